@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+LOCK := $(BIN)/uv pip compile --quiet pyproject.toml --universal --python-version 3.11 \
+	--generate-hashes --no-header --no-annotate
+
+.PHONY: run cluster test lint format bench lock
+
+run: .venv/.runtime ## Embedded mode with demo data
+	$(BIN)/lastgood up --demo
+
+cluster: .venv/.dev ## PostgreSQL, Kafka and one process per service
+	$(BIN)/python -m tools.cluster
+
+test: .venv/.dev ## Every test; the end-to-end suite runs in both modes
+	$(BIN)/python -m tools.provision
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.dev ## Linter, formatter check, type checker and import rules
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.dev
+	$(BIN)/ruff check --fix-only --quiet .
+	$(BIN)/ruff format .
+
+bench: .venv/.dev ## Speed and memory beside peers; ARGS names the benchmarks to run
+	$(BIN)/python -m benchmarks $(ARGS)
+
+lock: $(BIN)/uv ## Pin the dependencies again after a change to pyproject.toml
+	$(LOCK) --output-file requirements.lock
+	$(LOCK) --group dev --constraint requirements.lock --output-file requirements-dev.lock
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Lastgood needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+
+.venv/.runtime: requirements.lock pyproject.toml | $(BIN)/uv
+	$(INSTALL) --compile-bytecode --require-hashes -r requirements.lock
+	$(INSTALL) --no-deps -e .
+	@touch $@
+
+.venv/.dev: requirements-dev.lock .venv/.runtime
+	$(INSTALL) --require-hashes -r requirements-dev.lock
+	@touch $@

@@ -1,0 +1,1 @@
+"""What every service needs: settings, database, jobs, internal HTTP and errors."""

@@ -1,0 +1,1 @@
+"""The lastgood command, and the wiring of both modes."""

@@ -1,0 +1,1 @@
+"""Event contracts, the outbox, received events and the two transports."""

@@ -1,0 +1,1 @@
+"""Tables: reading files, versions in Parquet, the one reader and confined SQL."""

@@ -1,0 +1,1 @@
+"""People, roles, workspaces, grants and the names of assets."""

@@ -1,0 +1,1 @@
+"""Uploads, loads, kept-aside rows and the Data Audit."""

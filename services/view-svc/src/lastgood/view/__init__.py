@@ -1,0 +1,1 @@
+"""Queries, previews and downloads."""

@@ -1,0 +1,1 @@
+"""The front door: pages and the public API."""

@@ -1,0 +1,1 @@
+"""What developers run: provisioning, the local cluster and generators."""
