@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+PART_FILES = "part-[0-9][0-9][0-9][0-9][0-9][0-9].parquet"
+"""What the reader names its data files, and so the only ones that it ever deletes."""
+
 
 class FileRefused(Exception):
     """The file gives no table. The message names the cause and quotes no cell."""
@@ -26,3 +29,35 @@ class TableRead:
     kept_aside_file: Path | None
     memory: dict[str, Any]
     """What this file settled, as JSON, to hand to the next load of the same table."""
+
+
+@dataclass(frozen=True)
+class ReadWarning:
+    """A warning in the load report. Like a refusal, it never quotes a cell."""
+
+    code: str
+    message: str
+    column: str | None = None
+    choices: tuple[tuple[str, dict[str, Any]], ...] = ()
+    """A label, and the reading options that settle the warning that way."""
+
+    def as_json(self) -> dict[str, Any]:
+        warning: dict[str, Any] = {"code": self.code, "column": self.column, "message": self.message}
+        if self.choices:
+            warning["choices"] = [{"label": label, "options": options} for label, options in self.choices]
+        return warning
+
+
+def size_in_words(size_bytes: int) -> str:
+    for unit, name in ((1024**3, "GB"), (1024**2, "MB")):
+        if size_bytes >= unit and size_bytes % unit == 0:
+            return f"{size_bytes // unit} {name}"
+    return f"{size_bytes:,} bytes"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def counts_disagree(detail: str) -> FileRefused:
+    return FileRefused("counts_disagree", f"The file was not loaded, because our counts disagree: {detail}.")

@@ -1,0 +1,204 @@
+"""Deciding each column's type from the census of the whole file. These rules touch no data."""
+
+from dataclasses import dataclass, replace
+
+from lastgood.tables.columns import ColumnType
+from lastgood.tables.reading import warnings
+from lastgood.tables.reading.dates import COMPACT, DateFormat
+from lastgood.tables.reading.formats import Contest, agreed, hold_contest, on_side, side_of
+from lastgood.tables.reading.layout import Layout
+from lastgood.tables.reading.memory import Memory
+from lastgood.tables.reading.numbers import NumberFormat
+from lastgood.tables.reading.options import ReadOptions
+from lastgood.tables.reading.readings import DATE_TYPES, DECIMAL_DIGITS, NUMBER_TYPES, Reading
+from lastgood.tables.reading.report import ReadWarning
+from lastgood.tables.reading.values import Census, Format, Kind, Size
+
+_WIDER = {
+    ColumnType.INTEGER: (ColumnType.DECIMAL, ColumnType.FLOAT),
+    ColumnType.DECIMAL: (ColumnType.FLOAT,),
+    ColumnType.DATE: (ColumnType.TIMESTAMP,),
+}
+
+
+@dataclass(frozen=True)
+class Decision:
+    reading: Reading
+    warnings: tuple[ReadWarning, ...] = ()
+    settled: str | None = None
+    """The date order or decimal mark that this column's values showed or needed."""
+    telling: bool = True
+    """False when the file says nothing about what the column is meant to hold."""
+
+
+@dataclass(frozen=True)
+class _Hints:
+    """What can settle a date order or a decimal mark, apart from the column's own values."""
+
+    options: set[str]
+    others: list[set[str]]
+    """From the most trusted to the least."""
+
+
+def decide_columns(
+    censuses: list[Census], layout: Layout, options: ReadOptions, memory: Memory
+) -> list[Decision]:
+    if options.all_text and not options.types:
+        return [Decision(Reading(requested=True), telling=False)] * len(censuses)
+    shown = agreed([side for census in censuses if (side := _side_shown(census))])
+    remembered = agreed(list(memory.settled.values()))
+    chosen: set[str] = {side for side in (options.date_order, options.decimal_mark) if side}
+    decisions = []
+    for name, census in zip(layout.names, censuses, strict=True):
+        others = [shown, {memory.settled.get(name, "")}, remembered]
+        if layout.dialect.delimiter == "," and _points_are_doubtful(census):
+            # A workbook's numbers have points. Between commas, so do a file's, unless it shows otherwise.
+            others.insert(0 if layout.from_workbook else len(others), {"."})
+        hints = _Hints(chosen, others)
+        requested = options.types.get(name, ColumnType.TEXT if options.all_text else None)
+        if requested:
+            decision = _as_requested(name, census, requested, hints)
+        else:
+            decision = _with_memory(_from_values(name, census, hints), census, memory.readings.get(name))
+        if decision.reading.type is not ColumnType.TEXT and (markers := census.of_kind(Kind.MARKER)):
+            decision = replace(
+                decision, warnings=(*decision.warnings, warnings.missing_markers(name, markers))
+            )
+        decisions.append(decision)
+    return decisions
+
+
+def remember(names: list[str], decisions: list[Decision], memory: Memory) -> Memory:
+    readings, settled = dict(memory.readings), dict(memory.settled)
+    for name, decision in zip(names, decisions, strict=True):
+        if decision.settled:
+            settled[name] = decision.settled
+        if decision.reading.type is not ColumnType.TEXT:
+            readings[name] = replace(decision.reading, requested=False)
+        elif decision.telling:
+            readings.setdefault(name, Reading())
+    return Memory(readings, settled)
+
+
+def takes_type(fitting: int, total: int, *, is_date: bool = False) -> bool:
+    if is_date and 3 * fitting >= 2 * total > 0:
+        return True
+    return 10 * fitting >= 9 * total > 0 or (total >= 5 and fitting == total - 1)
+
+
+def _total(census: Census) -> int:
+    """The values that count towards the shares. A short table's totals row would outvote its numbers."""
+    labels = census.of_kind(Kind.TOTALS_LABEL)
+    total = census.counts.total() - census.of_kind(Kind.MARKER)
+    return total - 1 if labels == 1 and total > 2 else total
+
+
+def _side_shown(census: Census) -> str | None:
+    contest = hold_contest(census)
+    if contest is None or not contest.lead or census.of_kind(Kind.IDENTIFIER):
+        return None
+    is_date = isinstance(contest.leader, DateFormat)
+    return side_of(contest.leader) if takes_type(contest.fitting, _total(census), is_date=is_date) else None
+
+
+def _points_are_doubtful(census: Census) -> bool:
+    """Whether the ambiguous numbers are written like 1.234, with none like 1,234."""
+    return not any(size.fractional for written, size in census.sizes.items() if side_of(written) == ",")
+
+
+def _from_values(name: str, census: Census, hints: _Hints) -> Decision:
+    total, booleans, contest = _total(census), census.of_kind(Kind.BOOLEAN), hold_contest(census)
+    if not total:
+        return Decision(Reading(), telling=False)
+    if census.of_kind(Kind.IDENTIFIER):
+        if contest and isinstance(contest.leader, DateFormat) and 2 * contest.fitting > total:
+            return _mixed(name, _typed(contest.leader, census.size(contest.leader)), contest.fitting, total)
+        return Decision(Reading(identifiers=True))
+    if contest is None or booleans > contest.fitting:
+        reading = Reading(ColumnType.BOOLEAN)
+        return Decision(reading) if takes_type(booleans, total) else _mixed(name, reading, booleans, total)
+
+    chosen = _choose(contest, hints)
+    candidate = chosen or contest.leader
+    reading, fitting = _typed(candidate, census.size(candidate)), census.fitting(candidate)
+    if not takes_type(fitting, total, is_date=isinstance(candidate, DateFormat)):
+        return _mixed(name, reading, max(fitting, contest.fitting), total)
+    if chosen is None:
+        return _undecided(name, contest)
+    return _settled(name, reading, contest, hints)
+
+
+def _choose(contest: Contest, hints: _Hints) -> Format | None:
+    """None when the two readings differ and nothing tells which is meant."""
+    leader = contest.leader
+    if not contest.lead and not contest.ambiguous:
+        return on_side(leader, hints.options) or leader
+    if chosen := on_side(leader, hints.options):
+        return chosen
+    if contest.lead:
+        return leader
+    return next(filter(None, (on_side(leader, sides) for sides in hints.others)), None)
+
+
+def _typed(chosen: Format, size: Size) -> Reading:
+    if isinstance(chosen, DateFormat):
+        return Reading(ColumnType.TIMESTAMP if size.fractional else ColumnType.DATE, chosen, size.scale)
+    if not size.fractional:
+        return Reading(ColumnType.INTEGER, chosen)
+    if size.digits + size.scale <= DECIMAL_DIGITS:
+        return Reading(ColumnType.DECIMAL, chosen, size.scale)
+    return Reading(ColumnType.FLOAT, chosen)
+
+
+def _mixed(name: str, nearest: Reading, fitting: int, total: int) -> Decision:
+    found = (warnings.mixed_values(name, nearest.type, fitting, total),) if 2 * fitting > total else ()
+    return Decision(Reading(format=nearest.format if 20 * fitting > total else None), found)
+
+
+def _undecided(name: str, contest: Contest) -> Decision:
+    return Decision(
+        Reading(format=contest.leader), (warnings.undecided(name, contest.leader),), telling=False
+    )
+
+
+def _settled(name: str, reading: Reading, contest: Contest, hints: _Hints) -> Decision:
+    assert reading.format is not None
+    found = []
+    if contest.lead == 1 and contest.ambiguous and not on_side(contest.leader, hints.options):
+        found.append(warnings.decided_by_one_value(name, reading.format))
+    if isinstance(reading.format, DateFormat) and "YYYY" not in reading.format.layout:
+        found.append(warnings.two_digit_years(name, reading.format))
+    return Decision(
+        reading, tuple(found), side_of(reading.format) if contest.lead or contest.ambiguous else None
+    )
+
+
+def _with_memory(decision: Decision, census: Census, before: Reading | None) -> Decision:
+    """A column keeps its type while the new values fit it."""
+    now = decision.reading
+    if before is None:
+        return decision
+    if before.type is ColumnType.TEXT:
+        return Decision(Reading(format=now.format, identifiers=now.identifiers))
+    if not _total(census):
+        return Decision(before)
+    if before.type in _WIDER.get(now.type, ()) and now.format:
+        room = DECIMAL_DIGITS - census.size(now.format).digits
+        return replace(decision, reading=replace(now, type=before.type, scale=min(before.scale, room)))
+    return decision
+
+
+def _as_requested(name: str, census: Census, requested: ColumnType, hints: _Hints) -> Decision:
+    if requested not in (*NUMBER_TYPES, *DATE_TYPES):
+        return Decision(Reading(requested, requested=True), telling=False)
+    is_number = requested in NUMBER_TYPES
+    contest = hold_contest(census, NumberFormat if is_number else DateFormat)
+    if contest is None:
+        return Decision(Reading(requested, NumberFormat(".") if is_number else COMPACT, requested=True))
+    chosen = _choose(contest, hints)
+    if chosen is None:
+        return _undecided(name, contest)
+    size = census.size(chosen)
+    scale = size.scale if requested in (ColumnType.DECIMAL, ColumnType.TIMESTAMP) else 0
+    scale = min(scale, max(DECIMAL_DIGITS - size.digits, 18))
+    return _settled(name, Reading(requested, chosen, scale, requested=True), contest, hints)

@@ -1,0 +1,93 @@
+"""How a file separates and quotes its fields, and the one definition of where a record ends.
+
+The patterns are possessive, so no input makes them backtrack.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+NO_DELIMITER = "\x1f"
+"""Stands for the delimiter of a file with one column, whose values may hold commas."""
+
+
+class Record(NamedTuple):
+    fields: list[bytes]
+    stop: int
+    """The offset after its line end."""
+    well_formed: bool
+    """False when text follows a closing quote. Such a field is kept as written, with its quotes."""
+
+
+class Unclosed(NamedTuple):
+    needs_more: bool
+    """The text ended inside the quote, so more of the file could still close it."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str = ","
+    quote: str = '"'
+    backslash_escapes: bool = False
+    padded: bool = False
+    """A space follows each delimiter. Where the delimiter is a space, a run of them counts as one."""
+    stand_ins: tuple[tuple[str, str], ...] = ()
+    """Characters in the text that stand for others in the values."""
+
+    @property
+    def aligned(self) -> bool:
+        return self.padded and self.delimiter == " "
+
+    def read_record(self, data: bytes, start: int) -> Record | Unclosed:
+        """Read the record at `start`. `data` ends with a line end."""
+        fields, well_formed, at = [], True, start
+        quote = self.quote.encode()
+        while True:
+            match = self._field.match(data, at)
+            if match is None:
+                return Unclosed(needs_more=True)
+            quoted, tail, plain, more = match.groups()
+            if quoted is None:
+                fields.append(self._unescape(plain))
+            elif not tail.strip(b" "):
+                fields.append(self._unquote(quoted, quote))
+            elif b"\n" in quoted or b"\r" in quoted:
+                return Unclosed(needs_more=False)
+            else:
+                fields.append(quote + quoted + quote + tail)
+                well_formed = False
+            at = match.end()
+            if more is None:
+                return Record(fields, at, well_formed)
+
+    def is_blank(self, line: bytes) -> bool:
+        """A spreadsheet saves an empty row as bare delimiters."""
+        return not line.strip(b" \t\r\n" + self.delimiter.encode())
+
+    def _unescape(self, text: bytes) -> bytes:
+        return self._escape.sub(rb"\1", text) if self.backslash_escapes and b"\\" in text else text
+
+    def _unquote(self, text: bytes, quote: bytes) -> bytes:
+        if self.backslash_escapes and b"\\" in text:
+            return self._escape_or_pair.sub(rb"\1\2", text)
+        return text.replace(quote * 2, quote)
+
+    @cached_property
+    def _escape(self) -> re.Pattern[bytes]:
+        # Before any other character a backslash is itself, as in \N and C:\data.
+        return re.compile(rf"\\([\\\r\n{self.quote}{re.escape(self.delimiter)}])".encode())
+
+    @cached_property
+    def _escape_or_pair(self) -> re.Pattern[bytes]:
+        return re.compile(self._escape.pattern + f"|{self.quote}({self.quote})".encode())
+
+    @cached_property
+    def _field(self) -> re.Pattern[bytes]:
+        d, q = re.escape(self.delimiter), self.quote
+        inside, plain = rf"[^{q}]*+(?:{q}{q}[^{q}]*+)*+", rf"[^{d}\r\n]*+"
+        if self.backslash_escapes:
+            inside, plain = rf"(?:[^{q}\\]++|\\.|{q}{q})*+", rf"(?:[^{d}\r\n\\]++|\\\r\n|\\.)*+"
+        lead = " *+" if self.padded else ""
+        end = r"(?: *+(?:\r\n?|\n)|( ))" if self.aligned else rf"(?:\r\n?|\n|({d}))"
+        return re.compile(rf"{lead}(?:{q}({inside}){q}({plain})|(?!{q})({plain})){end}".encode(), re.DOTALL)

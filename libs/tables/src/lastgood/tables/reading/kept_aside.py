@@ -1,0 +1,68 @@
+"""The stored kept-aside rows. Raw text is kept as bytes, so NUL and broken characters survive."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from lastgood.tables.reading.reasons import KEPT_ASIDE_CAP
+
+_SCHEMA = pl.Schema(
+    {
+        "line": pl.Int64(),
+        "column": pl.String(),
+        "error": pl.String(),
+        "reason": pl.String(),
+        "raw": pl.Binary(),
+    }
+)
+_ROWS_PER_PIECE = 1_000
+
+
+class KeptAsideRow(NamedTuple):
+    line: int
+    column: str | None
+    error: str
+    reason: str
+    raw: bytes
+
+
+def write_kept_aside(rows: Sequence[KeptAsideRow], path: Path) -> None:
+    pl.DataFrame(dict(zip(_SCHEMA, zip(*rows, strict=True), strict=True)), _SCHEMA).write_parquet(path)
+
+
+def join_kept_aside(pieces: list[Path], path: Path) -> None:
+    """Keep the first rows of the pieces, which are in file order."""
+    rows = pl.scan_parquet(pieces, glob=False).head(KEPT_ASIDE_CAP)
+    rows.sink_parquet(path, row_group_size=_ROWS_PER_PIECE)
+
+
+def read_kept_aside(path: Path, offset: int = 0, limit: int | None = None) -> list[dict[str, Any]]:
+    """Rows in file order. A byte that isn't UTF-8 shows as an escape such as `\\xc3`."""
+    rows = pl.scan_parquet(path, glob=False).slice(offset, limit).collect().to_dicts()
+    return [row | {"raw": row["raw"].decode("utf-8", "backslashreplace")} for row in rows]
+
+
+def kept_aside_csv(path: Path | None) -> Iterator[bytes]:
+    """The download, in pieces. With no kept-aside rows it is the header alone."""
+    yield _as_csv([list(_SCHEMA)])
+    offset = 0
+    while path and (rows := read_kept_aside(path, offset, _ROWS_PER_PIECE)):
+        yield _as_csv([[_inert(cell) for cell in row.values()] for row in rows])
+        offset += len(rows)
+
+
+def _inert(cell: object) -> object:
+    """A leading apostrophe makes a spreadsheet show a formula instead of running it."""
+    if isinstance(cell, str) and (cell[:1] in ("\t", "\r") or cell.lstrip()[:1] in ("=", "+", "-", "@")):
+        return f"'{cell}"
+    return cell
+
+
+def _as_csv(rows: Sequence[Sequence[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue().encode()

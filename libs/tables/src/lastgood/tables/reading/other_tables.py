@@ -1,0 +1,66 @@
+"""Rows that aren't data though they have the table's width: a repeated header, or another table's."""
+
+import numpy as np
+import polars as pl
+
+from lastgood.tables.reading.blocks import Block, Shape
+from lastgood.tables.reading.layout import Layout
+from lastgood.tables.reading.sample import TYPED_KINDS, kind_of
+from lastgood.tables.reading.screen import Ints
+from lastgood.tables.reading.values import Kind
+
+_MAX_TITLE_LINES = 3
+_MAX_CANDIDATES = 50
+
+
+def repeated_headers(frame: pl.DataFrame, layout: Layout) -> list[int]:
+    """The rows that repeat a line of the header."""
+    found = []
+    for header in layout.header_rows:
+        at = next((at for at, name in enumerate(header) if name.strip()), 0)
+        column = frame.to_series(at)
+        # Files that were joined end to end bring their byte order marks along.
+        marked = (f"\ufeff{header[at]}", f'\ufeff"{header[at]}"')
+        rows = ((column == header[at]) | (column == marked[0]) | (column == marked[1])).arg_true()
+        if len(rows):
+            names = [name.strip() for name in header]
+            same = [
+                pl.nth(i).fill_null("").str.strip_chars() == name for i, name in enumerate(names) if i != at
+            ]
+            found += (
+                rows.filter(frame[rows].select(pl.all_horizontal(same)).to_series()).to_list()
+                if same
+                else rows.to_list()
+            )
+    return sorted(set(found))
+
+
+def second_table_line(frame: pl.DataFrame, records: Ints, block: Block, layout: Layout) -> int | None:
+    """The line of the first row below a blank line that has other names where this table has typed values."""
+    if not layout.typed_columns or not (block.shapes == Shape.BLANK).any():
+        return None
+    blanks = np.flatnonzero(block.shapes == Shape.BLANK)
+    after = np.searchsorted(records, blanks)
+    near = np.unique(after[after < len(records)][:, None] + np.arange(_MAX_TITLE_LINES))
+    near = near[near < len(records)]
+    is_name = pl.nth(layout.typed_columns).str.contains(r"^\s*\pL").fill_null(False)
+    candidates = near[frame[near].select(pl.all_horizontal(is_name)).to_series().to_numpy()]
+    for row in candidates[:_MAX_CANDIDATES].tolist():
+        cells = [(cell or "").strip() for cell in frame.row(row)]
+        opens_section = all(_is_title(frame.row(above)) for above in range(after[after <= row].max(), row))
+        if opens_section and _is_other_header(cells, layout):
+            return int(block.lines[records[row]])
+    return None
+
+
+def _is_title(cells: tuple[str | None, ...]) -> bool:
+    return not any(cells[1:])
+
+
+def _is_other_header(cells: list[str], layout: Layout) -> bool:
+    if any(cells == [name.strip() for name in header] for header in layout.header_rows):
+        return False
+    kinds = [kind_of(cell) for cell in cells]
+    if any(kind in TYPED_KINDS for kind in kinds) or Kind.EMPTY in kinds[1:] or len(set(cells)) < len(cells):
+        return False
+    return layout.width > 1

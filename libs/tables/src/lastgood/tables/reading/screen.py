@@ -1,0 +1,118 @@
+"""One vectorised pass over a block that finds its records and counts their fields.
+
+It agrees with `Dialect.read_record` on every record that it doesn't mark as doubtful.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lastgood.tables.reading.dialect import Dialect
+
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+Codes = NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class Screen:
+    starts: Ints
+    """The offset of each line, and then the block's length."""
+    line_fields: Ints
+    """Each line's number of fields, were its quotes ordinary characters."""
+    needs_parser: Flags
+    """The lines for which that number may be wrong."""
+    heads: Ints
+    """The first line of each record, and then the number of lines."""
+    record_fields: Ints
+    doubtful: Flags
+    stray_quotes: Ints
+    """The offsets of quotes inside unquoted fields."""
+
+
+def screen(data: bytes, dialect: Dialect, *, doubt_stray_quotes: bool) -> Screen:
+    codes = np.frombuffer(data, np.uint8)
+    starts = _line_starts(data, codes)
+    delimiters = _Tally(codes == ord(dialect.delimiter))
+    delimiters_before = delimiters.before(starts)
+    runs = _QuoteRuns(data, codes, dialect)
+    runs_before = np.searchsorted(runs.first, starts)
+
+    is_head = ~runs.inside[runs_before]
+    is_head[-1] = True
+    heads = np.flatnonzero(is_head)
+    head_runs = runs_before[heads]
+    quoted = np.diff(delimiters.before(np.append(runs.first, len(data)))) * runs.inside[1:]
+    record_fields = np.diff(delimiters_before[heads]) - _sums(quoted, head_runs) + 1
+
+    suspect = runs.malformed | runs.stray if doubt_stray_quotes else runs.malformed
+    doubtful = _sums(suspect, head_runs) > 0 if suspect.any() else np.zeros(len(heads) - 1, np.bool_)
+    doubtful[-1] |= runs.inside[-1]
+    needs_parser = runs_before[1:] > runs_before[:-1]
+    if dialect.backslash_escapes or dialect.aligned:
+        unusual = (np.diff(_Tally(codes == ord("\\")).before(starts)) > 0) | dialect.aligned
+        needs_parser |= unusual
+        doubtful |= _sums(unusual, heads) > 0
+    line_fields = np.diff(delimiters_before) + 1
+    return Screen(starts, line_fields, needs_parser, heads, record_fields, doubtful, runs.stray_offsets())
+
+
+def _line_starts(data: bytes, codes: Codes) -> Ints:
+    ends = codes == 10
+    if b"\r" in data:
+        lone_returns = codes == 13
+        lone_returns[:-1] &= ~ends[1:]
+        ends |= lone_returns
+    return np.concatenate(([0], np.flatnonzero(ends) + 1))
+
+
+def _sums(values: Ints | Flags, bounds: Ints) -> Ints:
+    """The sum of the values between each bound and the next."""
+    return np.diff(np.concatenate(([0], np.cumsum(values)))[bounds])
+
+
+class _Tally:
+    """Counts the marked bytes before any offset. Bit counts are several times faster than listing them."""
+
+    def __init__(self, marked: Flags) -> None:
+        bits = np.packbits(marked, bitorder="little")
+        self._words = np.concatenate((bits, np.zeros(16 - len(bits) % 8, np.uint8))).view("<u8")
+        self._through = np.cumsum(np.bitwise_count(self._words), dtype=np.int64)
+
+    def before(self, offsets: Ints) -> Ints:
+        word = offsets >> 6
+        later = np.bitwise_count(self._words[word] >> (offsets & 63).view(np.uint64))
+        return np.asarray(self._through[word] - later)
+
+
+class _QuoteRuns:
+    """Each run of adjacent quotes, and whether the text around it is inside a quoted field.
+
+    An even run changes nothing. An odd run at the start of a field opens or closes one. Any other odd run
+    closes a field or is an inch mark, and either way what follows is outside. So, unlike with plain quote
+    parity, a stray quote can't turn the rest of the block inside out.
+    """
+
+    def __init__(self, data: bytes, codes: Codes, dialect: Dialect) -> None:
+        has_quotes = dialect.quote.encode() in data
+        self._quotes = quotes = np.flatnonzero(codes == ord(dialect.quote) if has_quotes else [])
+        breaks = np.flatnonzero(np.diff(quotes, prepend=-2, append=-2) != 1)
+        self.first: Ints = quotes[breaks[:-1]]
+        self._lengths = np.diff(breaks)
+        is_edge = np.zeros(256, np.bool_)
+        is_edge[[10, 13, ord(dialect.delimiter)]] = True
+        # Before offset 0 comes the block's last byte, which is a line end.
+        starts_field = is_edge[codes[self.first - 1]]
+        ends_field = is_edge[codes[self.first + self._lengths]]
+
+        odd = (self._lengths & 1).astype(np.bool_)
+        flips = np.cumsum(odd & starts_field, dtype=np.int64)
+        flips -= np.maximum.accumulate(flips * (odd & ~starts_field))
+        self.inside: Flags = np.concatenate(([False], (flips & 1).astype(np.bool_)))
+        """Before each run, and then after the last."""
+        self.stray: Flags = ~self.inside[:-1] & ~starts_field
+        self.malformed: Flags = ~self.stray & ~self.inside[1:] & ~ends_field
+
+    def stray_offsets(self) -> Ints:
+        return self._quotes[np.repeat(self.stray, self._lengths)] if self.stray.any() else self._quotes[:0]

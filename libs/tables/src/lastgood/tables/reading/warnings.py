@@ -1,0 +1,107 @@
+"""The words of the load report's warnings. They name columns, lines and options, and never a cell."""
+
+from lastgood.tables.columns import ColumnType
+from lastgood.tables.reading.dates import FIRST_SHORT_YEAR, DateFormat
+from lastgood.tables.reading.formats import side_of
+from lastgood.tables.reading.report import ReadWarning, counted
+from lastgood.tables.reading.values import Format
+
+_DATE_ORDERS = (("Day first", {"dateOrder": "dmy"}), ("Month first", {"dateOrder": "mdy"}))
+_DECIMAL_MARKS = (("Decimal point", {"decimalMark": "."}), ("Decimal comma", {"decimalMark": ","}))
+_SIDES = {"dmy": "day first", "mdy": "month first", ".": "with a decimal point", ",": "with a decimal comma"}
+_SET_ORDER = "the date order (--date-order dmy or mdy)"
+_SET_MARK = "the decimal mark (--decimal-mark . or ,)"
+_SET_HEADER = "If that is wrong, set the header line (--header-line)."
+
+
+def undecided(column: str, leader: Format) -> ReadWarning:
+    if isinstance(leader, DateFormat):
+        message = (
+            f"The dates in {column} could be day first or month first, so it stays text. Set {_SET_ORDER}."
+        )
+        return ReadWarning("date_order", message, column, _DATE_ORDERS)
+    message = f"The mark in the numbers of {column} could set off decimals or thousands, so it stays text."
+    return ReadWarning("decimal_mark", f"{message} Set {_SET_MARK}.", column, _DECIMAL_MARKS)
+
+
+def decided_by_one_value(column: str, chosen: Format) -> ReadWarning:
+    message = (
+        f"{column} was read {_SIDES[side_of(chosen) or '']} because of a single value. If it is a typo, set"
+    )
+    if isinstance(chosen, DateFormat):
+        return ReadWarning("date_order", f"{message} {_SET_ORDER}.", column, _DATE_ORDERS)
+    return ReadWarning("decimal_mark", f"{message} {_SET_MARK}.", column, _DECIMAL_MARKS)
+
+
+def two_digit_years(column: str, chosen: DateFormat) -> ReadWarning:
+    years = f"{FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}"
+    return ReadWarning(
+        "two_digit_years", f"{column} was read as {chosen.layout}, with years from {years}.", column
+    )
+
+
+def mixed_values(column: str, nearest: ColumnType, fitting: int, total: int) -> ReadWarning:
+    message = (
+        f"{column} stays text, though {fitting:,} of its {total:,} values fit the type {nearest}. "
+        f"Set its type (--type) to load it as {nearest} and keep the other rows aside."
+    )
+    choices = tuple((f"Read as {to}", {"types": {column: to.value}}) for to in (nearest, ColumnType.TEXT))
+    return ReadWarning("mixed_values", message, column, choices)
+
+
+def missing_markers(column: str, count: int) -> ReadWarning:
+    message = f"{column} has a marker for a missing value in {counted(count, 'cell')}, loaded as empty."
+    return ReadWarning("missing_markers", message, column)
+
+
+def unknown_column(column: str) -> ReadWarning:
+    return ReadWarning(
+        "unknown_column", f"A type is set for {column}, but the file has no such column.", column
+    )
+
+
+def no_header(line: int) -> ReadWarning:
+    message = f"Line {line} looks like data, so it was loaded as a row and the columns were numbered."
+    choices = ((f"Line {line} is the header", {"headerLine": line}), ("No header", {"headerLine": 0}))
+    return ReadWarning("no_header", f"{message} {_SET_HEADER}", choices=choices)
+
+
+def title_lines(count: int, first: int, table_line: int) -> ReadWarning:
+    message = (
+        f"The table starts on line {table_line}. The text above it ({counted(count, 'line')}) was skipped."
+    )
+    choices = ((f"Line {first} is the header", {"headerLine": first}),)
+    return ReadWarning("title_lines", f"{message} {_SET_HEADER}", choices=choices)
+
+
+def header_lines(first: int, last: int) -> ReadWarning:
+    message = f"Lines {first} to {last} were read as one header, and their names joined."
+    choices = tuple((f"Only line {line} is the header", {"headerLine": line}) for line in (first, last))
+    return ReadWarning("header_lines", f"{message} {_SET_HEADER}", choices=choices)
+
+
+def second_table(line: int) -> ReadWarning:
+    message = f"Another table starts on line {line}. Its rows were kept aside; load it as a file of its own."
+    return ReadWarning("second_table", message)
+
+
+def swallowed_rows(count: int, first: int) -> ReadWarning:
+    message = (
+        f"In {counted(count, 'row')}, first on line {first}, a quoted value holds lines that look like "
+        "whole rows. If a quote was left open there, those rows are missing from the table."
+    )
+    return ReadWarning("rows_inside_quotes", message)
+
+
+def possible_totals(line: int) -> ReadWarning:
+    message = (
+        f"Line {line} is labelled as a total but doesn't equal the sum of the other rows, so it was loaded. "
+        "If it isn't data, mark it as a footer (--footer-lines)."
+    )
+    return ReadWarning("possible_totals_row", message)
+
+
+def wrong_encoding(encoding: str) -> ReadWarning:
+    message = f"Some rows are not valid {encoding}. If the file has another encoding, name it (--encoding)."
+    choices = (("Western European", {"encoding": "cp1252"}), ("Central European", {"encoding": "cp1250"}))
+    return ReadWarning("encoding", message, choices=choices)

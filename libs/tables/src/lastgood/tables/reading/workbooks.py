@@ -1,0 +1,205 @@
+"""Workbooks: each sheet is written out as text, one line for each row, and read under the same rules.
+
+openpyxl streams a sheet, so a stray cell in its far corner costs no memory, and it shows error cells and
+number formats, which faster readers drop.
+"""
+
+import re
+import warnings
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from datetime import datetime, time, timedelta
+from decimal import Decimal
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import openpyxl
+
+from lastgood.tables.reading.dialect import Dialect
+from lastgood.tables.reading.memory import Memory
+from lastgood.tables.reading.opening import open_table, too_many_columns
+from lastgood.tables.reading.options import Limits, ReadOptions
+from lastgood.tables.reading.report import FileRefused, TableRead, size_in_words
+from lastgood.tables.reading.table import TextTable, read_table
+
+# XML can't hold these control characters, so they are free to stand for the line breaks in a cell.
+_DIALECT = Dialect(stand_ins=(("\x1e", "\n"), ("\x1d", "\r")))
+_NEEDS_QUOTES = re.compile('[,"]')
+_MAX_SHEET_ROWS = 1_048_576
+_MAX_EXPANSION = 200
+_SMALL_BYTES = 16 * 1024**2
+
+
+def read_workbook(
+    path: Path,
+    out: Path,
+    options: ReadOptions,
+    limits: Limits,
+    memories: Mapping[str, Memory],
+    progress: Callable[[float], None],
+) -> list[TableRead]:
+    out.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=out) as scratch:
+        with _library_errors():
+            _check_archive(path, limits)
+            sheets = _write_sheets(path, Path(scratch), options, limits, lambda share: progress(0.8 * share))
+        if not sheets:
+            raise FileRefused("empty_file", "The workbook is empty: no sheet has a header or rows.")
+        tables = []
+        for number, (name, text) in enumerate(sheets.items(), 1):
+            folder = out if len(sheets) == 1 else out / f"sheet-{number}"
+            sheet_progress = _part_of(progress, 4 * len(sheets) + number - 1, 5 * len(sheets))
+            try:
+                layout, rows = open_table(text, "utf-8", options, limits, _DIALECT)
+                table = TextTable(text, "utf-8", replace(layout, from_workbook=True), rows, name)
+                memory = memories.get(name, Memory())
+                tables.append(read_table(table, folder, options, limits, memory, sheet_progress))
+            except FileRefused as refusal:
+                raise FileRefused(refusal.code, f"Sheet {name}: {refusal.message}") from None
+        return tables
+
+
+def _part_of(progress: Callable[[float], None], done: int, total: int) -> Callable[[float], None]:
+    return lambda share: progress((done + share) / total)
+
+
+@contextmanager
+def _library_errors() -> Iterator[None]:
+    """openpyxl has no error type of its own for a damaged file, and its messages can quote cells."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        SyntaxError,
+        LookupError,
+        ValueError,
+        TypeError,
+        AttributeError,
+        NotImplementedError,
+        OverflowError,
+    ):
+        raise FileRefused(
+            "damaged_file", "The workbook is damaged or cut short. Save it again as .xlsx."
+        ) from None
+
+
+def _check_archive(path: Path, limits: Limits) -> None:
+    """The sizes in the archive's directory can be trusted: zipfile never reads past them."""
+    with zipfile.ZipFile(path) as archive:
+        members = archive.infolist()
+    if not any(member.filename.endswith("workbook.xml") for member in members):
+        message = "The file is not a table: it is a zip archive or a document, but not an .xlsx workbook."
+        raise FileRefused("not_a_table", message)
+    expanded, limit = (
+        sum(member.file_size for member in members),
+        min(limits.max_workbook_bytes, limits.max_file_bytes),
+    )
+    if expanded > limit:
+        raise FileRefused(
+            "file_too_large", f"The workbook expands to more than the limit of {size_in_words(limit)}."
+        )
+    if expanded > max(_SMALL_BYTES, _MAX_EXPANSION * path.stat().st_size):
+        message = f"The workbook expands to more than the limit of {_MAX_EXPANSION} times its size."
+        raise FileRefused("file_too_large", message)
+
+
+def _write_sheets(
+    path: Path, scratch: Path, options: ReadOptions, limits: Limits, progress: Callable[[float], None]
+) -> dict[str, Path]:
+    """The sheets that hold anything, by name."""
+    written = {}
+    with (
+        path.open("rb") as file,
+        closing(openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)) as book,
+    ):
+        sheets = [sheet for sheet in book.worksheets if options.sheet in (None, sheet.title)]
+        if options.sheet is not None and not sheets:
+            names = ", ".join(book.sheetnames)
+            raise FileRefused(
+                "no_such_sheet", f"The workbook has no sheet named {options.sheet}. It has: {names}."
+            )
+        for index, sheet in enumerate(sheets):
+            rows = _rows(sheet, options.decimal_mark or ".", limits, _part_of(progress, index, len(sheets)))
+            if _write_text(rows, text := scratch / f"{index}.csv", limits):
+                written[sheet.title] = text
+    return written
+
+
+def _rows(
+    sheet: Any, decimal_mark: str, limits: Limits, progress: Callable[[float], None]
+) -> Iterator[list[str]]:
+    """Every row from the first, without the empty cells at its end."""
+    claimed_rows = sheet.max_row or _MAX_SHEET_ROWS
+    # Some programs write a wrong size, and rows beyond it would be dropped.
+    sheet.reset_dimensions()
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        if number > _MAX_SHEET_ROWS:
+            raise FileRefused("file_too_large", f"A sheet is over the limit of {_MAX_SHEET_ROWS:,} rows.")
+        if number % 5_000 == 0:
+            progress(min(1, number / claimed_rows))
+        cells = ["" if cell.value is None else _as_text(cell, decimal_mark) for cell in row]
+        while cells and not cells[-1].strip():
+            cells.pop()
+        if len(cells) > limits.max_columns:
+            raise too_many_columns(len(cells), limits)
+        yield cells
+
+
+def _write_text(rows: Iterator[list[str]], path: Path, limits: Limits) -> bool:
+    """A sheet doesn't store its empty cells, so each row is filled out to the columns in use."""
+    ragged, widths, margin, size_bytes = path.with_suffix(".ragged"), [], limits.max_columns, 0
+    with ragged.open("wb") as file:
+        for cells in rows:
+            widths.append(len(cells))
+            margin = min(margin, next((at for at, cell in enumerate(cells) if cell), margin))
+            size_bytes += file.write(",".join(map(_as_field, cells)).encode(errors="surrogatepass") + b"\n")
+            if size_bytes > limits.max_workbook_bytes:
+                limit = size_in_words(limits.max_workbook_bytes)
+                raise FileRefused(
+                    "file_too_large", f"The workbook expands to more than the limit of {limit}."
+                )
+    width = max(widths, default=0)
+    with ragged.open("rb") as lines, path.open("wb") as file:
+        for line, used in zip(lines, widths, strict=True):
+            file.write(line[margin:-1] + b"," * (width - used) + b"\n" if used else b"\n")
+    ragged.unlink()
+    return width > 0
+
+
+def _as_field(text: str) -> str:
+    text = text.replace("\n", "\x1e").replace("\r", "\x1d")
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def _as_text(cell: Any, decimal_mark: str) -> str:
+    value = cell.value
+    if isinstance(value, str):
+        return value.replace("_x000D_", "\r")
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float):
+        return _number_as_text(value, cell.number_format).replace(".", decimal_mark)
+    if isinstance(value, datetime):
+        shows_time = "h" in cell.number_format.lower()
+        return value.isoformat(" ") if shows_time or value.time() != time() else value.date().isoformat()
+    if isinstance(value, timedelta):
+        minutes, seconds = divmod(abs(value).total_seconds(), 60)
+        return f"{'-' * (value < timedelta())}{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:02g}"
+    return str(value)
+
+
+def _number_as_text(value: float, number_format: str) -> str:
+    if isinstance(value, int):
+        # A postcode is often a number that its format pads with zeros.
+        return str(value).zfill(len(number_format)) if set(number_format) == {"0"} else str(value)
+    # A spreadsheet keeps 15 digits. The rest is binary noise, as in 0.1 + 0.2.
+    text = f"{value:.15g}"
+    return f"{Decimal(text):f}" if 1e-20 < abs(value) < 1e18 else text
