@@ -1,0 +1,57 @@
+"""The inside of a child process; see lastgood.chassis.children."""
+
+import importlib
+import json
+import os
+import pickle
+import queue
+import resource
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from lastgood.chassis.errors import Problem
+
+
+def _listen(requests: queue.SimpleQueue[tuple[str, object]]) -> None:
+    """The pipe closes when the parent dies, however it dies. The child then exits, even in mid-task."""
+    try:
+        while True:
+            requests.put(pickle.load(sys.stdin.buffer))
+    finally:
+        os._exit(0)
+
+
+def _attempt(task: Callable[..., Any], argument: object, progress: Callable[[float], None]) -> dict[str, Any]:
+    try:
+        return {"result": task(argument, progress)}
+    except Problem as problem:
+        return {"problem": {"code": problem.code, "message": problem.message, "status": problem.status}}
+    except Exception as error:
+        # Where it happened, but not its message, which may quote a cell.
+        return {"crash": f"{type(error).__name__}\n{''.join(traceback.format_tb(error.__traceback__))}"}
+
+
+def main(module: str, memory_bytes: int) -> None:
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    if memory_bytes and sys.platform == "linux":
+        resource.setrlimit(resource.RLIMIT_DATA, (memory_bytes, memory_bytes))
+
+    def say(message: dict[str, Any]) -> None:
+        answers.write(json.dumps(message).encode() + b"\n")
+        answers.flush()
+
+    requests: queue.SimpleQueue[tuple[str, object]] = queue.SimpleQueue()
+    # Unpickling imports modules too, so listening starts only once the tasks are in.
+    tasks = importlib.import_module(module)
+    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    while True:
+        name, argument = requests.get()
+        say(_attempt(getattr(tasks, name), argument, lambda share: say({"progress": share})))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]))

@@ -1,0 +1,52 @@
+"""What the wiring hands to a service, and what the service hands back. Neither says which mode this is."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from fastapi import APIRouter, FastAPI
+
+from lastgood.chassis.assets import Catalog
+from lastgood.chassis.children import Children
+from lastgood.chassis.clock import Clock
+from lastgood.chassis.database import Database, Transaction
+from lastgood.chassis.identity import Identities
+from lastgood.chassis.jobs.queue import JobQueue
+from lastgood.chassis.jobs.worker import Run
+from lastgood.chassis.keys import Keys
+from lastgood.chassis.loops import Loop
+from lastgood.chassis.peers import Peers
+from lastgood.chassis.settings import Settings
+
+
+@dataclass(frozen=True)
+class BareContext:
+    """All that a service without a database gets."""
+
+    name: str
+    settings: Settings
+    clock: Clock
+    keys: Keys
+    identities: Identities
+    peers: Peers
+    catalog: Catalog
+
+
+@dataclass(frozen=True)
+class Context(BareContext):
+    db: Database
+    jobs: JobQueue
+
+
+@dataclass(frozen=True)
+class Service:
+    routers: Sequence[APIRouter]
+    parts: Sequence[object] = ()
+    """The objects that its routes ask for by type; see `routing.part`."""
+    jobs: Mapping[str, Run] = field(default_factory=dict)
+    handlers: Mapping[type[Any], Callable[[Transaction, Any], Awaitable[None]]] = field(default_factory=dict)
+    """By event class. A handler's writes commit together with the mark that says the event was handled."""
+    loops: Sequence[Loop] = ()
+    children: Sequence[Children] = ()
+    on_start: Callable[[], Awaitable[None]] | None = None
+    configure: Callable[[FastAPI], None] | None = None

@@ -1,0 +1,180 @@
+"""One service's database, on SQLite or PostgreSQL, with the same transactions on both."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+
+from lastgood.chassis.signals import Signals
+
+Row = sa.Row[*tuple[Any, ...]]
+
+# SQLite numbers rows by itself only in a column declared exactly INTEGER.
+Serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+
+# What a database that is down or out of reach raises.
+OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError, ConnectionError)
+
+_SIGNAL_CHANNEL = "lastgood"
+
+
+class Instant(sa.TypeDecorator[datetime]):
+    """A time in UTC. SQLite would hand it back without its zone."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+class Reader:
+    def __init__(self, connection: AsyncConnection) -> None:
+        self.connection = connection
+
+    async def all(self, statement: sa.Executable) -> Sequence[Row]:
+        return (await self.connection.execute(statement)).all()
+
+    async def first(self, statement: sa.Executable) -> Row | None:
+        return (await self.connection.execute(statement)).first()
+
+    async def one(self, statement: sa.Executable) -> Row:
+        return (await self.connection.execute(statement)).one()
+
+    async def value(self, statement: sa.Executable) -> Any:
+        return (await self.connection.execute(statement)).scalar()
+
+    async def values(self, statement: sa.Executable) -> Sequence[Any]:
+        return (await self.connection.execute(statement)).scalars().all()
+
+
+class Transaction(Reader):
+    def __init__(self, connection: AsyncConnection) -> None:
+        super().__init__(connection)
+        self.signals: set[str] = set()
+
+    async def run(self, statement: sa.Executable) -> int:
+        """Returns how many rows it changed."""
+        return (await self.connection.execute(statement)).rowcount
+
+    async def insert(self, table: sa.Table, /, **values: Any) -> None:
+        await self.connection.execute(table.insert(), values)
+
+    async def insert_new(self, table: sa.Table, /, **values: Any) -> bool:
+        """Insert unless a unique constraint says that the row is there. True if it was new."""
+        return (
+            await self.connection.execute(self._insert(table).on_conflict_do_nothing(), values)
+        ).rowcount > 0
+
+    async def insert_all_new(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
+        if rows:
+            await self.connection.execute(self._insert(table).on_conflict_do_nothing(), rows)
+
+    async def upsert(self, table: sa.Table, /, **values: Any) -> None:
+        insert = self._insert(table)
+        changes = {name: insert.excluded[name] for name in values}
+        await self.connection.execute(
+            insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes), values
+        )
+
+    async def lock(self, name: str) -> None:
+        """Queue behind every other transaction that locked this name. SQLite's one writer already does."""
+        if self.connection.dialect.name == "postgresql":
+            await self.run(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtextextended(name, 0))))
+
+    def signal(self, name: str) -> None:
+        """Wake those who wait for `name`, in every replica, once this commits."""
+        self.signals.add(name)
+
+    def _insert(self, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+        return sqlite.insert(table) if self.connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        parsed = sa.make_url(url)
+        self.is_sqlite = parsed.get_backend_name() == "sqlite"
+        self.engine = _sqlite_engine(parsed) if self.is_sqlite else _postgres_engine(parsed)
+        self.signals = Signals()
+        # SQLite has one writer. Queueing here is fair and instant, where its busy handler sleeps and retries.
+        self._writer: AbstractAsyncContextManager[Any] = asyncio.Lock() if self.is_sqlite else nullcontext()
+        self._reads = self.engine.execution_options(isolation_level="AUTOCOMMIT")
+
+    @asynccontextmanager
+    async def read(self) -> AsyncIterator[Reader]:
+        """Each statement sees one committed state; two statements may see different ones."""
+        async with self._reads.connect() as connection:
+            yield Reader(connection)
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Transaction]:
+        """Commits when the block ends. Keep network calls and heavy work outside it."""
+        async with self._writer, self.engine.begin() as connection:
+            if self.is_sqlite:
+                await connection.exec_driver_sql("BEGIN IMMEDIATE")
+            tx = Transaction(connection)
+            yield tx
+            if tx.signals and not self.is_sqlite:
+                await tx.run(
+                    sa.select(
+                        sa.func.pg_notify(_SIGNAL_CHANNEL, sa.func.unnest(postgresql.array(tx.signals)))
+                    )
+                )
+        for name in tx.signals:
+            self.signals.send(name)
+
+    def seconds(self) -> sa.ColumnElement[float]:
+        """The database's clock, in seconds since 1970: the one clock that all replicas agree on."""
+        sqlite_now = "((julianday('now') - 2440587.5) * 86400)"
+        postgres_now = "CAST(extract(epoch FROM clock_timestamp()) AS double precision)"
+        return sa.literal_column(sqlite_now if self.is_sqlite else postgres_now, sa.Double)
+
+    async def hear_replicas(self) -> None:
+        """Pass on the signals that other replicas send, until the connection is lost. PostgreSQL only."""
+        async with self._reads.connect() as connection:
+            driver: Any = (await connection.get_raw_connection()).driver_connection
+            lost = asyncio.Event()
+            driver.add_termination_listener(lambda _: lost.set())
+            try:
+                await driver.add_listener(_SIGNAL_CHANNEL, lambda *message: self.signals.send(message[-1]))
+                await lost.wait()
+            finally:
+                await connection.invalidate()
+
+    async def close(self) -> None:
+        await self.engine.dispose()
+
+
+def _postgres_engine(url: sa.URL) -> AsyncEngine:
+    return create_async_engine(
+        url.set(drivername="postgresql+asyncpg"),
+        pool_size=8,
+        max_overflow=4,
+        pool_pre_ping=True,
+        hide_parameters=True,
+        connect_args={"timeout": 10},
+    )
+
+
+def _sqlite_engine(url: sa.URL) -> AsyncEngine:
+    engine = create_async_engine(
+        url.set(drivername="sqlite+aiosqlite"), hide_parameters=True, connect_args={"timeout": 30}
+    )
+
+    @sa.event.listens_for(engine.sync_engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        cursor = connection.cursor()
+        # With NORMAL a power cut can lose commits, and each service's file would lose different ones.
+        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+            cursor.execute(f"PRAGMA {pragma}")
+        cursor.close()
+
+    return engine

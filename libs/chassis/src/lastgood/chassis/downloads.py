@@ -1,0 +1,14 @@
+"""An answer that a browser saves as a file."""
+
+from collections.abc import Iterator
+from urllib.parse import quote
+
+from starlette.responses import StreamingResponse
+
+
+class CsvDownload(StreamingResponse):
+    media_type = "text/csv"
+
+    def __init__(self, content: Iterator[bytes], name: str) -> None:
+        disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}.csv"
+        super().__init__(content, headers={"Content-Disposition": disposition})

@@ -1,0 +1,201 @@
+"""Every change to a job's row."""
+
+import time
+from collections.abc import Awaitable, Callable, Collection
+from typing import Any
+
+import sqlalchemy as sa
+
+from lastgood.chassis.clock import Clock
+from lastgood.chassis.database import Database, Reader, Transaction
+from lastgood.chassis.errors import NotFound
+from lastgood.chassis.ids import new_id
+from lastgood.chassis.jobs.records import LIVE, JobError, JobRecord, JobStatus
+from lastgood.chassis.signals import wait
+from lastgood.chassis.storage import jobs
+
+JOBS_SIGNAL = "jobs"
+
+OnAbort = Callable[[Transaction, JobRecord], Awaitable[None]]
+
+
+class LeaseLost(Exception):
+    """The job was stopped, or another attempt has it. This attempt may write nothing more."""
+
+
+class JobQueue:
+    def __init__(self, db: Database, service: str, clock: Clock) -> None:
+        self.db = db
+        self._service = service
+        self._clock = clock
+        self._on_abort: dict[str, OnAbort] = {}
+
+    def on_abort(self, kind: str, hook: OnAbort) -> None:
+        """Run `hook` in the transaction that records a job of this kind as failed or stopped."""
+        self._on_abort[kind] = hook
+
+    async def add(
+        self,
+        tx: Transaction,
+        kind: str,
+        *,
+        organization_id: str,
+        asset_id: str,
+        requested_by: str | None = None,
+        payload: dict[str, Any] | None = None,
+    ) -> JobRecord:
+        # An asset's jobs must commit in the order of their numbers.
+        await tx.lock(asset_id)
+        insert = jobs.insert().values(
+            id=new_id(f"job_{self._service}"),
+            kind=kind,
+            organization_id=organization_id,
+            asset_id=asset_id,
+            requested_by=requested_by,
+            payload=payload or {},
+            status=JobStatus.QUEUED,
+            created_at=self._clock(),
+        )
+        tx.signal(JOBS_SIGNAL)
+        return JobRecord.model_validate(await tx.one(insert.returning(jobs)))
+
+    async def get(self, job_id: str, *, wait_seconds: float = 0) -> JobRecord:
+        deadline = time.monotonic() + wait_seconds
+        while True:
+            ended = self.db.signals.next(job_id)
+            async with self.db.read() as db:
+                row = await db.first(jobs.select().where(jobs.c.id == job_id))
+            if row is None:
+                raise NotFound("job")
+            left = deadline - time.monotonic()
+            if row.status not in LIVE or left <= 0:
+                return JobRecord.model_validate(row)
+            await wait(ended, min(left, 1.0))
+
+    async def live(self, db: Reader, asset_id: str | None = None) -> list[JobRecord]:
+        query = jobs.select().where(jobs.c.status.in_(LIVE)).order_by(jobs.c.number)
+        if asset_id is not None:
+            query = query.where(jobs.c.asset_id == asset_id)
+        return [JobRecord.model_validate(row) for row in await db.all(query)]
+
+    async def latest(self, db: Reader, asset_ids: Collection[str]) -> dict[str, JobRecord]:
+        newest = (
+            sa.select(sa.func.max(jobs.c.number))
+            .where(jobs.c.asset_id.in_(asset_ids))
+            .group_by(jobs.c.asset_id)
+        )
+        rows = await db.all(jobs.select().where(jobs.c.number.in_(newest)))
+        return {row.asset_id: JobRecord.model_validate(row) for row in rows}
+
+    async def history(self, asset_id: str, before: str | None, limit: int) -> list[JobRecord]:
+        query = jobs.select().where(jobs.c.asset_id == asset_id).order_by(jobs.c.number.desc()).limit(limit)
+        if before:
+            query = query.where(
+                jobs.c.number < sa.select(jobs.c.number).where(jobs.c.id == before).scalar_subquery()
+            )
+        async with self.db.read() as db:
+            return [JobRecord.model_validate(row) for row in await db.all(query)]
+
+    async def claim(self, lease_seconds: float) -> JobRecord | None:
+        """Take the oldest due job whose asset has no earlier job left to run."""
+        earlier = jobs.alias("earlier")
+        blocked = sa.exists().where(
+            earlier.c.asset_id == jobs.c.asset_id,
+            earlier.c.number < jobs.c.number,
+            earlier.c.status.in_(LIVE),
+        )
+        due = (jobs.c.status == JobStatus.QUEUED) & (jobs.c.due_seconds <= self.db.seconds())
+        async with self.db.read() as db:
+            candidates = await db.values(
+                sa.select(jobs.c.id).where(due, ~blocked).order_by(jobs.c.number).limit(8)
+            )
+        for job_id in candidates:
+            claim = (
+                jobs.update()
+                .where(jobs.c.id == job_id, due)
+                .values(
+                    status=JobStatus.RUNNING,
+                    attempt=jobs.c.attempt + 1,
+                    due_seconds=self.db.seconds() + lease_seconds,
+                )
+            )
+            async with self.db.transaction() as tx:
+                row = await tx.first(claim.returning(jobs))
+            if row:
+                return JobRecord.model_validate(row)
+        return None
+
+    async def expired(self) -> list[JobRecord]:
+        async with self.db.read() as db:
+            rows = await db.all(jobs.select().where(self._has_expired()))
+        return [JobRecord.model_validate(row) for row in rows]
+
+    async def confirm_expired(self, tx: Transaction, job: JobRecord) -> None:
+        """Raises LeaseLost if a late heartbeat has saved the job since `expired` listed it."""
+        await self._fenced(tx, job, self._has_expired(), progress=0.0)
+
+    async def expire_all(self) -> None:
+        """For a process that knows that it is the only one, and so that no lease has a holder."""
+        async with self.db.transaction() as tx:
+            await tx.run(jobs.update().where(jobs.c.status == JobStatus.RUNNING).values(due_seconds=0.0))
+
+    async def renew(self, job: JobRecord, lease_seconds: float, progress: float) -> None:
+        async with self.db.transaction() as tx:
+            await self._fenced(tx, job, due_seconds=self.db.seconds() + lease_seconds, progress=progress)
+
+    async def requeue(
+        self, tx: Transaction, job: JobRecord, *, after_seconds: float = 0, crashed: bool = False
+    ) -> None:
+        await self._fenced(
+            tx,
+            job,
+            status=JobStatus.QUEUED,
+            due_seconds=self.db.seconds() + after_seconds,
+            crashes=job.crashes + crashed,
+            progress=0.0,
+        )
+        tx.signal(JOBS_SIGNAL)
+
+    async def finish(
+        self, tx: Transaction, job: JobRecord, result: dict[str, Any], status: JobStatus = JobStatus.COMPLETED
+    ) -> None:
+        """The fence. Call it first in the transaction that publishes a job's work: it raises LeaseLost,
+        and so rolls everything back, unless this attempt still holds the job."""
+        await self._end(tx, job, status=status, result=result, progress=1.0)
+
+    async def fail(self, tx: Transaction, job: JobRecord, error: JobError) -> None:
+        await self._aborted(tx, await self._end(tx, job, status=JobStatus.FAILED, error=error.model_dump()))
+
+    async def stop(self, tx: Transaction, job: JobRecord) -> None:
+        """Takes effect at once, since the fence now refuses the attempt. A job that has ended stays as it is."""
+        await tx.lock(job.asset_id)
+        stop = jobs.update().where(jobs.c.id == job.id, jobs.c.status.in_(LIVE))
+        if row := await tx.first(
+            stop.values(status=JobStatus.STOPPED, finished_at=self._clock()).returning(jobs)
+        ):
+            tx.signal(job.id)
+            tx.signal(JOBS_SIGNAL)
+            await self._aborted(tx, JobRecord.model_validate(row))
+
+    async def _end(self, tx: Transaction, job: JobRecord, **values: Any) -> JobRecord:
+        tx.signal(job.id)
+        tx.signal(JOBS_SIGNAL)
+        return await self._fenced(tx, job, finished_at=self._clock(), **values)
+
+    async def _aborted(self, tx: Transaction, job: JobRecord) -> None:
+        if hook := self._on_abort.get(job.kind):
+            await hook(tx, job)
+
+    async def _fenced(
+        self, tx: Transaction, job: JobRecord, *also: sa.ColumnElement[bool], **values: Any
+    ) -> JobRecord:
+        # Always the asset's lock before the job's row, so that two writers can't deadlock.
+        await tx.lock(job.asset_id)
+        held = (jobs.c.id == job.id, jobs.c.attempt == job.attempt, jobs.c.status == JobStatus.RUNNING)
+        row = await tx.first(jobs.update().where(*held, *also).values(**values).returning(jobs))
+        if row is None:
+            raise LeaseLost(job.id)
+        return JobRecord.model_validate(row)
+
+    def _has_expired(self) -> sa.ColumnElement[bool]:
+        return (jobs.c.status == JobStatus.RUNNING) & (jobs.c.due_seconds < self.db.seconds())

@@ -1,0 +1,108 @@
+"""Claims jobs, keeps their leases alive, and turns each way that an attempt can end into an outcome."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from lastgood.chassis.database import OUTAGES, Transaction
+from lastgood.chassis.errors import Problem, Unavailable
+from lastgood.chassis.jobs.queue import JOBS_SIGNAL, JobQueue, LeaseLost
+from lastgood.chassis.jobs.records import JobError, JobRecord
+from lastgood.chassis.signals import wait
+
+log = logging.getLogger(__name__)
+
+MAX_CRASHES = 5
+HEARTBEAT_SECONDS = 0.5
+
+
+@dataclass
+class Attempt:
+    job: JobRecord
+    progress: float = 0.0
+
+    def report(self, progress: float) -> None:
+        self.progress = progress
+
+
+Run = Callable[[Attempt], Awaitable[None]]
+"""Does the work and ends with `JobQueue.finish`. Raising a Problem fails the job; Unavailable puts it off."""
+
+
+class Worker:
+    def __init__(self, queue: JobQueue, kinds: Mapping[str, Run], slots: int, lease_seconds: float) -> None:
+        self._queue = queue
+        self._kinds = kinds
+        self._slots = slots
+        self._lease_seconds = lease_seconds
+        self._running: set[asyncio.Task[None]] = set()
+
+    async def step(self) -> None:
+        for job in await self._queue.expired():
+            with suppress(LeaseLost):
+                async with self._queue.db.transaction() as tx:
+                    await self._queue.confirm_expired(tx, job)
+                    await self._crashed(tx, job)
+        while len(self._running) < self._slots and (claimed := await self._queue.claim(self._lease_seconds)):
+            task = asyncio.create_task(self._supervise(Attempt(claimed)))
+            self._running.add(task)
+            task.add_done_callback(self._free_slot)
+
+    async def close(self) -> None:
+        """Hands the running jobs back. That is no crash, and counts against nothing."""
+        for task in self._running:
+            task.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)
+
+    def _free_slot(self, task: asyncio.Task[None]) -> None:
+        self._running.discard(task)
+        self._queue.db.signals.send(JOBS_SIGNAL)
+        if not task.cancelled() and (error := task.exception()):
+            log.warning("An outcome could not be recorded; the job's lease will run out: %r", error)
+
+    async def _supervise(self, attempt: Attempt) -> None:
+        with suppress(LeaseLost):
+            try:
+                await self._run_under_lease(attempt)
+            except LeaseLost:
+                raise
+            except (Exception, asyncio.CancelledError) as error:
+                # If a commit went through and only its reply was lost, the fence refuses this.
+                async with self._queue.db.transaction() as tx:
+                    await self._record(tx, attempt.job, error)
+
+    async def _run_under_lease(self, attempt: Attempt) -> None:
+        work = asyncio.ensure_future(self._kinds[attempt.job.kind](attempt))
+        try:
+            while True:
+                stopped = self._queue.db.signals.next(attempt.job.id)
+                pause = asyncio.ensure_future(wait(stopped, HEARTBEAT_SECONDS))
+                await asyncio.wait((work, pause), return_when=asyncio.FIRST_COMPLETED)
+                pause.cancel()
+                if work.done():
+                    return work.result()
+                with suppress(*OUTAGES):
+                    await self._queue.renew(attempt.job, self._lease_seconds, attempt.progress)
+        finally:
+            work.cancel()
+            await asyncio.gather(work, return_exceptions=True)
+
+    async def _record(self, tx: Transaction, job: JobRecord, error: BaseException) -> None:
+        if isinstance(error, asyncio.CancelledError):
+            await self._queue.requeue(tx, job)
+        elif isinstance(error, (Unavailable, *OUTAGES)):
+            await self._queue.requeue(tx, job, after_seconds=min(10.0, 0.5 * job.attempt))
+        elif isinstance(error, Problem):
+            await self._queue.fail(tx, job, JobError(code=error.code, message=error.message))
+        else:
+            log.error("Job %s crashed", job.id, exc_info=error)
+            await self._crashed(tx, job)
+
+    async def _crashed(self, tx: Transaction, job: JobRecord) -> None:
+        if job.crashes + 1 < MAX_CRASHES:
+            await self._queue.requeue(tx, job, crashed=True)
+        else:
+            message = f"Its worker stopped unexpectedly {MAX_CRASHES} times. Nothing was changed."
+            await self._queue.fail(tx, job, JobError(code="worker_crashed", message=message))

@@ -1,0 +1,11 @@
+"""The Alembic environment of every package; see lastgood.chassis.migrate."""
+
+from alembic import context
+
+attributes = context.config.attributes
+context.configure(
+    connection=attributes["connection"],
+    version_table="alembic_" + attributes["package"].removeprefix("lastgood."),
+    **attributes.get("autogenerate", {}),
+)
+context.run_migrations()

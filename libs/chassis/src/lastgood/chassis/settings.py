@@ -1,0 +1,53 @@
+"""Every setting, read from LASTGOOD_* environment variables. docs/settings.md describes them."""
+
+from pathlib import Path
+
+from platformdirs import user_data_path
+from pydantic import Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+MIB = 1024**2
+HOUR = 3600
+DAY = 24 * HOUR
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="LASTGOOD_", env_ignore_empty=True, frozen=True)
+
+    data_dir: Path = Field(default_factory=lambda: user_data_path("lastgood"))
+    host: str = "127.0.0.1"
+    port: int = Field(8700, ge=1, le=65535)
+    public_url: str | None = None
+    secret_key: SecretStr | None = Field(None, min_length=32)
+
+    admin_email: str = "admin@example.com"
+    admin_password: SecretStr | None = None
+    admin_token: SecretStr | None = None
+    session_seconds: int = Field(12 * HOUR, gt=0)
+
+    database_url: SecretStr | None = None
+    kafka_servers: str | None = None
+    kafka_topic_prefix: str = "lastgood"
+    kafka_replicas: int = Field(1, ge=1)
+    service_urls: dict[str, str] = {}
+
+    job_slots: int = Field(2, ge=1)
+    lease_seconds: float = Field(15, gt=0)
+
+    max_file_bytes: int = Field(5 * 1024 * MIB, gt=0)
+    max_columns: int = Field(5_000, gt=0)
+    max_record_bytes: int = Field(16 * MIB, gt=0)
+    load_seconds: float = Field(HOUR, gt=0, le=12 * HOUR)
+
+    query_seconds: float = Field(30, gt=0, le=HOUR)
+    query_memory_mb: int = Field(1024, ge=64)
+    query_rows: int = Field(10_000, gt=0)
+    build_seconds: float = Field(900, gt=0, le=HOUR)
+
+    # Its floor is above the longest that a reader may take, so the collector never removes a file in use.
+    version_retention_seconds: int = Field(7 * DAY, ge=2 * HOUR)
+
+    @property
+    def address(self) -> str:
+        """Where people reach this installation, for links that leave it."""
+        return (self.public_url or f"http://{self.host}:{self.port}").rstrip("/")

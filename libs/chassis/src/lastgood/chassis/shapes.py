@@ -1,0 +1,64 @@
+"""The conventions of JSON on the wire: camelCase fields, checked text and paged lists."""
+
+import unicodedata
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, field_validator
+from pydantic.alias_generators import to_camel
+
+T = TypeVar("T")
+
+
+class Shape(BaseModel):
+    """An answer or an event. Unknown fields are ignored, so a newer service can add some."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        from_attributes=True,
+        frozen=True,
+    )
+
+
+class Body(Shape):
+    """A request. Unknown fields are refused: a misspelt `rowFilter` must not grant a whole table."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @field_validator("*")
+    @classmethod
+    def _storable(cls, value: Any) -> Any:
+        for text in value if isinstance(value, list) else [value]:
+            if isinstance(text, str) and b"\0" in text.encode():
+                raise ValueError("text can't hold a NUL character")
+        return value
+
+
+class Create(Body):
+    workspace_id: str | None = None
+
+
+def _one_line(text: str) -> str:
+    """Names pasted from elsewhere bring line breaks, no-break spaces and decomposed accents."""
+    name = " ".join(unicodedata.normalize("NFC", text).split())
+    if not name:
+        raise ValueError("a name can't be blank")
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
+        raise ValueError("a name can't hold control characters")
+    return name
+
+
+Name = Annotated[str, StringConstraints(max_length=200), AfterValidator(_one_line)]
+
+
+class Page(Shape, Generic[T]):
+    items: list[T]
+    next: str | None = None
+
+
+def page_of(found: Sequence[T], limit: int, cursor: Callable[[T], str]) -> Page[T]:
+    """Make a page from a query that asked for `limit + 1` rows; the extra one shows that more follow."""
+    items = list(found[:limit])
+    return Page(items=items, next=cursor(items[-1]) if len(found) > limit else None)

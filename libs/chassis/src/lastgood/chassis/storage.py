@@ -1,0 +1,49 @@
+"""The tables that every service with a database has."""
+
+import sqlalchemy as sa
+
+from lastgood.chassis.database import Instant, Serial
+
+metadata = sa.MetaData()
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("number", Serial, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False, unique=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("organization_id", sa.Text, nullable=False),
+    sa.Column("asset_id", sa.Text, nullable=False),
+    sa.Column("requested_by", sa.Text),
+    sa.Column("payload", sa.JSON, nullable=False),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("progress", sa.Double, nullable=False, default=0.0),
+    sa.Column("result", sa.JSON, nullable=False, default={}),
+    sa.Column("error", sa.JSON(none_as_null=True)),
+    sa.Column("attempt", sa.Integer, nullable=False, default=0),
+    sa.Column("crashes", sa.Integer, nullable=False, default=0),
+    # By the database's clock: when a queued job may start, or a running job's lease ends.
+    sa.Column("due_seconds", sa.Double, nullable=False, default=0.0),
+    sa.Column("created_at", Instant, nullable=False),
+    sa.Column("finished_at", Instant),
+    sa.Index(
+        "one_running_job_per_asset",
+        "asset_id",
+        unique=True,
+        sqlite_where=sa.text("status = 'running'"),
+        postgresql_where=sa.text("status = 'running'"),
+    ),
+    sa.Index("jobs_by_status", "status", "number"),
+    sa.Index("jobs_by_asset", "asset_id", "number"),
+    sqlite_autoincrement=True,
+)
+
+idempotency_keys = sa.Table(
+    "idempotency_keys",
+    metadata,
+    sa.Column("user_id", sa.Text, primary_key=True),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("request_digest", sa.Text, nullable=False),
+    sa.Column("sealed_answer", sa.Text, nullable=False),
+    sa.Column("created_at", Instant, nullable=False, index=True),
+)
