@@ -1,0 +1,38 @@
+"""An event on the wire: a CloudEvent in JSON."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from lastgood.chassis.ids import new_id
+from lastgood.events.contracts import Event
+
+DATA_VERSION = 1
+
+_PLAIN = r"^[^\x00]{1,200}$"
+
+
+class Envelope(BaseModel):
+    specversion: Literal["1.0"]
+    id: str = Field(pattern=_PLAIN)
+    source: str
+    type: str = Field(pattern=_PLAIN)
+    subject: str = Field(pattern=_PLAIN)
+    time: datetime | None = None
+    datacontenttype: str = "application/json"
+    dataversion: int = DATA_VERSION
+    """An extension: the major version of `data`. A reader parks what is newer than it knows."""
+    data: dict[str, Any]
+
+
+def wrap(event: Event, service: str, now: datetime) -> Envelope:
+    return Envelope(
+        specversion="1.0",
+        id=new_id("evt"),
+        source=f"/lastgood/{service}",
+        type=event.event_type,
+        subject=event.asset_id,
+        time=now,
+        data=event.model_dump(mode="json"),
+    )

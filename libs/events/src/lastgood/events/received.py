@@ -1,0 +1,129 @@
+"""Each event takes effect once, however often it arrives, and one bad event holds up no other.
+
+Events can arrive late or out of order, so every handler must give the same result in any order.
+"""
+
+import hashlib
+import logging
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from enum import StrEnum
+from typing import Any
+
+from pydantic import ValidationError
+
+from lastgood.chassis.context import Context
+from lastgood.chassis.database import OUTAGES, Row, Transaction
+from lastgood.events.contracts import Event
+from lastgood.events.envelope import DATA_VERSION, Envelope
+from lastgood.events.storage import received_events
+
+log = logging.getLogger(__name__)
+
+RECEIVED_SIGNAL = "received"
+BATCH = 100
+MAX_FAILURES = 5
+
+Handler = Callable[[Transaction, Any], Awaitable[None]]
+
+
+class State(StrEnum):
+    PENDING = "pending"
+    HANDLED = "handled"
+    PARKED = "parked"
+
+
+class Unreadable(Exception):
+    """Trying again can't help."""
+
+
+class Subscriber:
+    def __init__(self, context: Context, handlers: Mapping[type[Event], Handler]) -> None:
+        self.name = context.name
+        self.producers = sorted({producer for kind in handlers for producer in kind.producers})
+        self._context = context
+        self._handlers = {kind.event_type: (kind, handler) for kind, handler in handlers.items()}
+
+    async def receive(self, bodies: Sequence[bytes]) -> None:
+        """Store the events that this service handles. A transport may forget them once this returns."""
+        now = self._context.clock()
+        rows = [
+            {"id": event_id, "body": body, "state": State.PENDING, "received_at": now}
+            for body in bodies
+            if (event_id := self._id_if_wanted(body))
+        ]
+        if rows:
+            async with self._context.db.transaction() as tx:
+                await tx.insert_all_new(received_events, rows)
+                tx.signal(RECEIVED_SIGNAL)
+
+    async def process(self) -> bool:
+        events, database = received_events.c, self._context.db
+        due = received_events.select().where(
+            events.state == State.PENDING, events.due_seconds <= database.seconds()
+        )
+        async with database.read() as db:
+            rows = await db.all(due.order_by(events.number).limit(BATCH))
+        if rows:
+            await self._handle_or_split(rows)
+        return len(rows) == BATCH
+
+    def _id_if_wanted(self, body: bytes) -> str | None:
+        try:
+            envelope = Envelope.model_validate_json(body)
+        except ValidationError:
+            return f"unreadable_{hashlib.sha256(body).hexdigest()}"
+        return envelope.id if envelope.type in self._handlers else None
+
+    async def _handle_or_split(self, rows: Sequence[Row]) -> None:
+        """One commit serves a whole batch. If it fails, each event is tried alone, to find the bad one."""
+        try:
+            await self._handle(rows)
+        except OUTAGES:
+            raise
+        except Exception as error:
+            if len(rows) == 1:
+                return await self._note_failure(rows[0], error)
+            for row in rows:
+                await self._handle_or_split([row])
+
+    async def _handle(self, rows: Sequence[Row]) -> None:
+        events = received_events.c
+        take = received_events.update().where(
+            events.number.in_([row.number for row in rows]), events.state == State.PENDING
+        )
+        async with self._context.db.transaction() as tx:
+            # Replicas take turns, so handlers never race each other.
+            await tx.lock("received_events")
+            taken = set(await tx.values(take.values(state=State.HANDLED, body=b"").returning(events.number)))
+            for row in rows:
+                if row.number in taken:
+                    handler, event = self._decode(row.body)
+                    await handler(tx, event)
+
+    def _decode(self, body: bytes) -> tuple[Handler, Event]:
+        try:
+            envelope = Envelope.model_validate_json(body)
+            if envelope.dataversion > DATA_VERSION:
+                raise Unreadable(f"its data has version {envelope.dataversion}")
+            kind, handler = self._handlers[envelope.type]
+            return handler, kind.model_validate(envelope.data)
+        except ValidationError as error:
+            raise Unreadable(
+                ", ".join(f"{fault['type']} at {fault['loc']}" for fault in error.errors())
+            ) from None
+
+    async def _note_failure(self, row: Row, error: Exception) -> None:
+        failures = row.failures + 1
+        parked = isinstance(error, Unreadable) or failures >= MAX_FAILURES
+        log.error("Event %s %s", row.id, "is parked" if parked else "will be tried again", exc_info=error)
+        async with self._context.db.transaction() as tx:
+            await tx.run(
+                received_events.update()
+                .where(received_events.c.number == row.number, received_events.c.state == State.PENDING)
+                .values(
+                    state=State.PARKED if parked else State.PENDING,
+                    failures=failures,
+                    error=repr(error),
+                    due_seconds=self._context.db.seconds() + 2**row.failures,
+                )
+            )

@@ -1,0 +1,33 @@
+"""The two tables through which every event passes."""
+
+import sqlalchemy as sa
+
+from lastgood.chassis.database import Instant, Serial
+
+metadata = sa.MetaData()
+
+outbox = sa.Table(
+    "outbox",
+    metadata,
+    sa.Column("number", Serial, primary_key=True),
+    sa.Column("subject", sa.Text, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+    sa.Column("created_at", Instant, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+received_events = sa.Table(
+    "received_events",
+    metadata,
+    sa.Column("number", Serial, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("failures", sa.Integer, nullable=False, default=0),
+    sa.Column("error", sa.Text),
+    sa.Column("due_seconds", sa.Double, nullable=False, default=0.0),
+    sa.Column("received_at", Instant, nullable=False),
+    sa.UniqueConstraint("id", name="each_event_is_received_once"),
+    sa.Index("received_events_by_state", "state", "number"),
+    sqlite_autoincrement=True,
+)
