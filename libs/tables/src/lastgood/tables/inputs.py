@@ -1,0 +1,21 @@
+"""A table as a child process is given it. This is all that someone's SQL can read."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class TableInput:
+    name: str
+    paths: tuple[Path, ...]
+    row_filters: tuple[str, ...] | None
+
+
+@dataclass(frozen=True)
+class SqlTask:
+    sql: str
+    inputs: tuple[TableInput, ...]
+    scratch: Path
+    """An empty folder, which the parent removes."""
+    memory_mb: int
+    max_rows: int | None = None

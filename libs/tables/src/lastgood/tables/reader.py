@@ -1,0 +1,65 @@
+"""The one reader: from names to versions, with the reader's row filters attached.
+
+Previews, queries, downloads and builds all come through here, so none can forget a filter.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from lastgood.chassis.assets import Access, Asset, AssetIds
+from lastgood.chassis.context import BareContext
+from lastgood.chassis.errors import Conflict, Problem
+from lastgood.chassis.peers import Peers
+from lastgood.tables.inputs import TableInput
+from lastgood.tables.store import Store
+from lastgood.tables.versions import Version, Versions
+
+
+@dataclass(frozen=True)
+class OpenTable:
+    access: Access
+    version: Version
+    input: TableInput
+
+
+class TableReader:
+    def __init__(self, context: BareContext) -> None:
+        self._context = context
+        self._store = Store(context.settings, context.name)
+
+    async def resolve(
+        self, user_id: str, workspace_id: str | None, names: Collection[str]
+    ) -> dict[str, Access]:
+        found = await self._context.catalog.tables_named(user_id, workspace_id, names)
+        if missing := [name for name in names if name not in found]:
+            message = f"There is no table named {missing[0]}, or you can't open it."
+            raise Problem("table_not_found", message, status=404)
+        return found
+
+    async def open(self, tables: Mapping[str, Access]) -> list[OpenTable]:
+        """Fix the current version of each table, under the name that the SQL calls it."""
+        versions = await current_versions(self._context.peers, [access.asset for access in tables.values()])
+        opened = []
+        for name, access in tables.items():
+            version = versions.get(access.asset.id)
+            if version is None:
+                raise Conflict(
+                    "no_data",
+                    f"{access.asset.name} has no data: it has not finished loading, or was deleted.",
+                )
+            paths = tuple(self._store.path(file) for file in version.files)
+            filters = None if access.row_filters is None else tuple(access.row_filters)
+            opened.append(OpenTable(access, version, TableInput(name, paths, filters)))
+        return opened
+
+
+async def current_versions(peers: Peers, assets: Collection[Asset]) -> dict[str, Version]:
+    """Ask each table's owning service. This checks no rights."""
+    by_service = defaultdict(list)
+    for asset in assets:
+        by_service[asset.kind.service].append(asset.id)
+    found: dict[str, Version] = {}
+    for service, ids in by_service.items():
+        found |= (await peers.ask(service, "/tables", AssetIds(ids=ids), Versions)).found
+    return found

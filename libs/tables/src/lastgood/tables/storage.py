@@ -1,0 +1,41 @@
+"""The tables of every service that publishes tables."""
+
+import sqlalchemy as sa
+
+from lastgood.chassis.database import Instant
+
+metadata = sa.MetaData()
+
+table_versions = sa.Table(
+    "table_versions",
+    metadata,
+    sa.Column("asset_id", sa.Text, primary_key=True),
+    sa.Column("version", sa.Integer, primary_key=True),
+    sa.Column("job_id", sa.Text, nullable=False),
+    sa.Column("columns", sa.JSON, nullable=False),
+    sa.Column("row_count", sa.BigInteger, nullable=False),
+    sa.Column("files", sa.JSON, nullable=False),
+    sa.Column("attachments", sa.JSON, nullable=False),
+    sa.Column("details", sa.JSON, nullable=False),
+    sa.Column("created_by", sa.Text),
+    sa.Column("created_at", Instant, nullable=False),
+    sa.Column("superseded_at", Instant),
+    sa.Column("retired_at", Instant),
+    sa.UniqueConstraint("asset_id", "job_id", name="one_version_per_job"),
+)
+
+current_versions = sa.Table(
+    "current_versions",
+    metadata,
+    sa.Column("asset_id", sa.Text, primary_key=True),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("job_number", sa.BigInteger, nullable=False),
+    sa.ForeignKeyConstraint(["asset_id", "version"], [table_versions.c.asset_id, table_versions.c.version]),
+)
+
+store_identity = sa.Table(
+    "store_identity",
+    metadata,
+    sa.Column("service", sa.Text, primary_key=True),
+    sa.Column("marker", sa.Text, nullable=False),
+)

@@ -1,0 +1,65 @@
+"""Where files live. A stored file never changes, and only the collector removes one."""
+
+import asyncio
+import os
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from lastgood.chassis.jobs.records import JobRecord
+from lastgood.chassis.settings import Settings
+from lastgood.chassis.shapes import Shape
+
+
+class StoredFile(Shape):
+    key: str
+    """Relative to the store, so that a data folder can be moved."""
+    size_bytes: int
+    crc32: int
+
+
+class Store:
+    def __init__(self, settings: Settings, service: str) -> None:
+        self._root = settings.data_dir.resolve() / "files"
+        self.own_folder = self._root / service
+
+    def path(self, file: StoredFile) -> Path:
+        return self._root / file.key
+
+    def key(self, path: Path) -> str:
+        return path.relative_to(self._root).as_posix()
+
+    def attempt_folder(self, job: JobRecord) -> Path:
+        """Each attempt writes apart, so one that lost its lease can't touch the files of its successor."""
+        return self.own_folder / "tables" / job.asset_id / job.id / str(job.attempt)
+
+    async def make_durable(self, paths: Sequence[Path]) -> list[StoredFile]:
+        """Call this before committing a manifest, which must never outlive its bytes."""
+        return await asyncio.to_thread(self._make_durable, paths)
+
+    def own_files(self) -> Iterator[Path]:
+        for folder, _, names in os.walk(self.own_folder):
+            yield from (Path(folder, name) for name in names)
+
+    def _make_durable(self, paths: Sequence[Path]) -> list[StoredFile]:
+        folders = {
+            folder for path in paths for folder in path.parents if folder.is_relative_to(self._root.parent)
+        }
+        for path in (*paths, *folders):
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+        return [
+            StoredFile(key=self.key(path), size_bytes=path.stat().st_size, crc32=checksum(path))
+            for path in paths
+        ]
+
+
+def checksum(path: Path) -> int:
+    crc = 0
+    with path.open("rb") as file:
+        while block := file.read(1024**2):
+            crc = zlib.crc32(block, crc)
+    return crc

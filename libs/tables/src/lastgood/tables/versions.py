@@ -1,0 +1,82 @@
+"""A table is a series of versions. Each is one row that names everything a reader sees, so a reader
+never gets data from one load with the counts of another."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from lastgood.chassis.database import Reader, Transaction
+from lastgood.chassis.errors import Conflict
+from lastgood.chassis.jobs.records import JobRecord
+from lastgood.chassis.shapes import Shape
+from lastgood.tables.columns import Column
+from lastgood.tables.storage import current_versions, table_versions
+from lastgood.tables.store import StoredFile
+
+
+class Manifest(Shape):
+    columns: list[Column]
+    row_count: int
+    files: list[StoredFile]
+    """The rows, in order, as Parquet."""
+    attachments: dict[str, StoredFile] = {}
+    """Other files that live as long as this version, such as its kept-aside rows."""
+    details: dict[str, Any] = {}
+    """Whatever else the owning service must switch at the same instant."""
+
+
+class Version(Manifest):
+    asset_id: str
+    version: int
+    job_id: str
+    created_by: str | None
+    created_at: datetime
+
+
+class Versions(Shape):
+    """What an owning service answers on /internal/tables. A table with no version yet is left out."""
+
+    found: dict[str, Version]
+
+
+async def current(db: Reader, asset_ids: Collection[str]) -> dict[str, Version]:
+    query = sa.select(table_versions).join(current_versions).where(current_versions.c.asset_id.in_(asset_ids))
+    return {row.asset_id: Version.model_validate(row) for row in await db.all(query)}
+
+
+async def publish(
+    tx: Transaction, job: JobRecord, asset_id: str, manifest: Manifest, now: datetime
+) -> Version:
+    """Make `manifest` the current version. The caller has passed the job's fence in this transaction."""
+    await tx.lock(asset_id)
+    pointer = await tx.first(current_versions.select().where(current_versions.c.asset_id == asset_id))
+    if pointer and pointer.job_number > job.number:
+        raise Conflict("superseded", "A newer request finished first, so this one was left out.")
+    last = await tx.value(
+        sa.select(sa.func.max(table_versions.c.version)).where(table_versions.c.asset_id == asset_id)
+    )
+    version = Version(
+        **dict(manifest),
+        asset_id=asset_id,
+        version=(last or 0) + 1,
+        job_id=job.id,
+        created_by=job.requested_by,
+        created_at=now,
+    )
+    await _supersede(tx, asset_id, now)
+    await tx.insert(table_versions, **version.model_dump(by_alias=False))
+    await tx.upsert(current_versions, asset_id=asset_id, version=version.version, job_number=job.number)
+    return version
+
+
+async def withdraw(tx: Transaction, asset_id: str, now: datetime) -> None:
+    """For a deleted table. Its files stay until the retention ends, so readers under way can finish."""
+    await _supersede(tx, asset_id, now)
+    await tx.run(current_versions.delete().where(current_versions.c.asset_id == asset_id))
+
+
+async def _supersede(tx: Transaction, asset_id: str, now: datetime) -> None:
+    standing = (table_versions.c.asset_id == asset_id, table_versions.c.superseded_at.is_(None))
+    await tx.run(table_versions.update().where(*standing).values(superseded_at=now))
