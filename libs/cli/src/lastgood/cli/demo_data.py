@@ -1,0 +1,80 @@
+"""The files of the demo: a year at a small coffee roastery. All of it is made up."""
+
+import random
+from datetime import date, timedelta
+
+REGIONS = ("North", "South", "East", "West")
+PRODUCTS = (
+    ("House blend 1 kg", 2400),
+    ("Espresso roast 1 kg", 2650),
+    ("Single origin 500 g", 1890),
+    ("Decaf 500 g", 1475),
+    ("Filter papers", 620),
+    ("Hand grinder", 6900),
+)
+CUSTOMERS = [
+    f"{first} {second}"
+    for first in ("Harbour", "Old Mill", "Station", "Linden", "Corner", "Riverside")
+    for second in ("Café", "Bakery", "Hotel", "Deli")
+]
+
+
+def customers() -> str:
+    rows = [
+        f"{number},{name},{REGIONS[number % 4]},{1000 + number * 373:05}"
+        for number, name in enumerate(CUSTOMERS, 1)
+    ]
+    return _csv("customer_id,customer,region,postcode", rows)
+
+
+def orders(today: date) -> str:
+    """Three rows can't be read: a date that doesn't exist, a letter in an amount, and a missing field."""
+    chance = random.Random(7)
+    first = today.replace(day=1, year=today.year - 1)
+    days = (today.replace(day=1) - first).days
+    rows = []
+    for number in range(1500):
+        day = first + timedelta(int(days * (number / 1500) ** 0.85))
+        customer, quantity = chance.randint(1, len(CUSTOMERS)), chance.randint(4, 60)
+        product, cents = chance.choice(PRODUCTS)
+        amount = "{}.{:02}".format(*divmod(cents * quantity, 100))
+        rows.append(
+            [
+                str(10_001 + number),
+                str(day),
+                str(customer),
+                REGIONS[customer % 4],
+                product,
+                str(quantity),
+                amount,
+            ]
+        )
+    rows[212][1] = f"{first.year + 1}-02-30"
+    rows[640][6] = rows[640][6][:-1] + "O"
+    del rows[1103][3]
+    return _csv(
+        "order_id,order_date,customer_id,region,product,quantity,amount", [",".join(row) for row in rows]
+    )
+
+
+def expenses(today: date) -> str:
+    chance = random.Random(11)
+    costs = (
+        ("Green coffee", 38_000),
+        ("Wages", 29_000),
+        ("Rent", 6_500),
+        ("Shipping", 5_200),
+        ("Energy", 2_900),
+    )
+    rows = []
+    for months_ago in range(12, 0, -1):
+        year, month = divmod(today.year * 12 + today.month - 1 - months_ago, 12)
+        rows += [
+            f"{date(year, month + 1, 1)},{name},{usual * chance.uniform(0.9, 1.1):.2f}"
+            for name, usual in costs
+        ]
+    return _csv("month,category,cost", rows)
+
+
+def _csv(header: str, rows: list[str]) -> str:
+    return "\n".join([header, *rows]) + "\n"

@@ -1,0 +1,73 @@
+"""What `up` and `serve` share: flags, logging and the HTTP server."""
+
+import argparse
+import asyncio
+import logging
+import signal
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI
+from pydantic import ValidationError
+
+from lastgood.chassis.settings import Settings
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--data-dir", type=Path, help="where data is kept (LASTGOOD_DATA_DIR)")
+    parser.add_argument("--port", type=int, help="the port to listen on (LASTGOOD_PORT, 8700)")
+    parser.add_argument("--host", help="the address to listen on (LASTGOOD_HOST, 127.0.0.1)")
+
+
+def settings_from(args: argparse.Namespace) -> Settings:
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    flags = {
+        name: value
+        for name in ("data_dir", "port", "host")
+        if (value := getattr(args, name, None)) is not None
+    }
+    try:
+        return Settings(**flags)
+    except ValidationError as error:
+        faults = (f"LASTGOOD_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
+        raise SystemExit("\n".join(faults)) from None
+
+
+def listen(settings: Settings) -> socket.socket:
+    """Taken before anything starts, so that a busy port fails before the first password is shown."""
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        raise SystemExit(
+            f"Can't listen on {settings.host}:{settings.port} ({error.strerror}). Try --port."
+        ) from None
+    # Connections inherit this. Without it each small answer waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """uvicorn's own raises the signal again when it is done, before our jobs are handed back."""
+        for each in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(each, self.handle_exit, each, None)
+        yield
+
+
+async def serve_http(app: FastAPI, listener: socket.socket) -> None:
+    """Returns on SIGINT or SIGTERM."""
+    config = uvicorn.Config(
+        app,
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=3,
+    )
+    await _Server(config).serve([listener])

@@ -1,0 +1,34 @@
+"""The `lastgood` command. Only the chosen command's module is imported, so `check` starts fast."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+COMMANDS = {
+    "up": "Run every service in one process (embedded mode)",
+    "check": "Read a file as a load would, with no server",
+    "upload": "Create or replace a source on a server",
+    "serve": "Run one service of a cluster",
+    "migrate": "Bring a cluster's databases up to date",
+    "reset-password": "Give someone a new password, from the server's own machine",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="lastgood", description="A bad load never quietly changes a number."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if arguments[:1] == [name]:
+            module = importlib.import_module(f"lastgood.cli.{name.replace('-', '_')}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    args = parser.parse_args(arguments)
+    try:
+        return int(args.run(args))
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,75 @@
+"""All that differs between embedded mode and a cluster."""
+
+import os
+import secrets
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import sqlalchemy as sa
+
+from lastgood.chassis.in_process import InProcessTransport
+from lastgood.chassis.settings import Settings
+from lastgood.events.transport import EmbeddedTransport, Transport
+
+SERVICES = ("catalog", "ingest", "view", "web")
+
+
+@dataclass(frozen=True)
+class Mode:
+    secret_key: str
+    database_url: Callable[[str], str]
+    bus: Transport
+    http: httpx.AsyncBaseTransport
+    service_urls: Mapping[str, str]
+
+
+def embedded(settings: Settings) -> Mode:
+    def database_url(service: str) -> str:
+        return sa.URL.create(
+            "sqlite", database=str(settings.data_dir / f"{service}.sqlite")
+        ).render_as_string()
+
+    secret = (
+        settings.secret_key.get_secret_value() if settings.secret_key else stored_secret(settings.data_dir)
+    )
+    return Mode(secret, database_url, EmbeddedTransport(), InProcessTransport(), {})
+
+
+def cluster(settings: Settings) -> Mode:
+    from lastgood.events.kafka import KafkaTransport
+
+    if not (settings.secret_key and settings.kafka_servers):
+        raise SystemExit("A cluster's services need LASTGOOD_SECRET_KEY and LASTGOOD_KAFKA_SERVERS.")
+    return Mode(
+        settings.secret_key.get_secret_value(),
+        lambda service: cluster_database_url(settings, service),
+        KafkaTransport(settings.kafka_servers, settings.kafka_topic_prefix, settings.kafka_replicas),
+        # Idle connections are dropped well before the other side drops them, so none is closed under a request.
+        httpx.AsyncHTTPTransport(
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=30)
+        ),
+        settings.service_urls,
+    )
+
+
+def cluster_database_url(settings: Settings, service: str) -> str:
+    if not settings.database_url:
+        raise SystemExit("Set LASTGOOD_DATABASE_URL, such as postgresql://user@host/lastgood_{service}.")
+    return settings.database_url.get_secret_value().replace("{service}", service)
+
+
+def stored_secret(data_dir: Path) -> str:
+    """Made on the first start. What it encrypts is lost with it, so it is on disk before it is used."""
+    path = data_dir / "secret-key"
+    if not path.exists():
+        draft = path.with_suffix(".new")
+        with open(
+            draft, "w", encoding="ascii", opener=lambda name, flags: os.open(name, flags, 0o600)
+        ) as file:
+            file.write(secrets.token_urlsafe(48))
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    return path.read_text("ascii").strip()

@@ -1,0 +1,36 @@
+"""Starts services in this process, and stops them in good order."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from lastgood.chassis.clock import Clock, system_clock
+from lastgood.chassis.context import Context
+from lastgood.chassis.in_process import InProcessTransport
+from lastgood.chassis.migrate import migrate
+from lastgood.chassis.settings import Settings
+from lastgood.cli.modes import Mode
+from lastgood.cli.node import Node, migrations_of
+
+
+@asynccontextmanager
+async def running(
+    names: Sequence[str], settings: Settings, mode: Mode, *, alone: bool, clock: Clock = system_clock
+) -> AsyncIterator[dict[str, Node]]:
+    """`alone` says that no other process uses these databases. Then it is safe to migrate them, and a job
+    that is marked as running has no worker, so it needn't wait for its lease to end."""
+    async with AsyncExitStack() as cleanup:
+        # All are made before any starts, so that no event is relayed before its subscriber is known.
+        nodes = {name: Node(name, settings, mode, clock) for name in names}
+        for name, node in nodes.items():
+            if isinstance(mode.http, InProcessTransport):
+                mode.http.apps[name] = node.app
+            if isinstance(node.context, Context):
+                cleanup.push_async_callback(node.context.db.close)
+                if alone:
+                    await migrate(node.context.db, migrations_of(name))
+                    await node.context.jobs.expire_all()
+        cleanup.push_async_callback(mode.bus.close)
+        cleanup.push_async_callback(mode.http.aclose)
+        for node in nodes.values():
+            await node.start(cleanup)
+        yield nodes

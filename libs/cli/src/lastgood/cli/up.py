@@ -1,0 +1,44 @@
+"""`lastgood up`: every service in one process, on SQLite and a local folder."""
+
+import argparse
+import asyncio
+import socket
+
+from filelock import FileLock, Timeout
+
+from lastgood.chassis.settings import Settings
+from lastgood.cli import hosting, modes
+from lastgood.cli.demo import seed_once
+from lastgood.cli.platform import running
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    hosting.add_flags(parser)
+    parser.add_argument("--demo", action="store_true", help="add a small company's data, the first time")
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = hosting.settings_from(args)
+    try:
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = FileLock(settings.data_dir / "lock").acquire(blocking=False)
+    except Timeout:
+        raise SystemExit(f"Another Lastgood is already using {settings.data_dir}.") from None
+    except OSError as error:
+        raise SystemExit(
+            f"Can't keep data in {settings.data_dir} ({error.strerror}). Try --data-dir."
+        ) from None
+    with lock, hosting.listen(settings) as listener:
+        asyncio.run(_up(settings, listener, demo=args.demo))
+    return 0
+
+
+async def _up(settings: Settings, listener: socket.socket, *, demo: bool) -> None:
+    async with running(modes.SERVICES, settings, modes.embedded(settings), alone=True) as nodes:
+        web = nodes["web"]
+        seeding = asyncio.create_task(seed_once(web.context)) if demo else None
+        print(f"  Lastgood is at {settings.address}, with its data in {settings.data_dir}")
+        print("  Lost the password? Run: lastgood reset-password", settings.admin_email, flush=True)
+        await hosting.serve_http(web.app, listener)
+        if seeding:
+            seeding.cancel()

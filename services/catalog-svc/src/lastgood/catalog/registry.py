@@ -1,0 +1,118 @@
+"""Assets' names, workspaces and owners.
+
+An asset is reserved here, committed by its owning service, and confirmed by that service's event. Only the
+owning service knows whether it exists, so it is asked whenever a name or a workspace looks taken.
+"""
+
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from lastgood.catalog import access, workspaces
+from lastgood.catalog.storage import assets
+from lastgood.chassis.assets import Access, Amendment, AssetIds, AssetKind, Existence, Reservation
+from lastgood.chassis.context import Context
+from lastgood.chassis.database import Transaction
+from lastgood.chassis.errors import Conflict, Forbidden, NotFound
+from lastgood.chassis.identity import Role
+from lastgood.events.contracts import AssetChanged, AssetDeleted
+
+# Far longer than a service takes to commit an asset that it has reserved.
+RESERVED_FOR = timedelta(minutes=1)
+
+
+async def reserve(context: Context, wanted: Reservation) -> Access:
+    async with context.db.read() as db:
+        holder = await access.holder_of(db, wanted.user_id)
+        if holder is None or holder.role is Role.VIEWER:
+            raise Forbidden(
+                "read_only",
+                "Its owner would be a viewer, or has left. Only members and admins create assets.",
+            )
+        workspace_id = await workspaces.place_for(db, holder, wanted.workspace_id)
+    names = _name_columns(wanted.kind, wanted.name)
+    await forget_ghosts(context, _same_name(wanted.id, workspace_id, wanted.name))
+    async with context.db.transaction() as tx:
+        await _require_free(tx, wanted.id, wanted.kind, workspace_id, wanted.name)
+        await tx.insert_new(
+            assets,
+            id=wanted.id,
+            organization_id=holder.organization_id,
+            workspace_id=workspace_id,
+            owner_id=holder.id,
+            kind=wanted.kind,
+            created_at=context.clock(),
+            **names,
+        )
+        return await access.open_asset(tx, holder.id, wanted.id)
+
+
+async def amend(context: Context, change: Amendment) -> Access:
+    async with context.db.read() as db:
+        opened = await access.open_asset(db, change.user_id, change.id)
+        opened.require_edit()
+        asset, holder = opened.asset, await access.holder_of(db, change.user_id)
+        name, workspace_id, owner_id = change.name or asset.name, asset.workspace_id, asset.owner_id
+        if holder and change.workspace_id not in (None, workspace_id):
+            opened.require_manage()
+            workspace_id = await workspaces.place_for(db, holder, change.workspace_id)
+        if change.owner_id and change.owner_id != owner_id:
+            opened.require_manage()
+            heir = await access.holder_of(db, change.owner_id)
+            if heir is None or heir.organization_id != asset.organization_id:
+                raise NotFound("person")
+            owner_id = heir.id
+    await forget_ghosts(context, _same_name(asset.id, workspace_id, name))
+    async with context.db.transaction() as tx:
+        await _require_free(tx, asset.id, asset.kind, workspace_id, name)
+        values = _name_columns(asset.kind, name) | {"workspace_id": workspace_id, "owner_id": owner_id}
+        await tx.run(assets.update().where(assets.c.id == asset.id).values(values))
+        # Asked as the owner, since whoever handed it over may no longer be able to open it.
+        amended = (await access.by_ids(tx, owner_id, [asset.id])).get(asset.id, opened)
+    return opened.model_copy(update={"asset": amended.asset})
+
+
+async def forget_ghosts(context: Context, among: sa.ColumnElement[bool]) -> None:
+    """Drop assets that were deleted (the event may be on its way) or reserved and never committed."""
+    async with context.db.read() as db:
+        rows = await db.all(assets.select().where(among).limit(100))
+    for row in rows:
+        existence = await context.peers.ask(
+            AssetKind(row.kind).service, "/exists", AssetIds(ids=[row.id]), Existence
+        )
+        abandoned = not (existence.live or row.confirmed) and row.created_at < context.clock() - RESERVED_FOR
+        if existence.deleted or abandoned:
+            async with context.db.transaction() as tx:
+                await tx.run(assets.delete().where(assets.c.id == row.id))
+
+
+async def on_asset_changed(tx: Transaction, event: AssetChanged) -> None:
+    await tx.run(assets.update().where(assets.c.id == event.asset_id).values(confirmed=True))
+
+
+async def on_asset_deleted(tx: Transaction, event: AssetDeleted) -> None:
+    await tx.run(assets.delete().where(assets.c.id == event.asset_id))
+
+
+def _name_columns(kind: AssetKind, name: str) -> dict[str, str | None]:
+    return {
+        "name": name,
+        "folded_name": access.fold(name),
+        "table_name": access.fold(name) if kind.is_table else None,
+    }
+
+
+def _same_name(asset_id: str, workspace_id: str, name: str) -> sa.ColumnElement[bool]:
+    return (
+        (assets.c.workspace_id == workspace_id)
+        & (assets.c.table_name == access.fold(name))
+        & (assets.c.id != asset_id)
+    )
+
+
+async def _require_free(
+    tx: Transaction, asset_id: str, kind: AssetKind, workspace_id: str, name: str
+) -> None:
+    await tx.lock(workspace_id)
+    if kind.is_table and await tx.first(assets.select().where(_same_name(asset_id, workspace_id, name))):
+        raise Conflict("name_taken", f"This workspace already has a table named {name}.")

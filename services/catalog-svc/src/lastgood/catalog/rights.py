@@ -1,0 +1,38 @@
+"""The rule for what one person may do with one asset."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lastgood.chassis.assets import Access, Asset, Level
+from lastgood.chassis.identity import Role
+
+
+@dataclass(frozen=True)
+class Holder:
+    id: str
+    organization_id: str
+    role: Role
+
+
+@dataclass(frozen=True)
+class Grant:
+    level: Level
+    row_filter: str | None
+
+
+def access_to(asset: Asset, holder: Holder, grants: Sequence[Grant]) -> Access | None:
+    """`grants` are those to the person and to their workspaces. Of several, the widest holds."""
+    if asset.organization_id != holder.organization_id:
+        return None
+    owns = holder.role is Role.ADMIN or asset.owner_id == holder.id
+    if not owns and not grants:
+        return None
+    writes = holder.role is not Role.VIEWER
+    edits = writes and (owns or any(grant.level is Level.EDIT for grant in grants))
+    whole = owns or any(grant.row_filter is None for grant in grants)
+    return Access(
+        asset=asset,
+        level=Level.EDIT if edits else Level.VIEW,
+        manages=owns and writes,
+        row_filters=None if whole else sorted({grant.row_filter for grant in grants if grant.row_filter}),
+    )

@@ -1,0 +1,1 @@
+"""Catalog's HTTP API."""

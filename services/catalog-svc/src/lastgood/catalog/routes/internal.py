@@ -1,0 +1,90 @@
+"""What the other services ask of catalog."""
+
+from datetime import timedelta
+
+from lastgood.catalog import access, credentials, registry
+from lastgood.catalog.credentials import NewToken, Via
+from lastgood.catalog.routes.tokens import Password
+from lastgood.catalog.sign_in import check_password
+from lastgood.catalog.storage import users
+from lastgood.chassis.assets import (
+    Access,
+    Accesses,
+    AccessQuestion,
+    Amendment,
+    ListQuestion,
+    NamesQuestion,
+    Reservation,
+)
+from lastgood.chassis.errors import NotFound
+from lastgood.chassis.identity import Person
+from lastgood.chassis.routing import Ctx, internal_router
+from lastgood.chassis.shapes import Page, Shape
+
+router = internal_router()
+
+
+class Credential(Shape):
+    secret: str
+    via: Via = "page"
+
+
+class SignIn(Password):
+    address: str
+
+
+@router.post("/authenticate")
+async def authenticate(credential: Credential, context: Ctx) -> Person:
+    async with context.db.read() as db:
+        return await credentials.authenticate(db, credential.secret, credential.via, context.clock())
+
+
+@router.post("/sign-in")
+async def sign_in(request: SignIn, context: Ctx) -> NewToken:
+    user_id = await check_password(context, request.email, request.password, request.address)
+    now = context.clock()
+    expires_at = now + timedelta(seconds=context.settings.session_seconds)
+    async with context.db.transaction() as tx:
+        return await credentials.issue(tx, user_id, "page", "Session", now, expires_at=expires_at)
+
+
+@router.post("/sign-out")
+async def sign_out(credential: Credential, context: Ctx) -> None:
+    async with context.db.transaction() as tx:
+        await credentials.end_session(tx, credential.secret)
+
+
+@router.get("/first-admin")
+async def first_admin(context: Ctx) -> Person:
+    async with context.db.read() as db:
+        if row := await db.first(credentials.PEOPLE.where(users.c.is_first_admin)):
+            return credentials.as_person(row, "token")
+    raise NotFound("person")
+
+
+@router.post("/access")
+async def access_by_ids(question: AccessQuestion, context: Ctx) -> Accesses:
+    async with context.db.read() as db:
+        return Accesses(found=await access.by_ids(db, question.user_id, question.ids))
+
+
+@router.post("/names")
+async def access_by_names(question: NamesQuestion, context: Ctx) -> Accesses:
+    async with context.db.read() as db:
+        return Accesses(found=await access.by_names(db, question))
+
+
+@router.post("/list")
+async def list_assets(question: ListQuestion, context: Ctx) -> Page[Access]:
+    async with context.db.read() as db:
+        return await access.page(db, question)
+
+
+@router.post("/reserve")
+async def reserve_asset(reservation: Reservation, context: Ctx) -> Access:
+    return await registry.reserve(context, reservation)
+
+
+@router.post("/amend")
+async def amend_asset(amendment: Amendment, context: Ctx) -> Access:
+    return await registry.amend(context, amendment)

@@ -1,0 +1,109 @@
+"""People, roles and organizations."""
+
+from lastgood.catalog import organizations, people, workspaces
+from lastgood.catalog.organizations import Organization
+from lastgood.catalog.passwords import NewPassword, hash_password
+from lastgood.catalog.people import Email, RoleRights, User, UserChanges
+from lastgood.catalog.routes.tokens import ClientAddress
+from lastgood.catalog.sign_in import check_password
+from lastgood.chassis.errors import Forbidden, Unauthenticated
+from lastgood.chassis.identity import Person, Role
+from lastgood.chassis.routing import Admin, Caller, Ctx, Once, Paging, api_router
+from lastgood.chassis.shapes import Body, Create, Name, Page, page_of
+
+router = api_router("People")
+
+
+class NewUser(Create):
+    email: Email
+    name: Name
+    password: NewPassword
+    role: Role = Role.MEMBER
+
+
+class RoleChanges(Body):
+    download_tables: bool
+
+
+class NewOrganization(Create):
+    name: Name
+    admin_email: Email
+    admin_password: NewPassword
+
+
+@router.get("/me")
+async def get_me(person: Caller) -> Person:
+    return person
+
+
+@router.post("/users", status_code=201)
+async def create_user(new: NewUser, admin: Admin, context: Ctx, once: Once) -> User:
+    """The person joins the default workspace, and `workspaceId` as well if it is given."""
+    fields = new.model_dump(include={"email", "name", "role"}) | {
+        "password_hash": await hash_password(new.password)
+    }
+    async with context.db.transaction() as tx:
+        joined = {await workspaces.place_for(tx, admin, each) for each in (None, new.workspace_id)}
+        return await once.record(
+            tx, await people.add(tx, admin.organization_id, joined, context.clock(), **fields)
+        )
+
+
+@router.get("/users")
+async def list_users(person: Caller, context: Ctx, window: Paging) -> Page[User]:
+    async with context.db.read() as db:
+        found = await people.after(db, person.organization_id, window.cursor, window.limit + 1)
+    return page_of(found, window.limit, lambda user: user.id)
+
+
+@router.get("/users/{user_id}")
+async def get_user(user_id: str, person: Caller, context: Ctx) -> User:
+    async with context.db.read() as db:
+        return await people.get(db, person.organization_id, user_id)
+
+
+@router.patch("/users/{user_id}")
+async def change_user(
+    user_id: str, changes: UserChanges, person: Caller, context: Ctx, once: Once, address: ClientAddress = ""
+) -> User:
+    """A new password signs the person out of every page. Their tokens stay."""
+    if changes.password and user_id == person.id:
+        try:
+            await check_password(context, person.email, changes.current_password or "", address)
+        except Unauthenticated:
+            raise Forbidden("wrong_password", "To change your password, give your current one.") from None
+    password_hash = changes.password and await hash_password(changes.password)
+    async with context.db.transaction() as tx:
+        return await once.record(tx, await people.change(tx, person, user_id, changes, password_hash))
+
+
+@router.delete("/users/{user_id}", status_code=204)
+async def deactivate_user(user_id: str, person: Caller, context: Ctx, once: Once) -> None:
+    """Ends their sessions, tokens and rights. What they own stays, for an admin to hand over."""
+    async with context.db.transaction() as tx:
+        await people.change(tx, person, user_id, UserChanges(active=False), None)
+        await once.record(tx, None)
+
+
+@router.get("/roles")
+async def list_roles(person: Caller, context: Ctx) -> Page[RoleRights]:
+    async with context.db.read() as db:
+        return Page(items=await people.role_rights(db, person.organization_id))
+
+
+@router.patch("/roles/{role}")
+async def change_role(role: Role, changes: RoleChanges, admin: Admin, context: Ctx, once: Once) -> RoleRights:
+    rights = RoleRights(role=role, download_tables=changes.download_tables)
+    async with context.db.transaction() as tx:
+        return await once.record(tx, await people.set_role_rights(tx, admin.organization_id, rights))
+
+
+@router.post("/organizations", status_code=201)
+async def create_organization(new: NewOrganization, admin: Admin, context: Ctx, once: Once) -> Organization:
+    """For the installation's first admin only."""
+    password_hash = await hash_password(new.admin_password)
+    async with context.db.transaction() as tx:
+        await organizations.require_first_admin(tx, admin)
+        return await once.record(
+            tx, await organizations.create(tx, new.name, new.admin_email, password_hash, context.clock())
+        )

@@ -1,0 +1,58 @@
+"""API tokens."""
+
+from typing import Annotated
+
+from fastapi import Header
+from pydantic import Field
+
+from lastgood.catalog import credentials
+from lastgood.catalog.credentials import NewToken, Token
+from lastgood.catalog.sign_in import check_password
+from lastgood.chassis.routing import Caller, Ctx, FromFrontDoor, Once, api_router
+from lastgood.chassis.shapes import Body, Create, Name, Page
+
+router = api_router("Tokens")
+
+ClientAddress = Annotated[str, Header(alias="x-client-address", include_in_schema=False)]
+
+
+class Password(Body):
+    email: str = Field(max_length=254)
+    password: str = Field(max_length=1024)
+
+
+class TokenRequest(Create):
+    name: Name = "API token"
+
+
+class PasswordTokenRequest(Password, TokenRequest):
+    pass
+
+
+@router.post("/tokens", status_code=201, dependencies=[FromFrontDoor])
+async def create_token(request: PasswordTokenRequest, context: Ctx, address: ClientAddress = "") -> NewToken:
+    """Exchange an email address and a password for a token. It needs no bearer."""
+    user_id = await check_password(context, request.email, request.password, address)
+    async with context.db.transaction() as tx:
+        return await credentials.issue(tx, user_id, "token", request.name, context.clock())
+
+
+@router.post("/me/tokens", status_code=201)
+async def create_own_token(request: TokenRequest, person: Caller, context: Ctx, once: Once) -> NewToken:
+    async with context.db.transaction() as tx:
+        return await once.record(
+            tx, await credentials.issue(tx, person.id, "token", request.name, context.clock())
+        )
+
+
+@router.get("/tokens")
+async def list_tokens(person: Caller, context: Ctx) -> Page[Token]:
+    async with context.db.read() as db:
+        return Page(items=await credentials.tokens_of(db, person.id))
+
+
+@router.delete("/tokens/{token_id}", status_code=204)
+async def revoke_token(token_id: str, person: Caller, context: Ctx, once: Once) -> None:
+    async with context.db.transaction() as tx:
+        await credentials.revoke(tx, person.id, token_id)
+        await once.record(tx, None)

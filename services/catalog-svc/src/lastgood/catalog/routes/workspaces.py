@@ -1,0 +1,63 @@
+"""Workspaces and their members."""
+
+from lastgood.catalog import registry, workspaces
+from lastgood.catalog.storage import assets
+from lastgood.catalog.workspaces import Workspace
+from lastgood.chassis.routing import Admin, Caller, Ctx, Once, api_router
+from lastgood.chassis.shapes import Create, Name, Page
+
+router = api_router("Workspaces")
+
+
+class WorkspaceName(Create):
+    name: Name
+
+
+@router.get("/workspaces")
+async def list_workspaces(person: Caller, context: Ctx) -> Page[Workspace]:
+    async with context.db.read() as db:
+        return Page(items=await workspaces.visible(db, person))
+
+
+@router.post("/workspaces", status_code=201)
+async def create_workspace(new: WorkspaceName, admin: Admin, context: Ctx, once: Once) -> Workspace:
+    async with context.db.transaction() as tx:
+        return await once.record(tx, await workspaces.create(tx, admin, new.name))
+
+
+@router.get("/workspaces/{workspace_id}")
+async def get_workspace(workspace_id: str, person: Caller, context: Ctx) -> Workspace:
+    async with context.db.read() as db:
+        return await workspaces.get(db, person, workspace_id)
+
+
+@router.patch("/workspaces/{workspace_id}")
+async def rename_workspace(
+    workspace_id: str, new: WorkspaceName, admin: Admin, context: Ctx, once: Once
+) -> Workspace:
+    async with context.db.transaction() as tx:
+        return await once.record(tx, await workspaces.rename(tx, admin, workspace_id, new.name))
+
+
+@router.delete("/workspaces/{workspace_id}", status_code=204)
+async def delete_workspace(workspace_id: str, admin: Admin, context: Ctx, once: Once) -> None:
+    """Only an empty one."""
+    inside = (assets.c.workspace_id == workspace_id) & (assets.c.organization_id == admin.organization_id)
+    await registry.forget_ghosts(context, inside)
+    async with context.db.transaction() as tx:
+        await workspaces.delete(tx, admin, workspace_id)
+        await once.record(tx, None)
+
+
+@router.put("/workspaces/{workspace_id}/members/{user_id}", status_code=204)
+async def add_member(workspace_id: str, user_id: str, admin: Admin, context: Ctx, once: Once) -> None:
+    async with context.db.transaction() as tx:
+        await workspaces.set_member(tx, admin, workspace_id, user_id, member=True)
+        await once.record(tx, None)
+
+
+@router.delete("/workspaces/{workspace_id}/members/{user_id}", status_code=204)
+async def remove_member(workspace_id: str, user_id: str, admin: Admin, context: Ctx, once: Once) -> None:
+    async with context.db.transaction() as tx:
+        await workspaces.set_member(tx, admin, workspace_id, user_id, member=False)
+        await once.record(tx, None)

@@ -1,0 +1,18 @@
+"""Wires the catalog service together."""
+
+from functools import partial
+
+from lastgood.catalog import organizations, registry
+from lastgood.catalog.routes import grants, internal, people, tokens, workspaces
+from lastgood.chassis.context import Context, Service
+from lastgood.events.contracts import AssetChanged, AssetDeleted
+
+MIGRATIONS = ("lastgood.chassis", "lastgood.events", "lastgood.catalog")
+
+
+def build(context: Context) -> Service:
+    return Service(
+        routers=[people.router, tokens.router, workspaces.router, grants.router, internal.router],
+        handlers={AssetChanged: registry.on_asset_changed, AssetDeleted: registry.on_asset_deleted},
+        on_start=partial(organizations.make_first_admin, context),
+    )

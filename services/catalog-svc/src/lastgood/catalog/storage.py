@@ -1,0 +1,108 @@
+"""Catalog's tables."""
+
+import sqlalchemy as sa
+
+from lastgood.chassis.database import Instant, Serial
+
+metadata = sa.MetaData()
+
+
+def _belongs_to(name: str, target: str, *, primary_key: bool = False) -> sa.Column[str]:
+    return sa.Column(
+        name,
+        sa.Text,
+        sa.ForeignKey(target, ondelete="CASCADE"),
+        nullable=False,
+        primary_key=primary_key,
+        index=True,
+    )
+
+
+organizations = sa.Table(
+    "organizations",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("default_workspace_id", sa.Text, nullable=False),
+    sa.Column("roles_without_download", sa.JSON, nullable=False),
+    sa.Column("created_at", Instant, nullable=False),
+)
+
+workspaces = sa.Table(
+    "workspaces",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    _belongs_to("organization_id", "organizations.id"),
+    sa.Column("name", sa.Text, nullable=False),
+)
+
+users = sa.Table(
+    "users",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    _belongs_to("organization_id", "organizations.id"),
+    sa.Column("email", sa.Text, nullable=False),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("role", sa.Text, nullable=False),
+    sa.Column("password_hash", sa.Text, nullable=False),
+    sa.Column("active", sa.Boolean, nullable=False, default=True),
+    sa.Column("is_first_admin", sa.Boolean, nullable=False, default=False),
+    sa.Column("created_at", Instant, nullable=False),
+    sa.UniqueConstraint("email", name="an_email_signs_in_one_person"),
+)
+
+memberships = sa.Table(
+    "memberships",
+    metadata,
+    _belongs_to("workspace_id", "workspaces.id", primary_key=True),
+    _belongs_to("user_id", "users.id", primary_key=True),
+)
+
+credentials = sa.Table(
+    "credentials",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    _belongs_to("user_id", "users.id"),
+    sa.Column("via", sa.Text, nullable=False),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("secret_hash", sa.Text, nullable=False, unique=True),
+    sa.Column("created_at", Instant, nullable=False),
+    sa.Column("expires_at", Instant),
+)
+
+sign_in_attempts = sa.Table(
+    "sign_in_attempts",
+    metadata,
+    sa.Column("number", Serial, primary_key=True),
+    sa.Column("email", sa.Text, nullable=False, index=True),
+    sa.Column("address", sa.Text, nullable=False, index=True),
+    sa.Column("made_at", Instant, nullable=False, index=True),
+)
+
+assets = sa.Table(
+    "assets",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    _belongs_to("organization_id", "organizations.id"),
+    _belongs_to("workspace_id", "workspaces.id"),
+    _belongs_to("owner_id", "users.id"),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("folded_name", sa.Text, nullable=False),
+    # The folded name of a table, and NULL for any other asset.
+    sa.Column("table_name", sa.Text),
+    sa.Column("confirmed", sa.Boolean, nullable=False, default=False),
+    sa.Column("created_at", Instant, nullable=False),
+    sa.UniqueConstraint("table_name", "workspace_id", name="table_names_are_unique_in_a_workspace"),
+    sa.Index("assets_by_name", "organization_id", "folded_name", "id"),
+)
+
+grants = sa.Table(
+    "grants",
+    metadata,
+    _belongs_to("asset_id", "assets.id", primary_key=True),
+    # A person or a workspace.
+    sa.Column("grantee_id", sa.Text, primary_key=True, index=True),
+    sa.Column("level", sa.Text, nullable=False),
+    sa.Column("row_filter", sa.Text),
+)

@@ -1,0 +1,70 @@
+"""Hands out kept-aside rows. Raw lines can't be filtered, so they are only for those who may download the whole table."""
+
+import asyncio
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from lastgood.chassis.context import Context
+from lastgood.chassis.errors import Conflict, Problem
+from lastgood.chassis.identity import Person
+from lastgood.chassis.shapes import Page, Shape
+from lastgood.ingest.library import Library
+from lastgood.tables import versions
+from lastgood.tables.reading.kept_aside import kept_aside_csv, read_kept_aside
+from lastgood.tables.store import Store
+
+
+class KeptAsideRow(Shape):
+    line: int
+    column: str | None
+    error: str
+    reason: str
+    raw: str
+
+
+class KeptAside:
+    def __init__(self, context: Context, store: Store, library: Library) -> None:
+        self._context = context
+        self._store = store
+        self._library = library
+
+    async def page(
+        self, person: Person, source_id: str, cursor: str | None, limit: int
+    ) -> Page[KeptAsideRow]:
+        _, version, path = await self._open(person, source_id)
+        offset = _offset(cursor, version)
+        rows = await asyncio.to_thread(read_kept_aside, path, offset, limit + 1) if path else []
+        return Page(
+            items=[KeptAsideRow(**row) for row in rows[:limit]],
+            next=f"{version}-{offset + limit}" if len(rows) > limit else None,
+        )
+
+    async def download(self, person: Person, source_id: str) -> tuple[str, Iterator[bytes]]:
+        name, _, path = await self._open(person, source_id)
+        return f"{name}-kept-aside", kept_aside_csv(path)
+
+    async def _open(self, person: Person, source_id: str) -> tuple[str, int, Path | None]:
+        access = await self._library.open(person, source_id)
+        person.require_download()
+        access.require_whole()
+        async with self._context.db.read() as db:
+            version = (await versions.current(db, [source_id])).get(source_id)
+        if version is None:
+            return access.asset.name, 0, None
+        file = version.attachments.get("keptAside")
+        return access.asset.name, version.version, self._store.path(file) if file else None
+
+
+def _offset(cursor: str | None, version: int) -> int:
+    """A cursor names its version, so that two pages never come from different loads."""
+    if not cursor:
+        return 0
+    match = re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", cursor)
+    if match is None:
+        raise Problem("invalid_cursor", "The cursor isn't one that this list gave out.")
+    if int(match[1]) != version:
+        raise Conflict(
+            "version_changed", "The file was replaced while you were reading. Start from the first page."
+        )
+    return int(match[2])

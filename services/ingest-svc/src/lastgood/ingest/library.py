@@ -1,0 +1,126 @@
+"""Sources as a person sees them. The table, its counts and its notes all come from one version."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from lastgood.chassis.assets import Access, AssetKind, AssetView, ListQuestion
+from lastgood.chassis.context import Context
+from lastgood.chassis.database import Row
+from lastgood.chassis.errors import NotFound
+from lastgood.chassis.identity import Person
+from lastgood.chassis.jobs.records import Job, JobRecord
+from lastgood.chassis.routing import Window
+from lastgood.chassis.shapes import Page, page_of
+from lastgood.ingest.notes import Note, notes_on
+from lastgood.ingest.reports import LoadDetails, LoadReport
+from lastgood.ingest.storage import LIVE_SOURCES, sources
+from lastgood.tables import versions
+from lastgood.tables.columns import Column
+from lastgood.tables.versions import Version
+
+
+class Source(AssetView):
+    version: int | None = None
+    """Null, like the count and the report, until the first load finishes."""
+    row_count: int | None = None
+    columns: list[Column] = []
+    notes: list[Note] = []
+    report: LoadReport | None = None
+    options: dict[str, Any] = {}
+    file_name: str | None = None
+    loaded_at: datetime | None = None
+    sheet: str | None
+    last_load_failed: bool
+    last_job: Job | None
+
+
+class Library:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    async def open(self, person: Person, source_id: str) -> Access:
+        access = await self._context.catalog.open(person, source_id, AssetKind.SOURCE)
+        async with self._context.db.read() as db:
+            if await db.first(LIVE_SOURCES.where(sources.c.id == source_id)):
+                return access
+        raise NotFound("source")
+
+    async def get(self, person: Person, source_id: str) -> Source:
+        for source in await self.describe(
+            person, [await self._context.catalog.open(person, source_id, AssetKind.SOURCE)]
+        ):
+            return source
+        raise NotFound("source")
+
+    async def page(self, person: Person, question: ListQuestion) -> Page[Source]:
+        listed = await self._context.catalog.page(question)
+        return Page(items=await self.describe(person, listed.items), next=listed.next)
+
+    async def noted(self, person: Person, window: Window) -> Page[Note]:
+        page = await self._flagged(person, sources.c.has_notes, window)
+        return Page(items=[note for source in page.items for note in source.notes], next=page.next)
+
+    async def failing(self, person: Person, window: Window) -> Page[Source]:
+        return await self._flagged(person, sources.c.last_load_failed, window)
+
+    async def describe(self, person: Person, accesses: Sequence[Access]) -> list[Source]:
+        """Leaves out what catalog knows but we don't: deleted, or reserved and never committed."""
+        ids = [access.asset.id for access in accesses]
+        async with self._context.db.read() as db:
+            # Jobs first, so that a finished job is never shown beside the version before it.
+            jobs = await self._context.jobs.latest(db, ids)
+            rows = {row.id: row for row in await db.all(LIVE_SOURCES.where(sources.c.id.in_(ids)))}
+            current = await versions.current(db, ids)
+        return [
+            _source(person, access, rows[source_id], current.get(source_id), jobs.get(source_id))
+            for source_id, access in zip(ids, accesses, strict=True)
+            if source_id in rows
+        ]
+
+    async def _flagged(self, person: Person, flag: sa.ColumnElement[bool], window: Window) -> Page[Source]:
+        flagged = LIVE_SOURCES.where(sources.c.organization_id == person.organization_id, flag).order_by(
+            sources.c.id
+        )
+        found: list[Access] = []
+        after = window.cursor or ""
+        while len(found) <= window.limit:
+            async with self._context.db.read() as db:
+                ids = await db.values(flagged.where(sources.c.id > after).limit(window.limit + 1))
+            openable = await self._context.catalog.accesses(person.id, ids)
+            found += [openable[source_id] for source_id in ids if source_id in openable]
+            if len(ids) <= window.limit:
+                break
+            after = ids[-1]
+        page = page_of(found, window.limit, lambda access: access.asset.id)
+        return Page(items=await self.describe(person, page.items), next=page.next)
+
+
+def _source(
+    person: Person, access: Access, row: Row, version: Version | None, job: JobRecord | None
+) -> Source:
+    source = Source(
+        **access.as_view(person),
+        sheet=row.sheet,
+        last_load_failed=row.last_load_failed,
+        last_job=job and job.public(),
+    )
+    if version is None:
+        return source
+    details = LoadDetails.model_validate(version.details)
+    can_download = person.download_tables and access.is_whole
+    loaded = {
+        "version": version.version,
+        "row_count": version.row_count,
+        "columns": version.columns,
+        "notes": notes_on(
+            access.asset, details.report, sheet_missing=row.sheet_missing, can_download=can_download
+        ),
+        "report": details.report,
+        "options": details.options,
+        "file_name": details.file_name,
+        "loaded_at": version.created_at,
+    }
+    return source.model_copy(update=loaded)

@@ -1,0 +1,46 @@
+"""A source's beginning and end, each with its event."""
+
+from lastgood.chassis.assets import Asset, Existence
+from lastgood.chassis.context import Context
+from lastgood.chassis.database import Reader, Transaction
+from lastgood.events.contracts import AssetChanged, AssetDeleted
+from lastgood.events.outbox import Outbox
+from lastgood.ingest.storage import sources
+from lastgood.tables import versions
+
+
+class Lifecycle:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._outbox = Outbox(context)
+
+    async def create(self, tx: Transaction, asset: Asset, workbook_id: str) -> None:
+        await tx.insert(sources, id=asset.id, organization_id=asset.organization_id, workbook_id=workbook_id)
+        await self.changed(tx, asset)
+
+    async def changed(self, tx: Transaction, asset: Asset) -> None:
+        event = AssetChanged(
+            organization_id=asset.organization_id, asset_id=asset.id, kind=asset.kind, name=asset.name
+        )
+        await self._outbox.add(tx, event)
+
+    async def delete(self, tx: Transaction, source_id: str) -> None:
+        now = self._context.clock()
+        await tx.lock(source_id)
+        mark = (
+            sources.update()
+            .where(sources.c.id == source_id, sources.c.deleted_at.is_(None))
+            .values(deleted_at=now)
+        )
+        if organization_id := await tx.value(mark.returning(sources.c.organization_id)):
+            for job in await self._context.jobs.live(tx, source_id):
+                await self._context.jobs.stop(tx, job)
+            await versions.withdraw(tx, source_id, now)
+            await self._outbox.add(tx, AssetDeleted(organization_id=organization_id, asset_id=source_id))
+
+    async def existence(self, db: Reader, ids: list[str]) -> Existence:
+        rows = await db.all(sources.select().where(sources.c.id.in_(ids)))
+        return Existence(
+            live=[row.id for row in rows if not row.deleted_at],
+            deleted=[row.id for row in rows if row.deleted_at],
+        )

@@ -1,0 +1,256 @@
+"""The load job. It reads a stored file, then switches every table that the file fills in one transaction.
+
+Until that commit nothing that a reader sees has changed, whatever happens to the process.
+"""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from lastgood.chassis.assets import Access, Asset, AssetKind
+from lastgood.chassis.children import Children
+from lastgood.chassis.context import Context
+from lastgood.chassis.database import Transaction
+from lastgood.chassis.errors import Conflict, NotFound, Problem
+from lastgood.chassis.jobs.records import JobRecord, JobStatus
+from lastgood.chassis.jobs.worker import Attempt
+from lastgood.chassis.shapes import Shape
+from lastgood.events.contracts import RowsKeptAside, TablePublished
+from lastgood.events.outbox import Outbox
+from lastgood.ingest import sheets
+from lastgood.ingest.lifecycle import Lifecycle
+from lastgood.ingest.notes import needs_note
+from lastgood.ingest.options import Options, merge
+from lastgood.ingest.reports import LoadDetails, LoadReport
+from lastgood.ingest.storage import LIVE_SOURCES, sources
+from lastgood.tables import versions
+from lastgood.tables.reading.options import Limits
+from lastgood.tables.store import Store, StoredFile
+from lastgood.tables.versions import Manifest, Version
+
+LOAD = "load"
+
+
+class LoadRequest(Shape):
+    """A load job's payload."""
+
+    file: StoredFile | None = None
+    """None to read the current version's file again."""
+    file_name: str = ""
+    options: dict[str, Any]
+
+
+class TableRead(Shape):
+    sheet: str | None
+    report: LoadReport
+    memory: dict[str, Any]
+    data_files: list[Path]
+    kept_aside_file: Path | None
+
+
+@dataclass(frozen=True)
+class Staged:
+    source_id: str
+    table: TableRead
+    manifest: Manifest
+    new_asset: Asset | None
+
+
+class Loads:
+    def __init__(self, context: Context, store: Store, lifecycle: Lifecycle) -> None:
+        self._context = context
+        self._store = store
+        self._lifecycle = lifecycle
+        self._outbox = Outbox(context)
+        self.children = Children("lastgood.ingest.tasks", context.settings.job_slots)
+
+    async def run(self, attempt: Attempt) -> None:
+        job = attempt.job
+        async with self._context.db.read() as db:
+            source = await db.one(sources.select().where(sources.c.id == job.asset_id))
+            rows = await db.all(sources.select().where(sources.c.workbook_id == source.workbook_id))
+            before = await versions.current(db, [row.id for row in rows])
+        members = [sheets.Member(row.id, row.sheet, row.deleted_at is not None) for row in rows]
+        request = _completed(LoadRequest.model_validate(job.payload), before.get(job.asset_id))
+
+        tables = await self._read(attempt, request, _memories(job.asset_id, members, before))
+        placement = sheets.place(
+            [table.sheet for table in tables], job.asset_id, members, chosen="sheet" in request.options
+        )
+        if not placement.existing:
+            raise Problem(
+                "sheets_missing",
+                "The workbook has none of the sheets that it had before. Nothing was changed.",
+            )
+        new_assets = {sheet: await self._reserve_sheet(job, sheet) for sheet in placement.new}
+        ids = placement.existing | {sheet: asset.id for sheet, asset in new_assets.items()}
+        staged = [
+            Staged(
+                ids[table.sheet],
+                table,
+                await self._manifest(table, request),
+                new_assets.get(table.sheet or ""),
+            )
+            for table in tables
+            if table.sheet in ids
+        ]
+
+        async with self._context.db.transaction() as tx:
+            await self._context.jobs.finish(tx, job, _result(job, staged), _status(staged))
+            for each in staged:
+                if each.new_asset:
+                    await self._lifecycle.create(tx, each.new_asset, source.workbook_id)
+                await self._publish(tx, job, each)
+            await tx.run(
+                sources.update()
+                .where(sources.c.id.in_(placement.missing))
+                .values(sheet_missing=True, has_notes=True)
+            )
+
+    async def on_abort(self, tx: Transaction, job: JobRecord) -> None:
+        """A source whose first load comes to nothing is removed, so a bad file leaves nothing behind."""
+        if await versions.current(tx, [job.asset_id]):
+            if job.status is JobStatus.FAILED:
+                await tx.run(
+                    sources.update().where(sources.c.id == job.asset_id).values(last_load_failed=True)
+                )
+        elif not await self._context.jobs.live(tx, job.asset_id):
+            await self._lifecycle.delete(tx, job.asset_id)
+
+    async def _read(
+        self, attempt: Attempt, request: LoadRequest, memory: Mapping[str, Any]
+    ) -> list[TableRead]:
+        assert request.file
+        settings = self._context.settings
+        arguments = {
+            "path": self._store.path(request.file),
+            "out": self._store.attempt_folder(attempt.job),
+            "options": Options.model_validate(request.options).for_reader(),
+            "limits": Limits(settings.max_file_bytes, settings.max_columns, settings.max_record_bytes),
+            "memory": memory,
+        }
+        found = await self.children.run(
+            "read", arguments, seconds=settings.load_seconds, progress=attempt.report
+        )
+        return [TableRead.model_validate(table) for table in found]
+
+    async def _reserve_sheet(self, job: JobRecord, sheet: str) -> Asset:
+        """The new source belongs to the owner of the first. Its id is the same on every attempt."""
+        catalog = self._context.catalog
+        opened: Access | None = (await catalog.accesses(job.requested_by or "", [job.asset_id])).get(
+            job.asset_id
+        )
+        if opened is None:
+            raise NotFound("source")
+        first, source_id = (
+            opened.asset,
+            f"src_{hashlib.sha256(f'{job.id}/{sheet}'.encode()).hexdigest()[:26]}",
+        )
+        tries = count()
+        while True:
+            name = sheets.table_name(first.name, sheet, next(tries))
+            try:
+                return (
+                    await catalog.reserve(
+                        first.owner_id, source_id, AssetKind.SOURCE, name, first.workspace_id
+                    )
+                ).asset
+            except Problem as problem:
+                if problem.code != "name_taken":
+                    raise
+
+    async def _manifest(self, table: TableRead, request: LoadRequest) -> Manifest:
+        assert request.file
+        attachments = {"upload": request.file}
+        if table.kept_aside_file:
+            [attachments["keptAside"]] = await self._store.make_durable([table.kept_aside_file])
+        details = LoadDetails(
+            report=table.report, file_name=request.file_name, options=request.options, memory=table.memory
+        )
+        return Manifest(
+            columns=table.report.columns,
+            row_count=table.report.rows_loaded,
+            files=await self._store.make_durable(table.data_files),
+            attachments=attachments,
+            details=details.model_dump(mode="json"),
+        )
+
+    async def _publish(self, tx: Transaction, job: JobRecord, staged: Staged) -> None:
+        await tx.lock(staged.source_id)
+        if not await tx.first(LIVE_SOURCES.where(sources.c.id == staged.source_id)):
+            return
+        report = staged.table.report
+        version = await versions.publish(tx, job, staged.source_id, staged.manifest, self._context.clock())
+        await tx.run(
+            sources.update()
+            .where(sources.c.id == staged.source_id)
+            .values(
+                sheet=staged.table.sheet,
+                sheet_missing=False,
+                has_notes=needs_note(report),
+                last_load_failed=False,
+            )
+        )
+        about = {
+            "organizationId": job.organization_id,
+            "assetId": staged.source_id,
+            "version": version.version,
+            "jobId": job.id,
+        }
+        published = {
+            "requestedBy": job.requested_by,
+            "publishedAt": version.created_at,
+            "rowCount": version.row_count,
+        }
+        await self._outbox.add(tx, TablePublished.model_validate(about | published))
+        if report.rows_kept_aside:
+            await self._outbox.add(tx, RowsKeptAside.model_validate(report.model_dump() | about))
+
+
+def _completed(request: LoadRequest, current: Version | None) -> LoadRequest:
+    """Fill in what the source remembers. This waits until the job runs, since the load before it may add to that."""
+    if current is None:
+        if request.file is None:
+            raise Conflict("no_data", "This source has no file to read again.")
+        return request.model_copy(update={"options": merge({}, request.options)})
+    details = LoadDetails.model_validate(current.details)
+    return LoadRequest(
+        file=request.file or current.attachments["upload"],
+        file_name=request.file_name if request.file else details.file_name,
+        options=merge(details.options, request.options),
+    )
+
+
+def _memories(
+    target_id: str, members: Sequence[sheets.Member], before: Mapping[str, Version]
+) -> dict[str, Any]:
+    memory = {
+        each.sheet or "": before[each.source_id].details["memory"]
+        for each in members
+        if each.source_id in before
+    }
+    return memory | ({"": before[target_id].details["memory"]} if target_id in before else {})
+
+
+def _status(staged: Sequence[Staged]) -> JobStatus:
+    short = any(each.table.report.rows_kept_aside for each in staged)
+    return JobStatus.COMPLETED_WITH_ERRORS if short else JobStatus.COMPLETED
+
+
+def _result(job: JobRecord, staged: Sequence[Staged]) -> dict[str, Any]:
+    own = next((each for each in staged if each.source_id == job.asset_id), staged[0])
+    result = own.table.report.model_dump(mode="json")
+    if own.table.sheet is not None:
+        counts = {"rows_in_file", "rows_loaded", "rows_kept_aside"}
+        result["sheets"] = [
+            {
+                "sheet": each.table.sheet,
+                "sourceId": each.source_id,
+                **each.table.report.model_dump(include=counts),
+            }
+            for each in staged
+        ]
+    return result

@@ -1,0 +1,95 @@
+"""The rules for the notes that the Data Audit puts on a table."""
+
+from typing import Literal
+
+from lastgood.chassis.assets import Asset
+from lastgood.chassis.shapes import Shape
+from lastgood.ingest.reports import LoadReport
+from lastgood.tables.reading.reasons import KEPT_ASIDE_CAP, describe
+
+
+class ReasonCount(Shape):
+    reason: str
+    count: int
+    description: str
+
+
+class Note(Shape):
+    asset_id: str
+    asset_name: str
+    code: Literal["rows_short_of_file", "not_checked", "sheet_missing"]
+    severity: Literal["material", "suspected"]
+    title: str
+    message: str
+    reasons: list[ReasonCount] = []
+    rows_kept_aside: int | None = None
+    rows_stored: int | None = None
+    """How many of the kept-aside rows can be downloaded."""
+    can_download: bool = False
+
+
+def needs_note(report: LoadReport) -> bool:
+    return report.rows_kept_aside > 0 or not report.checked
+
+
+def notes_on(asset: Asset, report: LoadReport, *, sheet_missing: bool, can_download: bool) -> list[Note]:
+    notes = []
+    if report.rows_kept_aside:
+        notes.append(_rows_short(asset, report, can_download))
+    elif not report.checked:
+        message = f"{_rows(report.rows_loaded)} loaded. {_UNKNOWN}"
+        notes.append(_suspected(asset, "not_checked", "Not checked", message))
+    if sheet_missing:
+        message = (
+            "The latest workbook has no sheet for this table, so it still shows the rows of an earlier one."
+        )
+        notes.append(_suspected(asset, "sheet_missing", "Sheet missing from file", message))
+    return notes
+
+
+_UNKNOWN = "There was no separate count to check against, so whether the table is complete is unknown."
+
+
+def _rows_short(asset: Asset, report: LoadReport, can_download: bool) -> Note:
+    total, stored = report.rows_kept_aside, min(report.rows_kept_aside, KEPT_ASIDE_CAP)
+    reasons = [
+        ReasonCount(reason=reason, count=count, description=describe(reason, count))
+        for reason, count in sorted(report.by_reason.items(), key=lambda item: (-item[1], item[0]))
+    ]
+    counted = report.checked and report.rows_in_file is not None
+    short = f"{total:,} of the file's {_rows(report.rows_in_file or 0)}" if counted else _rows(total)
+    kept = (
+        "It was" if total == 1 else f"All {total:,} were" if stored == total else f"The first {stored:,} were"
+    )
+    sentences = [
+        f"{short} {'is' if total == 1 else 'are'} not in the table: {'; '.join(each.description for each in reasons)}.",
+        f"{kept} kept aside.",
+        *([] if counted else [_UNKNOWN]),
+    ]
+    return Note(
+        asset_id=asset.id,
+        asset_name=asset.name,
+        code="rows_short_of_file",
+        severity="material" if counted else "suspected",
+        title="Rows short of file",
+        message=" ".join(sentences),
+        reasons=reasons,
+        rows_kept_aside=total,
+        rows_stored=stored,
+        can_download=can_download,
+    )
+
+
+def _suspected(asset: Asset, code: Literal["not_checked", "sheet_missing"], title: str, message: str) -> Note:
+    return Note(
+        asset_id=asset.id,
+        asset_name=asset.name,
+        code=code,
+        severity="suspected",
+        title=title,
+        message=message,
+    )
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} {'row' if count == 1 else 'rows'}"

@@ -1,0 +1,1 @@
+"""Ingest's HTTP API."""

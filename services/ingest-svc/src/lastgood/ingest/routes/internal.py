@@ -1,0 +1,25 @@
+"""What the other services ask of ingest."""
+
+from typing import Annotated
+
+from lastgood.chassis.assets import AssetIds, Existence
+from lastgood.chassis.routing import Ctx, internal_router, part
+from lastgood.ingest.lifecycle import Lifecycle
+from lastgood.tables import versions
+from lastgood.tables.versions import Versions
+
+router = internal_router()
+
+
+@router.post("/tables")
+async def current_versions(asked: AssetIds, context: Ctx) -> Versions:
+    async with context.db.read() as db:
+        return Versions(found=await versions.current(db, asked.ids))
+
+
+@router.post("/exists")
+async def existence(
+    asked: AssetIds, context: Ctx, lifecycle: Annotated[Lifecycle, part(Lifecycle)]
+) -> Existence:
+    async with context.db.read() as db:
+        return await lifecycle.existence(db, asked.ids)

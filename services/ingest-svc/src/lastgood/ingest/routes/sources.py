@@ -1,0 +1,107 @@
+"""Sources and their files."""
+
+from typing import Annotated, Any
+
+from fastapi import Request
+
+from lastgood.chassis.assets import AssetChanges, AssetKind
+from lastgood.chassis.jobs.records import Job
+from lastgood.chassis.jobs.routes import Wait, answer, history
+from lastgood.chassis.routing import Caller, Ctx, Listing, Once, Paging, StreamedOnce, api_router, part
+from lastgood.chassis.shapes import Body, Page
+from lastgood.ingest.library import Library, Source
+from lastgood.ingest.options import Options
+from lastgood.ingest.sources import Sources
+
+router = api_router("Sources")
+Reading = Annotated[Library, part(Library)]
+Changing = Annotated[Sources, part(Sources)]
+
+
+class Reload(Body):
+    options: Options = Options()
+
+
+def _multipart(**fields: str) -> dict[str, Any]:
+    """These routes stream their own bodies, so FastAPI can't describe them."""
+    described = {"options": "Reading options as JSON, as for /sources/{id}/reload", **fields}
+    properties = {name: {"type": "string", "description": text} for name, text in described.items()}
+    schema = {
+        "type": "object",
+        "required": ["file"],
+        "properties": {"file": {"type": "string", "format": "binary"}, **properties},
+    }
+    return {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": schema}}}}
+
+
+@router.post(
+    "/sources",
+    status_code=202,
+    openapi_extra=_multipart(
+        name="The table's name; by default the file's", workspaceId="By default the default workspace"
+    ),
+)
+async def create_source(
+    request: Request, person: Caller, sources: Changing, context: Ctx, once: StreamedOnce, wait: Wait = 0
+) -> Job:
+    """Load a file as a new source. The job's `result` is the load report."""
+    return await answer(context, await sources.create(person, request, once), wait)
+
+
+@router.put("/sources/{source_id}/file", status_code=202, openapi_extra=_multipart())
+async def replace_file(
+    source_id: str,
+    request: Request,
+    person: Caller,
+    sources: Changing,
+    context: Ctx,
+    once: StreamedOnce,
+    wait: Wait = 0,
+) -> Job:
+    """Replace the table, its counts and its kept-aside rows at once. A load that fails changes none of them."""
+    return await answer(context, await sources.replace_file(person, source_id, request, once), wait)
+
+
+@router.post("/sources/{source_id}/reload", status_code=202)
+async def reload_source(
+    source_id: str,
+    reload: Reload,
+    person: Caller,
+    sources: Changing,
+    context: Ctx,
+    once: Once,
+    wait: Wait = 0,
+) -> Job:
+    """Read the current file again with other options, which the source then remembers."""
+    return await answer(context, await sources.reload(person, source_id, reload.options, once), wait)
+
+
+@router.get("/sources")
+async def list_sources(person: Caller, library: Reading, listing: Listing) -> Page[Source]:
+    return await library.page(person, listing.of([AssetKind.SOURCE]))
+
+
+@router.get("/sources/{source_id}")
+async def get_source(source_id: str, person: Caller, library: Reading) -> Source:
+    return await library.get(person, source_id)
+
+
+@router.get("/sources/{source_id}/jobs")
+async def list_loads(
+    source_id: str, person: Caller, library: Reading, context: Ctx, window: Paging
+) -> Page[Job]:
+    """Newest first."""
+    await library.open(person, source_id)
+    return await history(context, source_id, window)
+
+
+@router.patch("/sources/{source_id}")
+async def change_source(
+    source_id: str, changes: AssetChanges, person: Caller, sources: Changing, once: Once
+) -> Source:
+    return await sources.amend(person, source_id, changes, once)
+
+
+@router.delete("/sources/{source_id}", status_code=204)
+async def delete_source(source_id: str, person: Caller, sources: Changing, once: Once) -> None:
+    await sources.delete(person, source_id, once)

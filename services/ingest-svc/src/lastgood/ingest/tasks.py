@@ -1,0 +1,25 @@
+"""What this service's child processes do."""
+
+from collections.abc import Callable
+from typing import Any
+
+from lastgood.chassis.errors import Problem
+from lastgood.tables.reading.files import read_file
+from lastgood.tables.reading.report import FileRefused
+
+
+def read(arguments: dict[str, Any], progress: Callable[[float], None]) -> list[dict[str, Any]]:
+    try:
+        tables = read_file(**arguments, progress=progress)
+    except FileRefused as refusal:
+        raise Problem(refusal.code, refusal.message) from None
+    return [
+        {
+            "sheet": table.sheet,
+            "report": table.report,
+            "memory": table.memory,
+            "data_files": [str(path) for path in table.data_files],
+            "kept_aside_file": table.kept_aside_file and str(table.kept_aside_file),
+        }
+        for table in tables
+    ]

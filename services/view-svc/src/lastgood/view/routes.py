@@ -1,0 +1,46 @@
+"""The routes for reading tables."""
+
+from collections.abc import Iterator
+from typing import Annotated, BinaryIO
+
+from fastapi import Query
+
+from lastgood.chassis.downloads import CsvDownload
+from lastgood.chassis.routing import Caller, api_router, part
+from lastgood.chassis.shapes import Body
+from lastgood.tables.sql import Sql
+from lastgood.view.queries import Queries, Result
+
+router = api_router("Queries")
+Reading = Annotated[Queries, part(Queries)]
+
+
+class QueryRequest(Body):
+    sql: Sql
+    workspace_id: str | None = None
+
+
+@router.post("/query")
+async def run_query(request: QueryRequest, person: Caller, queries: Reading) -> Result:
+    """Run one DuckDB query over the tables that you can open. Decimals come as strings."""
+    return await queries.query(person, request.sql, request.workspace_id)
+
+
+@router.get("/tables/{table_id}/preview")
+async def preview_table(
+    table_id: str, person: Caller, queries: Reading, limit: Annotated[int, Query(ge=1, le=1000)] = 100
+) -> Result:
+    return await queries.preview(person, table_id, limit)
+
+
+@router.get("/tables/{table_id}/download", response_class=CsvDownload, status_code=200)
+async def download_table(table_id: str, person: Caller, queries: Reading) -> CsvDownload:
+    """The rows that you can see, as CSV. Needs Download tables."""
+    name, file = await queries.download(person, table_id)
+    return CsvDownload(_blocks(file), name)
+
+
+def _blocks(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        while block := file.read(1024**2):
+            yield block

@@ -1,0 +1,63 @@
+"""The public API: a token is checked here, and the owning service does the rest."""
+
+import asyncio
+from typing import Annotated, Any
+
+import httpx
+from fastapi import APIRouter, Request, Response
+
+from lastgood.chassis.app import Health
+from lastgood.chassis.errors import Unauthenticated, Unavailable
+from lastgood.chassis.peers import Peers
+from lastgood.chassis.routing import Bearer, part
+from lastgood.chassis.shapes import Shape
+from lastgood.web.gateway import Gateway
+from lastgood.web.openapi import public_document
+from lastgood.web.routing_table import SERVICES
+
+router = APIRouter()
+Inward = Annotated[Gateway, part(Gateway)]
+
+
+class Status(Shape):
+    ready: bool
+    services: dict[str, Health]
+
+
+@router.get("/api/v1/status", tags=["Status"])
+async def get_status(gateway: Inward) -> Status:
+    """`ready` once every service and the bus work. It needs no token."""
+    found = await asyncio.gather(*(_health(gateway.peers, service) for service in SERVICES))
+    return Status(
+        ready=all(health.ready for health in found), services=dict(zip(SERVICES, found, strict=True))
+    )
+
+
+@router.get("/openapi.json", include_in_schema=False)
+async def get_openapi(request: Request, gateway: Inward) -> dict[str, Any]:
+    documents = await asyncio.gather(
+        *(gateway.peers.call(service, "GET", "/internal/openapi.json") for service in SERVICES)
+    )
+    return public_document([request.app.openapi(), *documents])
+
+
+@router.api_route(
+    "/api/v1/{path:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"], include_in_schema=False
+)
+async def forward(path: str, request: Request, bearer: Bearer, gateway: Inward) -> Response:
+    if (request.method, path) == ("POST", "tokens"):
+        person = None
+    elif bearer:
+        person = await gateway.authenticate(bearer.credentials, "token")
+    else:
+        raise Unauthenticated("no_token", "Send a token, as `Authorization: Bearer TOKEN`.")
+    return await gateway.forward(request, person, f"/{path}", request.scope["query_string"].decode("latin-1"))
+
+
+async def _health(peers: Peers, service: str) -> Health:
+    try:
+        async with asyncio.timeout(5):
+            response = await peers.send(service, "GET", "/health")
+            return Health.model_validate_json(await response.aread())
+    except (Unavailable, TimeoutError, httpx.TransportError, ValueError):
+        return Health(ready=False, checks={"reachable": False})

@@ -1,0 +1,108 @@
+"""Passes calls inward with a signed identity. Bodies stream through in both directions."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from typing import Any, Literal
+from urllib.parse import quote, urlencode
+
+import httpx
+from starlette.requests import Request
+from starlette.responses import StreamingResponse
+
+from lastgood.chassis.errors import NotFound, Unavailable
+from lastgood.chassis.identity import Person
+from lastgood.chassis.peers import Peers, answer_of
+from lastgood.web.routing_table import service_for
+
+_INWARD = ("content-type", "content-length", "idempotency-key")
+_OUTWARD = (
+    "content-type",
+    "content-length",
+    "content-disposition",
+    "idempotent-replayed",
+    "www-authenticate",
+    "allow",
+)
+
+
+class Gateway:
+    def __init__(self, peers: Peers, patience_seconds: float) -> None:
+        """`patience_seconds` is how long a service may be silent once it has the whole request."""
+        self.peers = peers
+        self._patience_seconds = patience_seconds
+
+    async def authenticate(self, secret: str, via: Literal["page", "token"]) -> Person:
+        person = await self.peers.call(
+            "catalog", "POST", "/internal/authenticate", {"secret": secret, "via": via}
+        )
+        return Person.model_validate(person)
+
+    async def call(
+        self,
+        person: Person,
+        method: str,
+        path: str,
+        body: Any = None,
+        query: Mapping[str, Any] | None = None,
+        *,
+        slow: bool = False,
+    ) -> Any:
+        """A call to the public API, on behalf of a page."""
+        given = urlencode({name: value for name, value in (query or {}).items() if value not in (None, "")})
+        service, target = _locate(path, given)
+        seconds = self._patience_seconds if slow else 10
+        return await self.peers.call(service, method, target, body, person=person, seconds=seconds)
+
+    async def forward(
+        self, request: Request, person: Person | None, path: str, query: str = ""
+    ) -> StreamingResponse:
+        response = await self._send(request, person, request.method, path, query)
+        headers = {name: response.headers[name] for name in _OUTWARD if name in response.headers}
+        return StreamingResponse(_relayed(response), response.status_code, headers)
+
+    async def forward_form(self, request: Request, person: Person, method: str, path: str) -> Any:
+        """Stream a page's upload inward, and read the answer."""
+        return await answer_of(await self._send(request, person, method, path, ""), _locate(path, "")[0])
+
+    async def _send(
+        self, request: Request, person: Person | None, method: str, path: str, query: str
+    ) -> httpx.Response:
+        service, target = _locate(path, query)
+        headers = {name: request.headers[name] for name in _INWARD if name in request.headers}
+        headers["x-client-address"] = client_address(request)
+        waiting = True
+
+        async def body() -> AsyncIterator[bytes]:
+            async for chunk in request.stream():
+                if waiting and not deadline.expired():
+                    deadline.reschedule(asyncio.get_running_loop().time() + self._patience_seconds)
+                yield chunk
+
+        try:
+            async with asyncio.timeout(self._patience_seconds) as deadline:
+                return await self.peers.send(
+                    service, method, target, person=person, headers=headers, content=body()
+                )
+        except TimeoutError:
+            raise Unavailable(f"{service} service") from None
+        finally:
+            waiting = False
+
+
+def client_address(request: Request) -> str:
+    return request.client.host if request.client else ""
+
+
+def _locate(path: str, query: str) -> tuple[str, str]:
+    service = service_for(path)
+    if service is None:
+        raise NotFound("job" if path.startswith("/jobs/") else "address")
+    return service, f"/api/v1{quote(path)}?{quote(query, safe='%&=+')}"
+
+
+async def _relayed(response: httpx.Response) -> AsyncIterator[bytes]:
+    try:
+        async for chunk in response.aiter_raw():
+            yield chunk
+    finally:
+        await response.aclose()

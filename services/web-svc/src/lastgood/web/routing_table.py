@@ -1,0 +1,25 @@
+"""Which service answers each path under /api/v1."""
+
+import re
+
+SERVICES = ("catalog", "ingest", "view")
+
+_ROUTES = [
+    (re.compile(rf"/(?:{paths})(?:/.*)?"), service)
+    for paths, service in (
+        ("me|tokens|users|roles|organizations|workspaces|assets", "catalog"),
+        ("sources|audit", "ingest"),
+        ("query|tables", "view"),
+    )
+]
+
+# A job's id names the service that runs it.
+_JOB = re.compile(r"/jobs/job_([a-z]+)_.*")
+
+
+def service_for(path: str) -> str | None:
+    if not {".", ".."}.isdisjoint(path.split("/")):
+        return None
+    if job := _JOB.fullmatch(path):
+        return job[1] if job[1] in SERVICES else None
+    return next((service for pattern, service in _ROUTES if pattern.fullmatch(path)), None)
