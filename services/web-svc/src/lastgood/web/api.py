@@ -1,7 +1,7 @@
 """The public API: a token is checked here, and the owning service does the rest."""
 
 import asyncio
-from typing import Annotated, Any
+from typing import Any
 
 import httpx
 from fastapi import APIRouter, Request, Response
@@ -9,14 +9,13 @@ from fastapi import APIRouter, Request, Response
 from lastgood.chassis.app import Health
 from lastgood.chassis.errors import Unauthenticated, Unavailable
 from lastgood.chassis.peers import Peers
-from lastgood.chassis.routing import Bearer, part
+from lastgood.chassis.routing import Bearer
 from lastgood.chassis.shapes import Shape
-from lastgood.web.gateway import Gateway
+from lastgood.web.gateway import Inward
 from lastgood.web.openapi import public_document
 from lastgood.web.routing_table import SERVICES
 
 router = APIRouter()
-Inward = Annotated[Gateway, part(Gateway)]
 
 
 class Status(Shape):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import quote, urlencode
 
 import httpx
@@ -12,6 +12,7 @@ from starlette.responses import StreamingResponse
 from lastgood.chassis.errors import NotFound, Unavailable
 from lastgood.chassis.identity import Person
 from lastgood.chassis.peers import Peers, answer_of
+from lastgood.chassis.routing import part
 from lastgood.web.routing_table import service_for
 
 _INWARD = ("content-type", "content-length", "idempotency-key")
@@ -56,9 +57,14 @@ class Gateway:
     async def forward(
         self, request: Request, person: Person | None, path: str, query: str = ""
     ) -> StreamingResponse:
-        response = await self._send(request, person, request.method, path, query)
-        headers = {name: response.headers[name] for name in _OUTWARD if name in response.headers}
-        return StreamingResponse(_relayed(response), response.status_code, headers)
+        return _passed_on(await self._send(request, person, request.method, path, query))
+
+    async def download(self, request: Request, person: Person, path: str) -> StreamingResponse:
+        """For a page, which shows a refusal as a page and not as JSON."""
+        response = await self._send(request, person, "GET", path, "")
+        if response.is_error:
+            await answer_of(response, _locate(path, "")[0])
+        return _passed_on(response)
 
     async def forward_form(self, request: Request, person: Person, method: str, path: str) -> Any:
         """Stream a page's upload inward, and read the answer."""
@@ -89,6 +95,9 @@ class Gateway:
             waiting = False
 
 
+Inward = Annotated[Gateway, part(Gateway)]
+
+
 def client_address(request: Request) -> str:
     return request.client.host if request.client else ""
 
@@ -98,6 +107,11 @@ def _locate(path: str, query: str) -> tuple[str, str]:
     if service is None:
         raise NotFound("job" if path.startswith("/jobs/") else "address")
     return service, f"/api/v1{quote(path)}?{quote(query, safe='%&=+')}"
+
+
+def _passed_on(response: httpx.Response) -> StreamingResponse:
+    headers = {name: response.headers[name] for name in _OUTWARD if name in response.headers}
+    return StreamingResponse(_relayed(response), response.status_code, headers)
 
 
 async def _relayed(response: httpx.Response) -> AsyncIterator[bytes]:

@@ -1,8 +1,15 @@
 """Wires the front door together."""
 
+from fastapi import APIRouter, FastAPI
+from fastapi.staticfiles import StaticFiles
+
 from lastgood.chassis.context import BareContext, Service
 from lastgood.web import api
 from lastgood.web.gateway import Gateway
+from lastgood.web.headers import SecurityHeaders
+from lastgood.web.pages import assets, jobs, overview, query, sign_in, sources
+from lastgood.web.pages import settings as settings_pages
+from lastgood.web.visits import show_problem
 
 MIGRATIONS = ()
 
@@ -13,4 +20,13 @@ _WAIT_SECONDS = 300
 def build(context: BareContext) -> Service:
     settings = context.settings
     gateway = Gateway(context.peers, max(_WAIT_SECONDS, settings.query_seconds, settings.build_seconds) + 60)
-    return Service(routers=[api.router], parts=[gateway])
+    pages = APIRouter(include_in_schema=False)
+    for module in (sign_in, overview, sources, assets, jobs, query, settings_pages):
+        pages.include_router(module.router)
+    return Service(routers=[api.router, pages], parts=[gateway], configure=_configure)
+
+
+def _configure(app: FastAPI) -> None:
+    app.state.show_problem = show_problem
+    app.mount("/static", StaticFiles(packages=[("lastgood.web", "static")]))
+    app.add_middleware(SecurityHeaders)

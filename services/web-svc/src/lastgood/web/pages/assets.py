@@ -1,0 +1,62 @@
+"""What every kind of asset has: sharing, a name and an owner, and deletion."""
+
+import asyncio
+
+from fastapi import APIRouter, Response
+
+from lastgood.web.pages.forms import Text
+from lastgood.web.visits import Visit
+
+COLLECTIONS = ("sources",)
+
+
+def _routes(collection: str) -> APIRouter:
+    routes = APIRouter(prefix=f"/{collection}/{{asset_id}}")
+
+    @routes.get("/settings")
+    async def settings(asset_id: str, visit: Visit) -> Response:
+        asset, grants, people, workspaces = await asyncio.gather(
+            visit.get(f"/{collection}/{asset_id}"),
+            visit.get(f"/assets/{asset_id}/grants"),
+            visit.items("/users"),
+            visit.items("/workspaces"),
+        )
+        return visit.show(
+            "asset_settings.html", asset=asset, grants=grants["items"], people=people, workspaces=workspaces
+        )
+
+    @routes.post("/settings")
+    async def change(
+        asset_id: str, visit: Visit, name: Text = "", owner: Text = "", workspace: Text = ""
+    ) -> Response:
+        changes = {"name": name, "ownerId": owner or None, "workspaceId": workspace or None}
+        await visit.send("PATCH", f"/{collection}/{asset_id}", changes)
+        # Whoever handed it over may no longer be able to open it.
+        still_theirs = await visit.panel(f"/assets/{asset_id}/grants")
+        return visit.go(f"/{collection}/{asset_id}/settings" if still_theirs else "/library", "Saved")
+
+    @routes.post("/grants")
+    async def share(
+        asset_id: str, visit: Visit, grantee: Text, level: Text, row_filter: Text = ""
+    ) -> Response:
+        await visit.send(
+            "PUT", f"/assets/{asset_id}/grants/{grantee}", {"level": level, "rowFilter": row_filter or None}
+        )
+        return visit.go(f"/{collection}/{asset_id}/settings", "Shared")
+
+    @routes.post("/grants/{grantee}/delete")
+    async def unshare(asset_id: str, grantee: str, visit: Visit) -> Response:
+        await visit.send("DELETE", f"/assets/{asset_id}/grants/{grantee}")
+        return visit.go(f"/{collection}/{asset_id}/settings", "Access removed")
+
+    @routes.post("/delete")
+    async def delete(asset_id: str, visit: Visit) -> Response:
+        await visit.send("DELETE", f"/{collection}/{asset_id}")
+        return visit.go("/library", "Deleted")
+
+    return routes
+
+
+router = APIRouter()
+for _collection in COLLECTIONS:
+    router.include_router(_routes(_collection))

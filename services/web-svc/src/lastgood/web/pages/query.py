@@ -1,0 +1,47 @@
+"""The query box, and a table's download."""
+
+from fastapi import APIRouter, Response
+
+from lastgood.chassis.errors import Problem
+from lastgood.web.pages.forms import Text
+from lastgood.web.visits import SignedIn, Visit
+
+router = APIRouter()
+
+ROWS_SHOWN = 500
+
+
+@router.get("/query")
+async def query_box(visit: Visit, table: str = "") -> Response:
+    name = '"' + table.replace('"', '""') + '"'
+    return await _show(visit, f"select *\nfrom {name}\nlimit 100" if table else "", "")
+
+
+@router.post("/query")
+async def run_query(visit: Visit, sql: Text = "", workspace: Text = "") -> Response:
+    try:
+        result = await visit.send("POST", "/query", {"sql": sql, "workspaceId": workspace or None})
+    except Problem as problem:
+        return await _show(visit, sql, workspace, error=problem)
+    return await _show(visit, sql, workspace, result=result)
+
+
+@router.get("/tables/{table_id}/download")
+async def download(table_id: str, visit: Visit) -> Response:
+    return await visit.gateway.download(visit.request, visit.person, f"/tables/{table_id}/download")
+
+
+async def _show(
+    visit: SignedIn, sql: str, workspace: str, result: object = None, error: Problem | None = None
+) -> Response:
+    return visit.show(
+        "query.html",
+        error.status if error else 200,
+        sql=sql,
+        result=result,
+        error=error,
+        rows_shown=ROWS_SHOWN,
+        tables=await visit.panel("/sources", limit=50),
+        workspace=workspace,
+        workspaces=await visit.items("/workspaces"),
+    )

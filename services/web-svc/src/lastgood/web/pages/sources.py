@@ -1,0 +1,84 @@
+"""A source: its preview, Data quality, kept-aside rows, loads and uploads."""
+
+import asyncio
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, Response
+from pydantic import BaseModel, Json
+
+from lastgood.web.visits import Visit
+
+router = APIRouter()
+
+ROWS_PER_PAGE = 50
+
+
+class Reload(BaseModel):
+    options: Json[Any]
+
+
+@router.get("/sources/new")
+async def upload_form(visit: Visit) -> Response:
+    visit.person.require_creator()
+    return visit.show("sources/upload.html", asset=None, workspaces=await visit.items("/workspaces"))
+
+
+@router.post("/sources")
+async def upload(visit: Visit) -> Response:
+    return visit.follow(await visit.gateway.forward_form(visit.request, visit.person, "POST", "/sources"))
+
+
+@router.get("/sources/{source_id}")
+async def preview(source_id: str, visit: Visit) -> Response:
+    source, rows = await asyncio.gather(
+        visit.get(f"/sources/{source_id}"), visit.panel(f"/tables/{source_id}/preview")
+    )
+    return visit.show("sources/preview.html", asset=source, preview=rows)
+
+
+@router.get("/sources/{source_id}/quality")
+async def quality(source_id: str, visit: Visit, cursor: str = "") -> Response:
+    source, rows = await asyncio.gather(
+        visit.get(f"/sources/{source_id}"),
+        visit.panel(f"/sources/{source_id}/kept-aside", cursor=cursor, limit=ROWS_PER_PAGE),
+    )
+    return visit.show("sources/quality.html", asset=source, kept_aside=rows)
+
+
+@router.get("/sources/{source_id}/reading")
+async def reading(source_id: str, visit: Visit) -> Response:
+    return visit.show("sources/reading.html", asset=await visit.get(f"/sources/{source_id}"))
+
+
+@router.get("/sources/{source_id}/loads")
+async def loads(source_id: str, visit: Visit, cursor: str = "") -> Response:
+    source, jobs, people = await asyncio.gather(
+        visit.get(f"/sources/{source_id}"),
+        visit.get(f"/sources/{source_id}/jobs", cursor=cursor, limit=ROWS_PER_PAGE),
+        visit.items("/users"),
+    )
+    return visit.show(
+        "sources/loads.html", asset=source, jobs=jobs, names={each["id"]: each["name"] for each in people}
+    )
+
+
+@router.get("/sources/{source_id}/file")
+async def replace_form(source_id: str, visit: Visit) -> Response:
+    return visit.show("sources/upload.html", asset=await visit.get(f"/sources/{source_id}"))
+
+
+@router.post("/sources/{source_id}/file")
+async def replace_file(source_id: str, visit: Visit) -> Response:
+    return visit.follow(
+        await visit.gateway.forward_form(visit.request, visit.person, "PUT", f"/sources/{source_id}/file")
+    )
+
+
+@router.post("/sources/{source_id}/reload")
+async def reload(source_id: str, form: Annotated[Reload, Form()], visit: Visit) -> Response:
+    return visit.follow(await visit.send("POST", f"/sources/{source_id}/reload", {"options": form.options}))
+
+
+@router.get("/sources/{source_id}/kept-aside.csv")
+async def download_kept_aside(source_id: str, visit: Visit) -> Response:
+    return await visit.gateway.download(visit.request, visit.person, f"/sources/{source_id}/kept-aside.csv")

@@ -1,0 +1,42 @@
+"""Templates, and how values are written on a page. Everything is escaped; nothing is ever marked safe."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+_DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
+
+
+def number(value: Any) -> str:
+    """Groups the thousands and keeps every digit. Unknown is never shown as zero."""
+    if value is None:
+        return "unknown"
+    return f"{Decimal(str(value)):,f}"
+
+
+def counted(count: int | None, noun: str) -> str:
+    return f"{number(count)} {noun}{'' if count == 1 else 's'}"
+
+
+def moment(text: str) -> str:
+    """In UTC; the page's script rewrites it in the reader's own time."""
+    time = datetime.fromisoformat(text)
+    return f"{time.day} {time:%b %Y, %H:%M} UTC"
+
+
+def words(code: str) -> str:
+    return code.replace("_", " ").capitalize()
+
+
+templates = Environment(
+    loader=PackageLoader("lastgood.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+templates.filters.update(number=number, counted=counted, moment=moment, words=words)
+templates.globals.update(DELIMITERS=_DELIMITERS)

@@ -1,0 +1,91 @@
+// Forms work without this. With it, an error shows beside what was typed, and long work shows its progress.
+
+import { follow, send } from "./requests.js";
+
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+// An empty field is null, which makes the source forget that option.
+function readingOptions(form) {
+  const options = {};
+  for (const field of form.querySelectorAll("[data-option]")) {
+    const value = field.type === "checkbox" ? field.checked || "" : field.value;
+    options[field.dataset.option] = value === "" ? null : field.type === "number" ? Number(value) : value;
+  }
+  const types = [...form.querySelectorAll("[data-type-of]")];
+  if (types.length) options.types = Object.fromEntries(types.map((field) => [field.dataset.typeOf, field.value || null]));
+  return JSON.stringify(options);
+}
+
+class ProgressBar {
+  constructor(form) {
+    this.label = element("span", { role: "status" });
+    this.bar = element("progress", { ariaLabel: "Progress" });
+    this.stop = element("button", { type: "button", className: "small" }, "Stop");
+    this.box = element("div", { className: "progress", hidden: true }, this.label, this.bar, this.stop);
+    form.append(this.box);
+  }
+
+  show(doing, share) {
+    this.box.hidden = false;
+    this.label.textContent = `${doing} ${Math.floor(share * 100)}%`;
+    this.bar.value = share;
+  }
+}
+
+async function submit(form, button, progress) {
+  if (form.querySelector("[data-option]")) form.elements.options.value = readingOptions(form);
+  const fields = new FormData(form, button);
+  const isUpload = form.enctype === "multipart/form-data";
+  const upload = new AbortController();
+  progress.stop.onclick = () => upload.abort();
+  const answer = await send("POST", form.getAttribute("action"), isUpload ? fields : new URLSearchParams(fields), {
+    signal: upload.signal,
+    onProgress: isUpload && ((share) => progress.show("Uploading", share)),
+  });
+  if (answer.job) {
+    progress.stop.onclick = () => send("POST", `/jobs/${answer.job}/stop`);
+    const job = await follow(answer.job, (share) => progress.show(isUpload ? "Reading" : "Working", share));
+    if (job.status === "stopped") throw new Error("Stopped. Nothing was changed.");
+    if (job.error) throw new Error(job.error.message);
+  }
+  location.assign(answer.location);
+}
+
+document.addEventListener("submit", async (event) => {
+  const form = event.target;
+  if (form.method !== "post" || "plain" in form.dataset) return;
+  event.preventDefault();
+  if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
+  form.querySelector(":scope > .error")?.remove();
+  form.ariaBusy = "true";
+  const progress = new ProgressBar(form);
+  const sent = submit(form, event.submitter, progress);
+  if (event.submitter) event.submitter.disabled = true;
+  try {
+    await sent;
+  } catch (error) {
+    progress.box.remove();
+    form.ariaBusy = null;
+    if (event.submitter) event.submitter.disabled = false;
+    // A choice that saves itself must not look saved when it wasn't.
+    if (form.querySelector("[data-saves]")) form.reset();
+    form.append(element("p", { className: "error", role: "alert" }, error.message));
+  }
+});
+
+document.addEventListener("change", ({ target }) => {
+  if ("saves" in target.dataset) target.form.requestSubmit();
+  if (target.type === "file" && target.files.length) {
+    const { name } = target.files[0];
+    target.closest(".drop").querySelector("strong").textContent = name;
+    target.form.querySelector("[name=name]")?.setAttribute("placeholder", name.split(".")[0]);
+  }
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.form?.requestSubmit();
+});

@@ -1,0 +1,140 @@
+"""A signed-in person's request for a page: their session, its CSRF token, and the ways to answer."""
+
+import hmac
+from dataclasses import dataclass
+from typing import Annotated, Any
+from urllib.parse import quote, unquote
+
+from fastapi import Depends, Request, Response
+from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
+
+from lastgood.chassis.context import BareContext
+from lastgood.chassis.errors import Forbidden, Problem, Unauthenticated
+from lastgood.chassis.identity import Person
+from lastgood.chassis.problems import problem_response
+from lastgood.chassis.routing import part
+from lastgood.web.gateway import Gateway, Inward
+from lastgood.web.rendering import templates
+
+SESSION_COOKIE = "lastgood_session"
+_FLASH_COOKIE = "lastgood_flash"
+
+Site = Annotated[BareContext, part(BareContext)]
+
+
+@dataclass(frozen=True)
+class Missing:
+    """In place of a panel whose service didn't answer. The rest of the page still shows."""
+
+    message: str
+
+    def __bool__(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
+class SignedIn:
+    request: Request
+    person: Person
+    gateway: Gateway
+    csrf: str
+
+    async def get(self, path: str, **query: Any) -> Any:
+        return await self.gateway.call(self.person, "GET", path, query=query)
+
+    async def items(self, path: str, **query: Any) -> list[Any]:
+        return list((await self.get(path, limit=10_000, **query))["items"])
+
+    async def panel(self, path: str, **query: Any) -> Any:
+        try:
+            return await self.get(path, **query)
+        except Problem as problem:
+            return Missing(problem.message)
+
+    async def send(self, method: str, path: str, body: Any = None) -> Any:
+        return await self.gateway.call(self.person, method, path, body, slow=True)
+
+    def show(self, template: str, status: int = 200, **values: Any) -> Response:
+        return render(self.request, template, status, **values)
+
+    def go(self, location: str, flash: str = "") -> Response:
+        return redirect(self.request, location, flash)
+
+    def follow(self, job: Any) -> Response:
+        """Show a job's progress, then its asset."""
+        if from_script(self.request):
+            return JSONResponse({"job": job["id"], "location": f"/jobs/{job['id']}"})
+        return self.go(f"/jobs/{job['id']}")
+
+
+def csrf_token(site: BareContext, secret: str) -> str:
+    return site.keys.digest("csrf", secret.encode())
+
+
+async def require_csrf(request: Request, expected: str) -> None:
+    """An upload's body is streamed and not read here, so its token comes in a header or the address."""
+    given = request.headers.get("x-csrf-token") or request.query_params.get("csrf")
+    if not given and not request.headers.get("content-type", "").startswith("multipart/"):
+        given = str((await request.form()).get("csrf", ""))
+    if not hmac.compare_digest((given or "").encode(), expected.encode()):
+        raise Forbidden("csrf", "This form has expired. Reload the page and try again.")
+
+
+async def _signed_in(request: Request, site: Site, gateway: Inward) -> SignedIn:
+    secret = request.cookies.get(SESSION_COOKIE)
+    if not secret:
+        raise Unauthenticated("signed_out", "You are signed out. Sign in again, then retry.")
+    visit = SignedIn(request, await gateway.authenticate(secret, "page"), gateway, csrf_token(site, secret))
+    request.state.visit = visit
+    if request.method != "GET":
+        await require_csrf(request, visit.csrf)
+    return visit
+
+
+Visit = Annotated[SignedIn, Depends(_signed_in)]
+
+
+def from_script(request: Request) -> bool:
+    """The script sends forms itself, so that an error shows beside what was typed, and loses none of it."""
+    return "x-csrf-token" in request.headers
+
+
+def render(request: Request, template: str, status: int = 200, **values: Any) -> Response:
+    visit: SignedIn | None = getattr(request.state, "visit", None)
+    flash = unquote(request.cookies.get(_FLASH_COOKIE, ""))
+    common = {
+        "me": visit and visit.person,
+        "csrf": visit and visit.csrf,
+        "path": request.url.path,
+        "flash": flash,
+    }
+    response = HTMLResponse(templates.get_template(template).render(common | values), status)
+    if flash:
+        response.delete_cookie(_FLASH_COOKIE)
+    return response
+
+
+def redirect(request: Request, location: str, flash: str = "") -> Response:
+    response = (
+        JSONResponse({"location": location}) if from_script(request) else RedirectResponse(location, 303)
+    )
+    if flash:
+        set_cookie(request, response, _FLASH_COOKIE, quote(flash[:300]), seconds=30)
+    return response
+
+
+def set_cookie(
+    request: Request, response: Response, name: str, value: str, seconds: int | None = None
+) -> None:
+    site: BareContext = request.app.state.parts[BareContext]
+    secure = request.url.scheme == "https" or site.settings.address.startswith("https:")
+    response.set_cookie(name, value, max_age=seconds, secure=secure, httponly=True, samesite="lax")
+
+
+def show_problem(request: Request, problem: Problem) -> Response:
+    if request.url.path.startswith(("/api/", "/openapi.json")) or from_script(request):
+        return problem_response(problem)
+    if problem.status == 401:
+        here = f"{request.url.path}?{request.url.query}".rstrip("?") if request.method == "GET" else "/"
+        return RedirectResponse("/login" if here == "/" else f"/login?next={quote(here)}", 303)
+    return render(request, "problem.html", problem.status, problem=problem, sent_form=request.method != "GET")
