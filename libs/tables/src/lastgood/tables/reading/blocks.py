@@ -10,10 +10,11 @@ from enum import IntEnum
 
 import numpy as np
 
+from lastgood.tables.reading.bits import Codes, Flags, Ints
 from lastgood.tables.reading.dialect import Dialect, Record, Unclosed
 from lastgood.tables.reading.layout import Layout
 from lastgood.tables.reading.options import Limits
-from lastgood.tables.reading.screen import Codes, Flags, Ints, Screen, screen
+from lastgood.tables.reading.screen import Screen, screen
 
 _MIN_LOOK_AHEAD_BYTES = 32 * 1024**2
 _SPARE_BYTES = [bytes([code]) for code in (*range(1, 9), *range(14, 28))]
@@ -45,10 +46,16 @@ class Block:
     """A byte that isn't in the data, to stand in for stray quotes."""
     swallowing_lines: Ints
     """Records with a quoted field whose lines look like whole rows."""
+    follows_gap: bool = False
+    """The block before had a blank line below its last row."""
 
     @property
     def size_bytes(self) -> int:
         return int(self.offsets[-1])
+
+    def ends_in_gap(self, began_in_gap: bool) -> bool:
+        shapes = [shape for shape in self.shapes[-4:].tolist() if shape in (Shape.WHOLE, Shape.BLANK)]
+        return shapes[-1] == Shape.BLANK if shapes else began_in_gap
 
     def raw(self, record: int) -> bytes:
         return (
@@ -59,7 +66,7 @@ class Block:
 def split_blocks(chunks: Iterator[bytes], layout: Layout, limits: Limits) -> Iterator[Block]:
     """Always gives consecutive blocks that together hold all of the text."""
     look_ahead = max(2 * limits.max_record_bytes, _MIN_LOOK_AHEAD_BYTES)
-    line, rest, wanted = layout.first_data_line, b"", 0
+    line, rest, wanted, follows_gap = layout.first_data_line, b"", 0, False
     for chunk in chunks:
         rest += chunk
         if len(rest) < wanted:
@@ -69,9 +76,10 @@ def split_blocks(chunks: Iterator[bytes], layout: Layout, limits: Limits) -> Ite
         # Doubling keeps the work linear while a quote stays open.
         wanted = min(2 * len(rest), look_ahead)
         if block.size_bytes:
-            yield block
+            yield replace(block, follows_gap=follows_gap)
+            follows_gap = block.ends_in_gap(follows_gap)
     if rest:
-        yield split_block(rest, line, layout, limits)
+        yield replace(split_block(rest, line, layout, limits), follows_gap=follows_gap)
 
 
 def split_block(data: bytes, first_line: int, layout: Layout, limits: Limits, look_ahead: int = 0) -> Block:

@@ -4,18 +4,22 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from lastgood.tables.columns import ColumnType
-from lastgood.tables.reading.dates import MONTHS
-from lastgood.tables.reading.numbers import CURRENCY
+from lastgood.tables.reading.date_shortcuts import take_dates
+from lastgood.tables.reading.dates import MONTHS, DateFormat
+from lastgood.tables.reading.number_shortcuts import take_numbers
+from lastgood.tables.reading.numbers import CURRENCY, NumberFormat, is_identifier
 from lastgood.tables.reading.readings import DATE_TYPES, Reading
-from lastgood.tables.reading.shortcuts import take_usual
+from lastgood.tables.reading.shortcuts import Taken, take_booleans
 from lastgood.tables.reading.values import BOOLEANS, MISSING_MARKERS, TEXT, TOTALS_LABEL, Cell, Census, Kind
 
 FEW_CELLS = 200
 """Up to here, plain Python is faster than setting up vectorised work."""
 
+_EXAMPLES = 30
 _SPACE = r"[\s\x1c-\x1f]*"
 _WORDS = "|".join(word.replace("\\", r"\\") for word in (*MISSING_MARKERS, *BOOLEANS))
 _MONTH = f"(?i:{'|'.join(sorted({name[:3] for name in MONTHS}))})"
@@ -25,7 +29,8 @@ _MAYBE_NOT_TEXT = (
     rf"^{_SPACE}(?:(?:(?i:{_WORDS})|{_DIGITS}*(?:{CURRENCY})?{_DIGITS}*"
     rf"(?:[eE]{_DIGITS}+)?(?:{CURRENCY})?[-−)]?)"
     rf"{_SPACE}$|[0-9]{{1,4}}[-/.年] ?[0-9]{{1,2}}[-/.月] ?[0-9]|(?i:{TOTALS_LABEL})"
-    rf"|(?i:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(?:[0-9]{{1,4}}(?i:[-/. stndrhe]){{0,6}})?{_MONTH}.*[0-9]"
+    r"|(?i:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+    rf"(?:[0-9]{{1,4}}(?i:[-/. stndrhe]){{0,6}})?{_MONTH}.*[0-9]"
     rf"|.* (?i:(?:sub)?totals?:?){_SPACE}$)"
 )
 
@@ -40,15 +45,15 @@ class Scan(NamedTuple):
 
 
 def scan_column(cells: pl.Series, reading: Reading, read_cell: Callable[[str], Cell]) -> Scan:
-    taken = take_usual(cells, reading) if cells.count() > FEW_CELLS and not reading.identifiers else None
+    taken = _take_usual(cells, reading) if cells.count() > FEW_CELLS else None
     census = taken.census if taken else Census()
     if taken and census.counts.total() == cells.count():
         return Scan(census, cells if taken.values is None else taken.values, _lost(cells, taken.values), [])
-    rest = (cells.filter(~taken.mask) if taken else cells).drop_nulls()
-    if reading.type is ColumnType.TEXT:
-        rest = _maybe_not_text(rest, reading, census)
+    rest = cells.filter(~taken.mask & cells.is_not_null()) if taken else cells.drop_nulls()
     found: dict[str, Cell] = {}
-    for text, count in _distinct(rest):
+    for text, count in (
+        _not_plain_text(rest, reading, census) if reading.type is ColumnType.TEXT else _distinct(rest)
+    ):
         found[text] = cell = read_cell(text)
         census.add(cell.fit, count, cell.sizes)
     labels = [text for text, cell in found.items() if cell.fit.kind is Kind.TOTALS_LABEL]
@@ -69,15 +74,51 @@ def _lost(cells: pl.Series, values: pl.Series | None) -> pl.Series | None:
     return values.is_null() & cells.is_not_null()
 
 
-def _maybe_not_text(cells: pl.Series, reading: Reading, census: Census) -> pl.Series:
-    """Count the cells that are plainly text, and return the others."""
+def _take_usual(cells: pl.Series, reading: Reading) -> Taken | None:
+    if reading.type is ColumnType.TEXT and reading.format is None:
+        return None
+    examples = _examples(cells, _EXAMPLES).to_list() or [cells.drop_nulls()[0]]
+    if isinstance(reading.format, DateFormat):
+        return take_dates(cells, reading, reading.format, examples)
+    if isinstance(reading.format, NumberFormat):
+        return take_numbers(cells, reading, reading.format, examples)
+    return take_booleans(cells, examples)
+
+
+def _examples(cells: pl.Series, count: int) -> pl.Series:
+    # An odd step, lest it fall in with rows that come in pairs.
+    return cells.gather(np.arange(0, len(cells), cells.count() // count | 1)).drop_nulls()
+
+
+def _not_plain_text(cells: pl.Series, reading: Reading, census: Census) -> list[tuple[str, int]]:
+    """Count the cells that are plainly text, and return the distinct others."""
     if len(cells) <= FEW_CELLS:
-        return cells
-    # One identifier has settled the column, so only a totals label is still of interest.
-    rest = cells.filter(cells >= ":") if reading.identifiers else cells
-    rest = rest.filter(rest.str.contains(_MAYBE_NOT_TEXT))
-    census.add(TEXT, len(cells) - len(rest))
-    return rest
+        return _distinct(cells)
+    if reading.identifiers and (identifier := _find_identifier(cells)):
+        # One identifier settles the column, so only a totals label is still of interest.
+        others = [(identifier, 1), *_maybe_not_text(cells.filter(cells >= ":"))]
+    else:
+        others = _maybe_not_text(cells)
+    census.add(TEXT, len(cells) - sum(count for _, count in others))
+    return others
+
+
+def _find_identifier(cells: pl.Series) -> str | None:
+    candidates = cells.filter(
+        ((cells > "0") & (cells < "1")) | (cells.str.len_bytes() > 18) | cells.str.starts_with("+")
+    )
+    return next(filter(is_identifier, candidates.head(_EXAMPLES).to_list()), None)
+
+
+def _maybe_not_text(cells: pl.Series) -> list[tuple[str, int]]:
+    if len(cells) <= FEW_CELLS:
+        return _distinct(cells)
+    examples = _examples(cells, 500)
+    if 2 * examples.n_unique() > len(examples):
+        return _distinct(cells.filter(cells.str.contains(_MAYBE_NOT_TEXT)))
+    # Where values repeat, counting them costs less than matching each.
+    counts = cells.value_counts()
+    return counts.filter(counts.to_series().str.contains(_MAYBE_NOT_TEXT)).rows()
 
 
 def _distinct(cells: pl.Series) -> list[tuple[str, int]]:

@@ -5,6 +5,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import charset_normalizer
 
@@ -14,7 +15,18 @@ from lastgood.tables.reading.report import FileRefused, size_in_words
 SAMPLE_BYTES = 1024**2
 
 # With every code page allowed, short Western files are often taken for Baltic or Chinese ones.
-_LIKELY_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp932", "cp1251"]
+# Without ASCII in the list, the library doesn't stop at clean UTF-8 and may prefer a code page to it.
+_LIKELY_ENCODINGS = [
+    "ascii",
+    "utf_8",
+    "utf_16",
+    "utf_16_le",
+    "utf_16_be",
+    "utf_32",
+    "cp1252",
+    "cp932",
+    "cp1251",
+]
 
 _NOT_TABLES = {
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|BM....\0\0\0\0": "an image",
@@ -50,15 +62,24 @@ def read_bytes(path: Path, piece_bytes: int, limits: Limits) -> Iterator[tuple[b
     """The content in pieces, expanded if it is gzip, each with the share of the file read so far."""
     stored_bytes, total = max(path.stat().st_size, 1), 0
     with path.open("rb") as stored:
-        file = gzip.GzipFile(fileobj=stored) if is_gzip(path) else stored
+        expanded = gzip.GzipFile(fileobj=stored) if is_gzip(path) else None
         try:
-            while piece := file.read(piece_bytes):
+            while piece := expanded.read(piece_bytes) if expanded else _read_to_line_end(stored, piece_bytes):
                 total += len(piece)
                 if total > limits.max_file_bytes:
                     raise too_large("expands to more than", limits)
                 yield piece, stored.tell() / stored_bytes
         except (EOFError, zlib.error, gzip.BadGzipFile):
             raise FileRefused("damaged_file", "The gzip file is damaged or cut short.") from None
+
+
+def _read_to_line_end(file: BinaryIO, size_bytes: int) -> bytes:
+    """A piece that ends with its last line needn't be copied to cut it there."""
+    start = file.tell()
+    file.seek(start + size_bytes)
+    ahead = file.read(min(size_bytes, 8192))
+    file.seek(start)
+    return file.read(size_bytes + ahead.find(b"\n") + 1)
 
 
 def too_large(verb: str, limits: Limits) -> FileRefused:
@@ -86,10 +107,11 @@ def read_sample(path: Path, limits: Limits) -> bytes:
 
 
 def name_encoding(sample: bytes) -> str:
+    """UTF-8 is the default. A sample in ASCII says nothing against it."""
     match = charset_normalizer.from_bytes(
         sample, cp_isolation=_LIKELY_ENCODINGS, preemptive_behaviour=False
     ).best()
-    return match.encoding if match else "utf-8"
+    return match.encoding if match and match.encoding != "ascii" else "utf-8"
 
 
 def refuse_other_formats(sample: bytes) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from lastgood.tables.columns import ColumnType
+from lastgood.tables.reading.bits import Flags, Ints
 from lastgood.tables.reading.blocks import Block, Shape
 from lastgood.tables.reading.kept_aside import KeptAsideRow
 from lastgood.tables.reading.layout import Layout
@@ -14,7 +15,6 @@ from lastgood.tables.reading.options import Limits
 from lastgood.tables.reading.readings import DATE_TYPES, NUMBER_TYPES, Reading
 from lastgood.tables.reading.reasons import Reason
 from lastgood.tables.reading.report import counted, size_in_words
-from lastgood.tables.reading.screen import Flags, Ints
 
 _RAW_BYTES_OF_LONG_RECORD = 64 * 1024
 _QUOTED_CHARS = 60

@@ -6,10 +6,10 @@ Polars pads short rows and drops stray quotes without a word, so it is only ever
 import numpy as np
 import polars as pl
 
+from lastgood.tables.reading.bits import Ints
 from lastgood.tables.reading.blocks import Block, Shape
 from lastgood.tables.reading.layout import Layout
 from lastgood.tables.reading.report import counts_disagree
-from lastgood.tables.reading.screen import Ints
 
 
 def read_frame(block: Block, layout: Layout) -> tuple[pl.DataFrame, Ints]:

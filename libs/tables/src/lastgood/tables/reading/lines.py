@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from lastgood.tables.reading.bits import CACHE_BYTES
 from lastgood.tables.reading.content import read_bytes
 from lastgood.tables.reading.options import Limits
 
@@ -71,14 +72,14 @@ class Lines:
 
 
 def count_lines(chunk: bytes) -> int:
-    codes = np.frombuffer(chunk, np.uint8)
-    feeds = codes == 10
-    if b"\r" not in chunk:
-        return int(np.count_nonzero(feeds))
-    returns = codes == 13
-    return int(
-        np.count_nonzero(feeds) + np.count_nonzero(returns) - np.count_nonzero(returns[:-1] & feeds[1:])
-    )
+    codes, has_returns, count = np.frombuffer(chunk, np.uint8), b"\r" in chunk, 0
+    for start in range(0, len(codes), CACHE_BYTES):
+        piece = codes[start : start + CACHE_BYTES]
+        count += int(np.count_nonzero(piece == 10))
+        if has_returns:
+            following = codes[start + 1 : start + CACHE_BYTES + 1]
+            count += int(np.count_nonzero((piece[: len(following)] == 13) & (following != 10)))
+    return count + chunk.endswith(b"\r")
 
 
 def _whole_lines(pieces: Iterator[bytes], max_line_bytes: int) -> Iterator[bytes]:
@@ -89,7 +90,7 @@ def _whole_lines(pieces: Iterator[bytes], max_line_bytes: int) -> Iterator[bytes
         cut = piece.rfind(b"\n") + 1
         cut = max(cut, piece.rfind(b"\r", cut, -1) + 1)
         if cut:
-            yield b"".join((rest, memoryview(piece)[:cut]))
+            yield b"".join((rest, memoryview(piece)[:cut])) if rest else piece[:cut]
             rest = piece[cut:]
         elif piece and rest.endswith(b"\r"):
             yield rest

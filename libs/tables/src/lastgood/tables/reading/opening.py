@@ -33,7 +33,7 @@ def open_table(
             text, first_line = text[sep.end() :], 2
         _refuse_huge_header(text, limits)
         dialect = sniff_dialect(text, delimiter)
-    rows = read_rows(text, dialect, _SAMPLE_ROWS, first_line)
+    rows = read_rows(text, dialect, _SAMPLE_ROWS + min(text.count(b"\n#"), 5_000), first_line)
     if options.header_line and (not rows or rows[0].line != options.header_line):
         raise FileRefused(
             "no_header", f"Line {options.header_line} is set as the header, but there is nothing on it."

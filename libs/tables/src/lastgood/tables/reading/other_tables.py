@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
+from lastgood.tables.reading.bits import Ints
 from lastgood.tables.reading.blocks import Block, Shape
 from lastgood.tables.reading.layout import Layout
 from lastgood.tables.reading.sample import TYPED_KINDS, kind_of
-from lastgood.tables.reading.screen import Ints
 from lastgood.tables.reading.values import Kind
 
 _MAX_TITLE_LINES = 3
@@ -37,9 +37,9 @@ def repeated_headers(frame: pl.DataFrame, layout: Layout) -> list[int]:
 
 def second_table_line(frame: pl.DataFrame, records: Ints, block: Block, layout: Layout) -> int | None:
     """The line of the first row below a blank line that has other names where this table has typed values."""
-    if not layout.typed_columns or not (block.shapes == Shape.BLANK).any():
+    blanks = np.flatnonzero(np.append(block.follows_gap, block.shapes == Shape.BLANK))
+    if not layout.typed_columns or not len(blanks):
         return None
-    blanks = np.flatnonzero(block.shapes == Shape.BLANK)
     after = np.searchsorted(records, blanks)
     near = np.unique(after[after < len(records)][:, None] + np.arange(_MAX_TITLE_LINES))
     near = near[near < len(records)]

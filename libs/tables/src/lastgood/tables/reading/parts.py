@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from lastgood.tables.reading.bits import Ints
 from lastgood.tables.reading.blocks import Block, Shape
 from lastgood.tables.reading.cells import Scan, scan_column
 from lastgood.tables.reading.faults import Faults
@@ -18,7 +19,6 @@ from lastgood.tables.reading.options import Limits
 from lastgood.tables.reading.other_tables import repeated_headers, second_table_line
 from lastgood.tables.reading.readings import NUMBER_TYPES, Reading
 from lastgood.tables.reading.reasons import Reason
-from lastgood.tables.reading.screen import Ints
 from lastgood.tables.reading.totals import Sums, add_up
 from lastgood.tables.reading.values import Cell, Census
 

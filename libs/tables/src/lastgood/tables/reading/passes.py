@@ -21,6 +21,7 @@ from lastgood.tables.reading.totals import find_totals
 from lastgood.tables.reading.values import Census
 
 _WORKERS = min(4, max(2, os.cpu_count() or 1))
+_GUESS_ROWS = 128
 
 
 class Passes:
@@ -62,7 +63,7 @@ class Passes:
     def _guess(self, sample: list[Row]) -> list[Reading]:
         layout = self._writer.layout
         censuses = [Census() for _ in layout.names]
-        for row in sample:
+        for row in sample[:: 1 + len(sample) // _GUESS_ROWS]:
             if row.width == layout.width + layout.trailing_fields:
                 for census, text in zip(censuses, row.cells, strict=False):
                     cell = self._writer.read_cell(text)

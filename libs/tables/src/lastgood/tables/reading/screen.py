@@ -6,13 +6,9 @@ It agrees with `Dialect.read_record` on every record that it doesn't mark as dou
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lastgood.tables.reading.bits import Codes, Flags, Ints, Tally, mark, offsets_of, shifted_back
 from lastgood.tables.reading.dialect import Dialect
-
-Ints = NDArray[np.int64]
-Flags = NDArray[np.bool_]
-Codes = NDArray[np.uint8]
 
 
 @dataclass(frozen=True)
@@ -32,12 +28,12 @@ class Screen:
 
 
 def screen(data: bytes, dialect: Dialect, *, doubt_stray_quotes: bool) -> Screen:
-    codes = np.frombuffer(data, np.uint8)
-    starts = _line_starts(data, codes)
-    delimiters = _Tally(codes == ord(dialect.delimiter))
+    feeds, returns, delimiter_bits, quote_bits = mark(data, f"\n\r{dialect.delimiter}{dialect.quote}")
+    starts = np.concatenate(([0], offsets_of(feeds | (returns & ~shifted_back(feeds))) + 1))
+    delimiters = Tally(delimiter_bits)
     delimiters_before = delimiters.before(starts)
-    runs = _QuoteRuns(data, codes, dialect)
-    runs_before = np.searchsorted(runs.first, starts)
+    runs = _QuoteRuns(np.frombuffer(data, np.uint8), offsets_of(quote_bits), dialect)
+    runs_before = Tally(quote_bits & ~shifted_back(quote_bits)).before(starts)
 
     is_head = ~runs.inside[runs_before]
     is_head[-1] = True
@@ -51,39 +47,16 @@ def screen(data: bytes, dialect: Dialect, *, doubt_stray_quotes: bool) -> Screen
     doubtful[-1] |= runs.inside[-1]
     needs_parser = runs_before[1:] > runs_before[:-1]
     if dialect.backslash_escapes or dialect.aligned:
-        unusual = (np.diff(_Tally(codes == ord("\\")).before(starts)) > 0) | dialect.aligned
+        unusual = (np.diff(Tally(*mark(data, "\\")).before(starts)) > 0) | dialect.aligned
         needs_parser |= unusual
         doubtful |= _sums(unusual, heads) > 0
     line_fields = np.diff(delimiters_before) + 1
     return Screen(starts, line_fields, needs_parser, heads, record_fields, doubtful, runs.stray_offsets())
 
 
-def _line_starts(data: bytes, codes: Codes) -> Ints:
-    ends = codes == 10
-    if b"\r" in data:
-        lone_returns = codes == 13
-        lone_returns[:-1] &= ~ends[1:]
-        ends |= lone_returns
-    return np.concatenate(([0], np.flatnonzero(ends) + 1))
-
-
 def _sums(values: Ints | Flags, bounds: Ints) -> Ints:
     """The sum of the values between each bound and the next."""
     return np.diff(np.concatenate(([0], np.cumsum(values)))[bounds])
-
-
-class _Tally:
-    """Counts the marked bytes before any offset. Bit counts are several times faster than listing them."""
-
-    def __init__(self, marked: Flags) -> None:
-        bits = np.packbits(marked, bitorder="little")
-        self._words = np.concatenate((bits, np.zeros(16 - len(bits) % 8, np.uint8))).view("<u8")
-        self._through = np.cumsum(np.bitwise_count(self._words), dtype=np.int64)
-
-    def before(self, offsets: Ints) -> Ints:
-        word = offsets >> 6
-        later = np.bitwise_count(self._words[word] >> (offsets & 63).view(np.uint64))
-        return np.asarray(self._through[word] - later)
 
 
 class _QuoteRuns:
@@ -94,9 +67,8 @@ class _QuoteRuns:
     parity, a stray quote can't turn the rest of the block inside out.
     """
 
-    def __init__(self, data: bytes, codes: Codes, dialect: Dialect) -> None:
-        has_quotes = dialect.quote.encode() in data
-        self._quotes = quotes = np.flatnonzero(codes == ord(dialect.quote) if has_quotes else [])
+    def __init__(self, codes: Codes, quotes: Ints, dialect: Dialect) -> None:
+        self._quotes = quotes
         breaks = np.flatnonzero(np.diff(quotes, prepend=-2, append=-2) != 1)
         self.first: Ints = quotes[breaks[:-1]]
         self._lengths = np.diff(breaks)

@@ -73,7 +73,11 @@ def _is_table_despite_spaces(rows: list[Row], table: list[Row], lines: list[str]
     head = next((row for row in rows if row.after_gap and row is table[0]), rows[0])
     has_quotes = any(dialect.quote in line for line in lines)
     has_row_names = has_quotes and head.width == table[0].width - 1
-    if (head.width != table[0].width and not has_row_names) or len(table) < 0.7 * len(rows) or len(table) < 2:
+    if (
+        (head.width != table[0].width and not has_row_names)
+        or len(table) < 0.7 * (len(rows) - 1)
+        or len(table) < 2
+    ):
         return False
     if all(kind_of(line) in TYPED_KINDS for line in lines):
         return False
@@ -111,9 +115,11 @@ def _refine(text: bytes, dialect: Dialect) -> Dialect:
 
 
 def _is_padded(lines: list[bytes], delimiter: bytes) -> bool:
-    unquoted = [re.sub(rb'"[^"]*"', b"x", line).rstrip(b" " + delimiter) for line in lines[:40]]
+    unquoted = [re.sub(rb'"[^"]*"', b'""', line).rstrip(b" " + delimiter) for line in lines[:40]]
     split = [line for line in unquoted if delimiter in line]
-    padded = sum(line.count(delimiter) == line.count(delimiter + b" ") for line in split)
+    # Some writers leave the space out before a quote.
+    tight = re.compile(re.escape(delimiter) + rb'[^ "]')
+    padded = sum(delimiter + b" " in line and not tight.search(line) for line in split)
     return padded >= 0.8 * len(split) > 0
 
 

@@ -184,4 +184,6 @@ def _warnings(text: TextTable, passes: Passes, options: ReadOptions) -> list[Rea
         found.append(warnings.possible_totals(passes.doubtful_totals_line))
     if Reason.INVALID_ENCODING in _by_reason(passes):
         found.append(warnings.wrong_encoding(text.encoding))
+    elif not options.encoding and not text.encoding.startswith("utf"):
+        found.append(warnings.guessed_encoding(text.encoding))
     return found

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lastgood.tables.reading.screen import Ints
+from lastgood.tables.reading.bits import Ints
 
 Floats = NDArray[np.float64]
 

@@ -101,6 +101,15 @@ def possible_totals(line: int) -> ReadWarning:
     return ReadWarning("possible_totals_row", message)
 
 
+def guessed_encoding(encoding: str) -> ReadWarning:
+    message = f"The file was taken to be {encoding}. If accented letters look wrong, name its encoding (--encoding)."
+    others = (("UTF-8", "utf-8"), ("Western European", "cp1252"), ("Central European", "cp1250"))
+    choices = (("That is right", encoding), *(other for other in others if other[1] != encoding))
+    return ReadWarning(
+        "encoding", message, choices=tuple((label, {"encoding": name}) for label, name in choices)
+    )
+
+
 def wrong_encoding(encoding: str) -> ReadWarning:
     message = f"Some rows are not valid {encoding}. If the file has another encoding, name it (--encoding)."
     choices = (("Western European", {"encoding": "cp1252"}), ("Central European", {"encoding": "cp1250"}))

@@ -8,11 +8,9 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from datetime import datetime, time, timedelta
-from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -24,14 +22,18 @@ from lastgood.tables.reading.memory import Memory
 from lastgood.tables.reading.opening import open_table, too_many_columns
 from lastgood.tables.reading.options import Limits, ReadOptions
 from lastgood.tables.reading.report import FileRefused, TableRead, size_in_words
+from lastgood.tables.reading.sheet_cells import cell_as_text
 from lastgood.tables.reading.table import TextTable, read_table
 
 # XML can't hold these control characters, so they are free to stand for the line breaks in a cell.
 _DIALECT = Dialect(stand_ins=(("\x1e", "\n"), ("\x1d", "\r")))
 _NEEDS_QUOTES = re.compile('[,"]')
+_BARE_FORMULA = re.compile(rb"</f>(?:<v ?/>|<v></v>|</c>)")
 _MAX_SHEET_ROWS = 1_048_576
 _MAX_EXPANSION = 200
 _SMALL_BYTES = 16 * 1024**2
+_ARCHIVE_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
+_DAMAGE = (*_ARCHIVE_DAMAGE, SyntaxError, LookupError, ValueError, TypeError, AttributeError, OverflowError)
 
 
 def read_workbook(
@@ -74,18 +76,7 @@ def _library_errors() -> Iterator[None]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             yield
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        SyntaxError,
-        LookupError,
-        ValueError,
-        TypeError,
-        AttributeError,
-        NotImplementedError,
-        OverflowError,
-    ):
+    except _DAMAGE:
         raise FileRefused(
             "damaged_file", "The workbook is damaged or cut short. Save it again as .xlsx."
         ) from None
@@ -116,10 +107,9 @@ def _write_sheets(
 ) -> dict[str, Path]:
     """The sheets that hold anything, by name."""
     written = {}
-    with (
-        path.open("rb") as file,
-        closing(openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)) as book,
-    ):
+    with ExitStack() as stack:
+        book = stack.enter_context(_open(path, calculated=True))
+        formulas = stack.enter_context(_open(path, calculated=False)) if _has_bare_formulas(path) else None
         sheets = [sheet for sheet in book.worksheets if options.sheet in (None, sheet.title)]
         if options.sheet is not None and not sheets:
             names = ", ".join(book.sheetnames)
@@ -127,16 +117,45 @@ def _write_sheets(
                 "no_such_sheet", f"The workbook has no sheet named {options.sheet}. It has: {names}."
             )
         for index, sheet in enumerate(sheets):
-            rows = _rows(sheet, options.decimal_mark or ".", limits, _part_of(progress, index, len(sheets)))
-            if _write_text(rows, text := scratch / f"{index}.csv", limits):
+            rows = _rows(sheet, _part_of(progress, index, len(sheets)))
+            if formulas:
+                rows = map(_with_bare_formulas, rows, _rows(formulas[sheet.title], lambda _: None))
+            texts = (_as_texts(row, options.decimal_mark or ".", limits) for row in rows)
+            if _write_text(texts, text := scratch / f"{index}.csv", limits):
                 written[sheet.title] = text
     return written
 
 
-def _rows(
-    sheet: Any, decimal_mark: str, limits: Limits, progress: Callable[[float], None]
-) -> Iterator[list[str]]:
-    """Every row from the first, without the empty cells at its end."""
+@contextmanager
+def _open(path: Path, *, calculated: bool) -> Iterator[Any]:
+    with (
+        path.open("rb") as file,
+        closing(openpyxl.load_workbook(file, read_only=True, data_only=calculated, keep_links=False)) as book,
+    ):
+        yield book
+
+
+def _has_bare_formulas(path: Path) -> bool:
+    """A script can write a formula with no result. Read for its result alone, the cell would seem empty."""
+    with zipfile.ZipFile(path) as archive:
+        for name in (name for name in archive.namelist() if "worksheets/" in name):
+            with archive.open(name) as xml:
+                piece = b""
+                while more := xml.read(1024**2):
+                    if _BARE_FORMULA.search(piece := piece[-20:] + more):
+                        return True
+    return False
+
+
+def _with_bare_formulas(results: Sequence[Any], formulas: Sequence[Any]) -> Sequence[Any]:
+    # A formula whose result is empty text has the type of text.
+    return [
+        formula if result.value is None and result.data_type == "n" else result
+        for result, formula in zip(results, formulas, strict=True)
+    ]
+
+
+def _rows(sheet: Any, progress: Callable[[float], None]) -> Iterator[Sequence[Any]]:
     claimed_rows = sheet.max_row or _MAX_SHEET_ROWS
     # Some programs write a wrong size, and rows beyond it would be dropped.
     sheet.reset_dimensions()
@@ -145,12 +164,17 @@ def _rows(
             raise FileRefused("file_too_large", f"A sheet is over the limit of {_MAX_SHEET_ROWS:,} rows.")
         if number % 5_000 == 0:
             progress(min(1, number / claimed_rows))
-        cells = ["" if cell.value is None else _as_text(cell, decimal_mark) for cell in row]
-        while cells and not cells[-1].strip():
-            cells.pop()
-        if len(cells) > limits.max_columns:
-            raise too_many_columns(len(cells), limits)
-        yield cells
+        yield row
+
+
+def _as_texts(row: Sequence[Any], decimal_mark: str, limits: Limits) -> list[str]:
+    """Without the empty cells at the row's end."""
+    cells = ["" if cell.value is None else cell_as_text(cell, decimal_mark) for cell in row]
+    while cells and not cells[-1].strip():
+        cells.pop()
+    if len(cells) > limits.max_columns:
+        raise too_many_columns(len(cells), limits)
+    return cells
 
 
 def _write_text(rows: Iterator[list[str]], path: Path, limits: Limits) -> bool:
@@ -177,29 +201,3 @@ def _write_text(rows: Iterator[list[str]], path: Path, limits: Limits) -> bool:
 def _as_field(text: str) -> str:
     text = text.replace("\n", "\x1e").replace("\r", "\x1d")
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
-
-
-def _as_text(cell: Any, decimal_mark: str) -> str:
-    value = cell.value
-    if isinstance(value, str):
-        return value.replace("_x000D_", "\r")
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, int | float):
-        return _number_as_text(value, cell.number_format).replace(".", decimal_mark)
-    if isinstance(value, datetime):
-        shows_time = "h" in cell.number_format.lower()
-        return value.isoformat(" ") if shows_time or value.time() != time() else value.date().isoformat()
-    if isinstance(value, timedelta):
-        minutes, seconds = divmod(abs(value).total_seconds(), 60)
-        return f"{'-' * (value < timedelta())}{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:02g}"
-    return str(value)
-
-
-def _number_as_text(value: float, number_format: str) -> str:
-    if isinstance(value, int):
-        # A postcode is often a number that its format pads with zeros.
-        return str(value).zfill(len(number_format)) if set(number_format) == {"0"} else str(value)
-    # A spreadsheet keeps 15 digits. The rest is binary noise, as in 0.1 + 0.2.
-    text = f"{value:.15g}"
-    return f"{Decimal(text):f}" if 1e-20 < abs(value) < 1e18 else text
