@@ -1,18 +1,20 @@
-"""Catalog's internal API: what an asset is, and what a person may do with it."""
+"""What an asset is and what a person may do with it: the shapes of catalog's internal API."""
 
-from collections.abc import Collection
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from lastgood.chassis.errors import Forbidden, NotFound
+from lastgood.chassis.errors import Forbidden
 from lastgood.chassis.identity import Person
-from lastgood.chassis.peers import Peers
-from lastgood.chassis.shapes import Body, Name, Page, Shape
+from lastgood.chassis.shapes import Body, Name, Shape
 
 
 class AssetKind(StrEnum):
     SOURCE = "source"
+    VIEW = "view"
+    KPI = "kpi"
+    MONITOR = "monitor"
+    DASHBOARD = "dashboard"
 
     @property
     def service(self) -> str:
@@ -22,9 +24,23 @@ class AssetKind(StrEnum):
     def is_table(self) -> bool:
         return self in _TABLES
 
+    @property
+    def label(self) -> str:
+        return "KPI" if self is AssetKind.KPI else self.value
 
-_OWNING_SERVICE = {AssetKind.SOURCE: "ingest"}
-_TABLES = {AssetKind.SOURCE}
+    def path(self, asset_id: str) -> str:
+        """Its page, and its route under /api/v1."""
+        return f"/{self}s/{asset_id}"
+
+
+_OWNING_SERVICE = {
+    AssetKind.SOURCE: "ingest",
+    AssetKind.VIEW: "view",
+    AssetKind.KPI: "view",
+    AssetKind.MONITOR: "view",
+    AssetKind.DASHBOARD: "view",
+}
+_TABLES = {AssetKind.SOURCE, AssetKind.VIEW}
 
 
 class Level(StrEnum):
@@ -145,6 +161,7 @@ class Reservation(Shape):
     kind: AssetKind
     name: str
     workspace_id: str | None
+    input_ids: list[str] = []
 
 
 class AssetChanges(Body):
@@ -170,51 +187,46 @@ class Existence(Shape):
     deleted: list[str]
 
 
-class Catalog:
-    """When catalog can't answer, each of these raises Unavailable: unchecked rights are no rights."""
+class Assets(Shape):
+    found: dict[str, Asset]
 
-    def __init__(self, peers: Peers) -> None:
-        self._peers = peers
 
-    async def open(self, person: Person, asset_id: str, kind: AssetKind | None = None) -> Access:
-        access = (await self.accesses(person.id, [asset_id])).get(asset_id)
-        if access is None or kind not in (None, access.asset.kind):
-            raise NotFound(kind or "asset")
-        return access
+class Edge(Shape):
+    input_id: str
+    reader_id: str
 
-    async def accesses(self, user_id: str, ids: Collection[str]) -> dict[str, Access]:
-        if not ids:
-            return {}
-        question = AccessQuestion(user_id=user_id, ids=list(ids))
-        return (await self._peers.ask("catalog", "/access", question, Accesses)).found
 
-    async def tables_named(
-        self, user_id: str, workspace_id: str | None, names: Collection[str]
-    ) -> dict[str, Access]:
-        if not names:
-            return {}
-        question = NamesQuestion(user_id=user_id, workspace_id=workspace_id, names=list(names))
-        return (await self._peers.ask("catalog", "/names", question, Accesses)).found
+class Graph(Shape):
+    assets: list[Asset]
+    edges: list[Edge]
 
-    async def page(self, question: ListQuestion) -> Page[Access]:
-        return await self._peers.ask("catalog", "/list", question, Page[Access])
 
-    async def reserve(
-        self, user_id: str, asset_id: str, kind: AssetKind, name: str, workspace_id: str | None
-    ) -> Access:
-        """Take a name for an id chosen beforehand, so the call can be repeated. The asset exists only
-        once its owning service commits it; until then nobody is shown it."""
-        reservation = Reservation(
-            user_id=user_id, id=asset_id, kind=kind, name=name, workspace_id=workspace_id
-        )
-        return await self._peers.ask("catalog", "/reserve", reservation, Access)
+class Link(Shape):
+    """New inputs that an asset is about to get."""
 
-    async def amend(self, person: Person, asset_id: str, changes: AssetChanges) -> Access:
-        amendment = Amendment(
-            user_id=person.id,
-            id=asset_id,
-            name=changes.name,
-            workspace_id=changes.workspace_id,
-            owner_id=changes.owner_id,
-        )
-        return await self._peers.ask("catalog", "/amend", amendment, Access)
+    id: str
+    input_ids: list[str]
+
+
+class Reliance(Shape):
+    """The access that someone had to a table when something was built on it."""
+
+    user_id: str
+    asset_id: str
+    row_filters: tuple[str, ...] | None
+
+
+class Reliances(Shape):
+    items: list[Reliance]
+
+
+class Contact(Shape):
+    id: str
+    organization_id: str
+    name: str
+    email: str
+    active: bool
+
+
+class Contacts(Shape):
+    found: dict[str, Contact]

@@ -6,7 +6,7 @@ from typing import Any
 
 from fastapi import APIRouter, FastAPI
 
-from lastgood.chassis.assets import Catalog
+from lastgood.chassis.catalog import Catalog
 from lastgood.chassis.children import Children
 from lastgood.chassis.clock import Clock
 from lastgood.chassis.database import Database, Transaction

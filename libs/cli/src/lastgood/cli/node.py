@@ -8,7 +8,7 @@ from functools import partial
 import sqlalchemy as sa
 
 from lastgood.chassis.app import make_app
-from lastgood.chassis.assets import Catalog
+from lastgood.chassis.catalog import Catalog
 from lastgood.chassis.clock import Clock
 from lastgood.chassis.context import BareContext, Context, Service
 from lastgood.chassis.database import Database

@@ -1,12 +1,14 @@
 """The events that services raise. A field may be added with a default; none is ever taken away."""
 
 from datetime import datetime
-from typing import ClassVar
+from typing import ClassVar, Literal
+
+from pydantic import Field
 
 from lastgood.chassis.assets import AssetKind
 from lastgood.chassis.shapes import Shape
 
-_ASSET_OWNERS = ("ingest",)
+_ASSET_OWNERS = ("ingest", "view")
 
 
 class Event(Shape):
@@ -25,6 +27,10 @@ class AssetChanged(Event):
 
     kind: AssetKind
     name: str
+    input_ids: list[str] = []
+    """The assets that it reads."""
+    revision: int = 0
+    """Raised with each change of its inputs. Of two events, the higher revision holds."""
 
 
 class AssetDeleted(Event):
@@ -45,6 +51,8 @@ class TablePublished(Event):
     requested_by: str | None
     published_at: datetime
     row_count: int
+    kind: AssetKind = AssetKind.SOURCE
+    rows_kept_aside: int = 0
 
 
 class RowsKeptAside(Event):
@@ -59,3 +67,112 @@ class RowsKeptAside(Event):
     rows_loaded: int
     rows_kept_aside: int
     by_reason: dict[str, int]
+    episode: int = 0
+    """The version at which this unbroken run of loads with kept-aside rows began."""
+    notify: bool = False
+    """Whether the source's owner asked to be told."""
+
+
+class Retyped(Shape):
+    name: str
+    from_: str = Field(alias="from")
+    to: str
+
+
+class RenameGuess(Shape):
+    from_: str = Field(alias="from")
+    to: str
+
+
+class ColumnUse(Shape):
+    asset_id: str
+    uses_changed_column: bool
+    evidence: Literal["traced", "text_match"]
+
+
+class SchemaChanged(Event):
+    producers = ("schema",)
+
+    change_id: str
+    version: int
+    changed_at: datetime
+    requested_by: str | None
+    """Whoever ran the load."""
+    removed: list[str]
+    added: list[str]
+    retyped: list[Retyped]
+    rename_guesses: list[RenameGuess]
+    unlisted_columns: int = 0
+    """Each list holds at most 100 columns. This counts the changed ones left out."""
+
+
+class SchemaBreaking(SchemaChanged):
+    """A load removed a column, or changed its type so that readers can break."""
+
+    event_type = "schema.breaking"
+
+    fingerprint: str
+    """The same whenever the same columns break in the same way."""
+    uses: list[ColumnUse]
+    """For the assets downstream, up to 5,000 of them."""
+
+
+class SchemaAdditive(SchemaChanged):
+    """A load changed the columns in a way that breaks no reader."""
+
+    event_type = "schema.additive"
+
+
+class HealthEvent(Event):
+    """Carries the whole state, so that a reader needs only the one with the highest sequence."""
+
+    episode: int
+    """Raised by the first failure after a success."""
+    sequence: int
+
+
+class ViewRebuildFailed(HealthEvent):
+    """A view or a KPI that has built before could not be rebuilt. It still serves its last good data."""
+
+    event_type = "view.rebuild_failed"
+    producers = ("view",)
+
+    kind: AssetKind
+    job_id: str
+    code: str
+    cause: str
+    """A clause to follow "because", in our own words. It quotes no cell and names no asset."""
+    failed_at: datetime
+    last_good_at: datetime
+    data_as_of: datetime
+
+
+class ViewRebuilt(HealthEvent):
+    """A view or a KPI was built. Its `episode`, and every earlier one, is over."""
+
+    event_type = "view.rebuilt"
+    producers = ("view",)
+
+    kind: AssetKind
+    job_id: str
+    version: int
+
+
+class MonitorCrossed(HealthEvent):
+    """A KPI went past a monitor's bound."""
+
+    event_type = "monitor.crossed"
+    producers = ("view",)
+
+    kpi_id: str
+    direction: Literal["above", "below"]
+    bound: str
+    value: str
+    crossed_at: datetime
+
+
+class MonitorCleared(HealthEvent):
+    """The KPI is back within the monitor's bounds."""
+
+    event_type = "monitor.cleared"
+    producers = ("view",)

@@ -3,17 +3,19 @@
 Previews, queries, downloads and builds all come through here, so none can forget a filter.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from lastgood.chassis.assets import Access, Asset, AssetIds
 from lastgood.chassis.context import BareContext
-from lastgood.chassis.errors import Conflict, Problem
+from lastgood.chassis.errors import Conflict, Forbidden, Problem
+from lastgood.chassis.owners import by_service
 from lastgood.chassis.peers import Peers
 from lastgood.tables.inputs import TableInput
 from lastgood.tables.store import Store
 from lastgood.tables.versions import Version, Versions
+
+WITHHELD = "can't be read until it is rebuilt, because it was built with access that has since been taken away or narrowed."
 
 
 @dataclass(frozen=True)
@@ -40,14 +42,19 @@ class TableReader:
     async def open(self, tables: Mapping[str, Access]) -> list[OpenTable]:
         """Fix the current version of each table, under the name that the SQL calls it."""
         versions = await current_versions(self._context.peers, [access.asset for access in tables.values()])
+        lapsed = await self._context.catalog.lapsed(
+            {each for version in versions.values() for each in version.provenance.reliances}
+        )
         opened = []
         for name, access in tables.items():
             version = versions.get(access.asset.id)
             if version is None:
                 raise Conflict(
                     "no_data",
-                    f"{access.asset.name} has no data: it has not finished loading, or was deleted.",
+                    f"{access.asset.name} has no data: it has never been loaded or built, or was deleted.",
                 )
+            if not lapsed.isdisjoint(version.provenance.reliances):
+                raise Forbidden("rights_changed", f"{access.asset.name} {WITHHELD}")
             paths = tuple(self._store.path(file) for file in version.files)
             filters = None if access.row_filters is None else tuple(access.row_filters)
             opened.append(OpenTable(access, version, TableInput(name, paths, filters)))
@@ -56,10 +63,7 @@ class TableReader:
 
 async def current_versions(peers: Peers, assets: Collection[Asset]) -> dict[str, Version]:
     """Ask each table's owning service. This checks no rights."""
-    by_service = defaultdict(list)
-    for asset in assets:
-        by_service[asset.kind.service].append(asset.id)
     found: dict[str, Version] = {}
-    for service, ids in by_service.items():
+    for service, ids in by_service(assets).items():
         found |= (await peers.ask(service, "/tables", AssetIds(ids=ids), Versions)).found
     return found

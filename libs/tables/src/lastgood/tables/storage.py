@@ -17,6 +17,7 @@ table_versions = sa.Table(
     sa.Column("files", sa.JSON, nullable=False),
     sa.Column("attachments", sa.JSON, nullable=False),
     sa.Column("details", sa.JSON, nullable=False),
+    sa.Column("provenance", sa.JSON, nullable=False),
     sa.Column("created_by", sa.Text),
     sa.Column("created_at", Instant, nullable=False),
     sa.Column("superseded_at", Instant),

@@ -12,6 +12,7 @@ from lastgood.chassis.errors import Conflict
 from lastgood.chassis.jobs.records import JobRecord
 from lastgood.chassis.shapes import Shape
 from lastgood.tables.columns import Column
+from lastgood.tables.provenance import Provenance
 from lastgood.tables.storage import current_versions, table_versions
 from lastgood.tables.store import StoredFile
 
@@ -25,6 +26,7 @@ class Manifest(Shape):
     """Other files that live as long as this version, such as its kept-aside rows."""
     details: dict[str, Any] = {}
     """Whatever else the owning service must switch at the same instant."""
+    provenance: Provenance = Provenance()
 
 
 class Version(Manifest):
@@ -33,6 +35,10 @@ class Version(Manifest):
     job_id: str
     created_by: str | None
     created_at: datetime
+
+    @property
+    def data_as_of(self) -> datetime:
+        return self.provenance.data_as_of or self.created_at
 
 
 class Versions(Shape):
@@ -44,6 +50,27 @@ class Versions(Shape):
 async def current(db: Reader, asset_ids: Collection[str]) -> dict[str, Version]:
     query = sa.select(table_versions).join(current_versions).where(current_versions.c.asset_id.in_(asset_ids))
     return {row.asset_id: Version.model_validate(row) for row in await db.all(query)}
+
+
+def with_current(table: sa.Table, asset_ids: Collection[str]) -> sa.Executable:
+    """An owner's rows, each with its current `version` and that version's `created_at`, and no manifest."""
+    joined = current_versions.join(table_versions).join(table, table.c.id == current_versions.c.asset_id)
+    return (
+        sa.select(table, table_versions.c.version, table_versions.c.created_at)
+        .select_from(joined)
+        .where(table.c.id.in_(asset_ids))
+    )
+
+
+async def history(db: Reader, asset_id: str, limit: int, before: int | None = None) -> list[Version]:
+    """Newest first. The files of the older ones may be gone."""
+    query = table_versions.select().where(table_versions.c.asset_id == asset_id)
+    if before is not None:
+        query = query.where(table_versions.c.version < before)
+    return [
+        Version.model_validate(row)
+        for row in await db.all(query.order_by(table_versions.c.version.desc()).limit(limit))
+    ]
 
 
 async def publish(
@@ -66,7 +93,7 @@ async def publish(
         created_at=now,
     )
     await _supersede(tx, asset_id, now)
-    await tx.insert(table_versions, **version.model_dump(by_alias=False))
+    await tx.insert(table_versions, **version.model_dump(mode="json", by_alias=False) | {"created_at": now})
     await tx.upsert(current_versions, asset_id=asset_id, version=version.version, job_number=job.number)
     return version
 

@@ -3,19 +3,22 @@
 import base64
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
-from lastgood.catalog.rights import Grant, Holder, access_to
+from lastgood.catalog.rights import Grant, Holder, access_to, still_holds
 from lastgood.catalog.storage import assets, grants, memberships, organizations, users
-from lastgood.chassis.assets import Access, Asset, Level, ListQuestion, NamesQuestion
+from lastgood.chassis.assets import Access, Asset, Level, ListQuestion, NamesQuestion, Reliance
 from lastgood.chassis.database import Reader
 from lastgood.chassis.errors import Conflict, NotFound, Problem
 from lastgood.chassis.identity import Role
 from lastgood.chassis.shapes import Page, page_of
 
-ASSETS = sa.select(assets, users.c.name.label("owner_name")).join(users, users.c.id == assets.c.owner_id)
+_EVEN_DELETED = sa.select(assets, users.c.name.label("owner_name")).join(
+    users, users.c.id == assets.c.owner_id
+)
+ASSETS = _EVEN_DELETED.where(~assets.c.deleted)
 
 
 def fold(name: str) -> str:
@@ -34,6 +37,19 @@ async def by_ids(db: Reader, user_id: str, ids: Collection[str]) -> dict[str, Ac
     return {
         access.asset.id: access for access in await _openable(db, user_id, ASSETS.where(assets.c.id.in_(ids)))
     }
+
+
+async def lapsed(db: Reader, reliances: Sequence[Reliance]) -> list[Reliance]:
+    held: dict[tuple[str, str], Access] = {}
+    for user_id in {each.user_id for each in reliances}:
+        ids = [each.asset_id for each in reliances if each.user_id == user_id]
+        for access in await _openable(db, user_id, _EVEN_DELETED.where(assets.c.id.in_(ids))):
+            held[user_id, access.asset.id] = access
+    return [each for each in reliances if not still_holds(each, held.get((each.user_id, each.asset_id)))]
+
+
+async def describe(db: Reader, ids: Collection[str]) -> dict[str, Asset]:
+    return {row.id: Asset.model_validate(row) for row in await db.all(ASSETS.where(assets.c.id.in_(ids)))}
 
 
 async def open_asset(db: Reader, user_id: str, asset_id: str) -> Access:

@@ -9,6 +9,7 @@ from pydantic import StringConstraints
 from lastgood.catalog.credentials import end_sessions
 from lastgood.catalog.passwords import NewPassword
 from lastgood.catalog.storage import credentials, memberships, organizations, users
+from lastgood.chassis.assets import Contact
 from lastgood.chassis.database import Reader, Transaction
 from lastgood.chassis.errors import Conflict, Forbidden, NotFound
 from lastgood.chassis.identity import Person, Role
@@ -121,3 +122,10 @@ async def _require_may_set_password(db: Reader, person: Person, user_id: str) ->
         sa.select(users.c.is_first_admin).where(users.c.id == user_id)
     ):
         raise Forbidden("first_admin", "Only the first admin can change the first admin's password.")
+
+
+async def contacts(db: Reader, user_ids: list[str]) -> dict[str, Contact]:
+    return {
+        row.id: Contact.model_validate(row)
+        for row in await db.all(users.select().where(users.c.id.in_(user_ids)))
+    }

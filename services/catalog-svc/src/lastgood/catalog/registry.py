@@ -8,11 +8,11 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
-from lastgood.catalog import access, workspaces
+from lastgood.catalog import access, lending, lineage, workspaces
 from lastgood.catalog.storage import assets
 from lastgood.chassis.assets import Access, Amendment, AssetIds, AssetKind, Existence, Reservation
 from lastgood.chassis.context import Context
-from lastgood.chassis.database import Transaction
+from lastgood.chassis.database import Reader, Transaction
 from lastgood.chassis.errors import Conflict, Forbidden, NotFound
 from lastgood.chassis.identity import Role
 from lastgood.events.contracts import AssetChanged, AssetDeleted
@@ -44,6 +44,7 @@ async def reserve(context: Context, wanted: Reservation) -> Access:
             created_at=context.clock(),
             **names,
         )
+        await lineage.add_inputs(tx, wanted.id, wanted.input_ids)
         return await access.open_asset(tx, holder.id, wanted.id)
 
 
@@ -61,6 +62,7 @@ async def amend(context: Context, change: Amendment) -> Access:
             heir = await access.holder_of(db, change.owner_id)
             if heir is None or heir.organization_id != asset.organization_id:
                 raise NotFound("person")
+            await _require_may_hand_over(db, change.user_id, asset.id, heir.id)
             owner_id = heir.id
     await forget_ghosts(context, _same_name(asset.id, workspace_id, name))
     async with context.db.transaction() as tx:
@@ -75,7 +77,7 @@ async def amend(context: Context, change: Amendment) -> Access:
 async def forget_ghosts(context: Context, among: sa.ColumnElement[bool]) -> None:
     """Drop assets that were deleted (the event may be on its way) or reserved and never committed."""
     async with context.db.read() as db:
-        rows = await db.all(assets.select().where(among).limit(100))
+        rows = await db.all(assets.select().where(among, ~assets.c.deleted).limit(100))
     for row in rows:
         existence = await context.peers.ask(
             AssetKind(row.kind).service, "/exists", AssetIds(ids=[row.id]), Existence
@@ -83,15 +85,35 @@ async def forget_ghosts(context: Context, among: sa.ColumnElement[bool]) -> None
         abandoned = not (existence.live or row.confirmed) and row.created_at < context.clock() - RESERVED_FOR
         if existence.deleted or abandoned:
             async with context.db.transaction() as tx:
-                await tx.run(assets.delete().where(assets.c.id == row.id))
+                await _mark_deleted(tx, row.id)
 
 
 async def on_asset_changed(tx: Transaction, event: AssetChanged) -> None:
-    await tx.run(assets.update().where(assets.c.id == event.asset_id).values(confirmed=True))
+    await tx.lock(event.asset_id)
+    live = assets.update().where(assets.c.id == event.asset_id, ~assets.c.deleted)
+    await tx.run(live.values(confirmed=True))
+    if await tx.run(live.where(assets.c.revision < event.revision).values(revision=event.revision)):
+        await lineage.set_inputs(tx, event.asset_id, event.input_ids)
 
 
 async def on_asset_deleted(tx: Transaction, event: AssetDeleted) -> None:
-    await tx.run(assets.delete().where(assets.c.id == event.asset_id))
+    await _mark_deleted(tx, event.asset_id)
+
+
+async def _mark_deleted(tx: Transaction, asset_id: str) -> None:
+    await tx.run(assets.update().where(assets.c.id == asset_id).values(deleted=True, table_name=None))
+    await lineage.set_inputs(tx, asset_id, ())
+
+
+async def _require_may_hand_over(db: Reader, giver_id: str, asset_id: str, heir_id: str) -> None:
+    """The heir is shown the asset, and it is then built with the heir's rights, which the giver must not gain."""
+    inputs = await access.describe(db, await lineage.inputs_of(db, asset_id))
+    held = await access.by_ids(db, giver_id, inputs)
+    if not all(each in held and held[each].is_whole for each in inputs):
+        raise Forbidden(
+            "inputs_not_whole", "Handing this over needs access to the whole of each of its inputs."
+        )
+    await lending.require_may_show(db, giver_id, heir_id, inputs)
 
 
 def _name_columns(kind: AssetKind, name: str) -> dict[str, str | None]:

@@ -1,9 +1,9 @@
-"""The rule for what one person may do with one asset."""
+"""The rules for what one person may do with one asset."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lastgood.chassis.assets import Access, Asset, Level
+from lastgood.chassis.assets import Access, Asset, Level, Reliance
 from lastgood.chassis.identity import Role
 
 
@@ -36,3 +36,12 @@ def access_to(asset: Asset, holder: Holder, grants: Sequence[Grant]) -> Access |
         manages=owns and writes,
         row_filters=None if whole else sorted({grant.row_filter for grant in grants if grant.row_filter}),
     )
+
+
+def still_holds(reliance: Reliance, access: Access | None) -> bool:
+    """Filters are compared as written, so a changed one counts as narrowed."""
+    if access is None:
+        return False
+    if access.row_filters is None:
+        return True
+    return reliance.row_filters is not None and set(reliance.row_filters) <= set(access.row_filters)

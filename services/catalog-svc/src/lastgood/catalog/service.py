@@ -3,7 +3,7 @@
 from functools import partial
 
 from lastgood.catalog import organizations, registry
-from lastgood.catalog.routes import grants, internal, people, tokens, workspaces
+from lastgood.catalog.routes import grants, internal, lineage, people, tokens, workspaces
 from lastgood.chassis.context import Context, Service
 from lastgood.events.contracts import AssetChanged, AssetDeleted
 
@@ -12,7 +12,14 @@ MIGRATIONS = ("lastgood.chassis", "lastgood.events", "lastgood.catalog")
 
 def build(context: Context) -> Service:
     return Service(
-        routers=[people.router, tokens.router, workspaces.router, grants.router, internal.router],
+        routers=[
+            people.router,
+            tokens.router,
+            workspaces.router,
+            grants.router,
+            lineage.router,
+            internal.router,
+        ],
         handlers={AssetChanged: registry.on_asset_changed, AssetDeleted: registry.on_asset_deleted},
         on_start=partial(organizations.make_first_admin, context),
     )

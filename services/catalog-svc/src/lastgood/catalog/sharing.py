@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import sqlalchemy as sa
 from pydantic import StringConstraints
 
-from lastgood.catalog import access
+from lastgood.catalog import access, lending, lineage
 from lastgood.catalog.storage import grants, users, workspaces
 from lastgood.chassis.assets import Asset, Level
 from lastgood.chassis.context import Context
@@ -68,6 +68,8 @@ async def grant(
     if wanted.row_filter is not None:
         await _check_filter(context, asset, wanted.row_filter)
     async with context.db.transaction() as tx:
+        await tx.lock(asset_id)
+        await lending.require_may_show(tx, person.id, grantee_id, await lineage.inputs_of(tx, asset_id))
         await tx.upsert(
             grants, asset_id=asset_id, grantee_id=grantee_id, level=wanted.level, row_filter=wanted.row_filter
         )

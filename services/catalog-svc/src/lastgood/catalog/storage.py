@@ -91,6 +91,9 @@ assets = sa.Table(
     sa.Column("folded_name", sa.Text, nullable=False),
     # The folded name of a table, and NULL for any other asset.
     sa.Column("table_name", sa.Text),
+    sa.Column("revision", sa.Integer, nullable=False, default=0),
+    # A deleted table's grants stay, because what was built on it is readable only while they hold.
+    sa.Column("deleted", sa.Boolean, nullable=False, default=False),
     sa.Column("confirmed", sa.Boolean, nullable=False, default=False),
     sa.Column("created_at", Instant, nullable=False),
     sa.UniqueConstraint("table_name", "workspace_id", name="table_names_are_unique_in_a_workspace"),
@@ -105,4 +108,11 @@ grants = sa.Table(
     sa.Column("grantee_id", sa.Text, primary_key=True, index=True),
     sa.Column("level", sa.Text, nullable=False),
     sa.Column("row_filter", sa.Text),
+)
+
+edges = sa.Table(
+    "edges",
+    metadata,
+    _belongs_to("reader_id", "assets.id", primary_key=True),
+    sa.Column("input_id", sa.Text, primary_key=True, index=True),
 )

@@ -70,7 +70,9 @@ async def delete(tx: Transaction, admin: Person, workspace_id: str) -> None:
     await tx.lock(workspace_id)
     if (await get(tx, admin, workspace_id)).is_default:
         raise Conflict("default_workspace", "The default workspace can't be deleted.")
-    if await tx.first(assets.select().where(assets.c.workspace_id == workspace_id).limit(1)):
+    if await tx.first(
+        assets.select().where(assets.c.workspace_id == workspace_id, ~assets.c.deleted).limit(1)
+    ):
         raise Conflict("workspace_not_empty", "Move or delete this workspace's assets first.")
     await tx.run(grants.delete().where(grants.c.grantee_id == workspace_id))
     await tx.run(workspaces.delete().where(workspaces.c.id == workspace_id))

@@ -12,6 +12,7 @@ from lastgood.chassis.database import Row
 from lastgood.chassis.errors import NotFound
 from lastgood.chassis.identity import Person
 from lastgood.chassis.jobs.records import Job, JobRecord
+from lastgood.chassis.owners import Standing
 from lastgood.chassis.routing import Window
 from lastgood.chassis.shapes import Page, page_of
 from lastgood.ingest.notes import Note, notes_on
@@ -34,6 +35,7 @@ class Source(AssetView):
     loaded_at: datetime | None = None
     sheet: str | None
     last_load_failed: bool
+    notify_kept_aside: bool
     last_job: Job | None
 
 
@@ -65,6 +67,22 @@ class Library:
 
     async def failing(self, person: Person, window: Window) -> Page[Source]:
         return await self._flagged(person, sources.c.last_load_failed, window)
+
+    async def standings(self, ids: Sequence[str]) -> dict[str, Standing]:
+        async with self._context.db.read() as db:
+            rows = await db.all(versions.with_current(sources, ids))
+        return {
+            row.id: Standing(
+                version=row.version,
+                published_at=row.created_at,
+                trouble="load_failed"
+                if row.last_load_failed
+                else "sheet_missing"
+                if row.sheet_missing
+                else None,
+            )
+            for row in rows
+        }
 
     async def describe(self, person: Person, accesses: Sequence[Access]) -> list[Source]:
         """Leaves out what catalog knows but we don't: deleted, or reserved and never committed."""
@@ -105,6 +123,7 @@ def _source(
         **access.as_view(person),
         sheet=row.sheet,
         last_load_failed=row.last_load_failed,
+        notify_kept_aside=row.notify_kept_aside,
         last_job=job and job.public(),
     )
     if version is None:

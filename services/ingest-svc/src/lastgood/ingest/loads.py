@@ -22,11 +22,12 @@ from lastgood.events.contracts import RowsKeptAside, TablePublished
 from lastgood.events.outbox import Outbox
 from lastgood.ingest import sheets
 from lastgood.ingest.lifecycle import Lifecycle
-from lastgood.ingest.notes import needs_note
+from lastgood.ingest.notes import flaws_of
 from lastgood.ingest.options import Options, merge
 from lastgood.ingest.reports import LoadDetails, LoadReport
 from lastgood.ingest.storage import LIVE_SOURCES, sources
 from lastgood.tables import versions
+from lastgood.tables.provenance import Provenance
 from lastgood.tables.reading.options import Limits
 from lastgood.tables.store import Store, StoredFile
 from lastgood.tables.versions import Manifest, Version
@@ -91,7 +92,7 @@ class Loads:
             Staged(
                 ids[table.sheet],
                 table,
-                await self._manifest(table, request),
+                await self._manifest(ids[table.sheet], table, request),
                 new_assets.get(table.sheet or ""),
             )
             for table in tables
@@ -162,7 +163,7 @@ class Loads:
                 if problem.code != "name_taken":
                     raise
 
-    async def _manifest(self, table: TableRead, request: LoadRequest) -> Manifest:
+    async def _manifest(self, source_id: str, table: TableRead, request: LoadRequest) -> Manifest:
         assert request.file
         attachments = {"upload": request.file}
         if table.kept_aside_file:
@@ -176,22 +177,26 @@ class Loads:
             files=await self._store.make_durable(table.data_files),
             attachments=attachments,
             details=details.model_dump(mode="json"),
+            provenance=Provenance(flaws=flaws_of(source_id, table.report)),
         )
 
     async def _publish(self, tx: Transaction, job: JobRecord, staged: Staged) -> None:
         await tx.lock(staged.source_id)
-        if not await tx.first(LIVE_SOURCES.where(sources.c.id == staged.source_id)):
+        source = await tx.first(LIVE_SOURCES.where(sources.c.id == staged.source_id))
+        if source is None:
             return
         report = staged.table.report
         version = await versions.publish(tx, job, staged.source_id, staged.manifest, self._context.clock())
+        short_since = (source.short_since or version.version) if report.rows_kept_aside else None
         await tx.run(
             sources.update()
             .where(sources.c.id == staged.source_id)
             .values(
                 sheet=staged.table.sheet,
                 sheet_missing=False,
-                has_notes=needs_note(report),
+                has_notes=bool(staged.manifest.provenance.flaws),
                 last_load_failed=False,
+                short_since=short_since,
             )
         )
         about = {
@@ -204,10 +209,12 @@ class Loads:
             "requestedBy": job.requested_by,
             "publishedAt": version.created_at,
             "rowCount": version.row_count,
+            "rowsKeptAside": report.rows_kept_aside,
         }
         await self._outbox.add(tx, TablePublished.model_validate(about | published))
         if report.rows_kept_aside:
-            await self._outbox.add(tx, RowsKeptAside.model_validate(report.model_dump() | about))
+            telling = {"episode": short_since, "notify": source.notify_kept_aside}
+            await self._outbox.add(tx, RowsKeptAside.model_validate(report.model_dump() | about | telling))
 
 
 def _completed(request: LoadRequest, current: Version | None) -> LoadRequest:

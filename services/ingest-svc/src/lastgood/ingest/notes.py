@@ -5,6 +5,7 @@ from typing import Literal
 from lastgood.chassis.assets import Asset
 from lastgood.chassis.shapes import Shape
 from lastgood.ingest.reports import LoadReport
+from lastgood.tables.provenance import Flaw
 from lastgood.tables.reading.reasons import KEPT_ASIDE_CAP, describe
 
 
@@ -28,8 +29,13 @@ class Note(Shape):
     can_download: bool = False
 
 
-def needs_note(report: LoadReport) -> bool:
-    return report.rows_kept_aside > 0 or not report.checked
+def flaws_of(source_id: str, report: LoadReport) -> list[Flaw]:
+    """What the receipts downstream must show. A table with a flaw has a note."""
+    short = Flaw(asset_id=source_id, code="rows_kept_aside", rows=report.rows_kept_aside)
+    unchecked = Flaw(asset_id=source_id, code="not_checked")
+    return [
+        flaw for flaw, found in ((short, report.rows_kept_aside), (unchecked, not report.checked)) if found
+    ]
 
 
 def notes_on(asset: Asset, report: LoadReport, *, sheet_missing: bool, can_download: bool) -> list[Note]:

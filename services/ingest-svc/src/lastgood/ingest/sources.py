@@ -35,6 +35,11 @@ class NewSourceForm(FileForm, Create):
     name: Name
 
 
+class SourceChanges(AssetChanges):
+    notify_kept_aside: bool | None = None
+    """Whether the owner gets a card and an email when a load keeps rows aside."""
+
+
 F = TypeVar("F", bound=FileForm)
 
 
@@ -75,14 +80,19 @@ class Sources:
             return await once.record(tx, await self._queue(tx, person, source_id, None, options))
 
     async def amend(
-        self, person: Person, source_id: str, changes: AssetChanges, once: IdempotentWrite
+        self, person: Person, source_id: str, changes: SourceChanges, once: IdempotentWrite
     ) -> Source:
-        await self._library.open(person, source_id)
+        opened = await self._library.open(person, source_id)
+        own = changes.model_dump(include={"notify_kept_aside"}, exclude_none=True, by_alias=False)
+        if own:
+            opened.require_manage()
         access = await self._context.catalog.amend(person, source_id, changes)
         [source] = await self._library.describe(person, [access])
         async with self._context.db.transaction() as tx:
+            if own:
+                await tx.run(sources.update().where(sources.c.id == source_id).values(own))
             await self._lifecycle.changed(tx, access.asset)
-            return await once.record(tx, source)
+            return await once.record(tx, source.model_copy(update=own))
 
     async def delete(self, person: Person, source_id: str, once: IdempotentWrite) -> None:
         (await self._library.open(person, source_id)).require_manage()

@@ -18,6 +18,9 @@ sources = sa.Table(
     # Set with each version, so that the Data Audit needn't open every source's report.
     sa.Column("has_notes", sa.Boolean, nullable=False, default=False),
     sa.Column("last_load_failed", sa.Boolean, nullable=False, default=False),
+    sa.Column("notify_kept_aside", sa.Boolean, nullable=False, default=False),
+    # The version at which the present run of loads with kept-aside rows began.
+    sa.Column("short_since", sa.Integer),
     sa.Column("deleted_at", Instant),
 )
 

@@ -8,8 +8,10 @@ _ROUTES = [
     (re.compile(rf"/(?:{paths})(?:/.*)?"), service)
     for paths, service in (
         ("me|tokens|users|roles|organizations|workspaces|assets", "catalog"),
+        ("sources/[^/]+/schema-changes", "schema"),
         ("sources|audit", "ingest"),
-        ("query|tables", "view"),
+        ("query|tables|views|kpis|monitors|dashboards|receipts", "view"),
+        ("inbox|notices|webhooks|deliveries", "notify"),
     )
 ]
 

@@ -59,6 +59,23 @@ class JobQueue:
         tx.signal(JOBS_SIGNAL)
         return JobRecord.model_validate(await tx.one(insert.returning(jobs)))
 
+    async def ensure(self, tx: Transaction, kind: str, *, organization_id: str, asset_id: str) -> None:
+        """Have one such job waiting, and due now. However many triggers come during a run, one more run follows."""
+        await tx.lock(asset_id)
+        waiting = (jobs.c.asset_id == asset_id, jobs.c.kind == kind, jobs.c.status == JobStatus.QUEUED)
+        if await tx.run(jobs.update().where(*waiting).values(due_seconds=0.0)):
+            tx.signal(JOBS_SIGNAL)
+        else:
+            await self.add(tx, kind, organization_id=organization_id, asset_id=asset_id)
+
+    async def any_live(self, db: Reader, asset_ids: Collection[str]) -> set[str]:
+        """Those of the assets that have a job queued or running."""
+        return set(
+            await db.values(
+                sa.select(jobs.c.asset_id).where(jobs.c.asset_id.in_(asset_ids), jobs.c.status.in_(LIVE))
+            )
+        )
+
     async def get(self, job_id: str, *, wait_seconds: float = 0) -> JobRecord:
         deadline = time.monotonic() + wait_seconds
         while True:

@@ -18,6 +18,10 @@ MAX_CRASHES = 5
 HEARTBEAT_SECONDS = 0.5
 
 
+class NotYet(Exception):
+    """The job must wait for other work. `JobQueue.ensure` wakes it; failing that it looks again shortly."""
+
+
 @dataclass
 class Attempt:
     job: JobRecord
@@ -92,6 +96,8 @@ class Worker:
     async def _record(self, tx: Transaction, job: JobRecord, error: BaseException) -> None:
         if isinstance(error, asyncio.CancelledError):
             await self._queue.requeue(tx, job)
+        elif isinstance(error, NotYet):
+            await self._queue.requeue(tx, job, after_seconds=0.5)
         elif isinstance(error, (Unavailable, *OUTAGES)):
             await self._queue.requeue(tx, job, after_seconds=min(10.0, 0.5 * job.attempt))
         elif isinstance(error, Problem):

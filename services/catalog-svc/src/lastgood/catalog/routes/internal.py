@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from lastgood.catalog import access, credentials, registry
+from lastgood.catalog import access, credentials, lending, lineage, people, registry
 from lastgood.catalog.credentials import NewToken, Via
 from lastgood.catalog.routes.tokens import Password
 from lastgood.catalog.sign_in import check_password
@@ -12,8 +12,14 @@ from lastgood.chassis.assets import (
     Accesses,
     AccessQuestion,
     Amendment,
+    AssetIds,
+    Assets,
+    Contacts,
+    Graph,
+    Link,
     ListQuestion,
     NamesQuestion,
+    Reliances,
     Reservation,
 )
 from lastgood.chassis.errors import NotFound
@@ -88,3 +94,33 @@ async def reserve_asset(reservation: Reservation, context: Ctx) -> Access:
 @router.post("/amend")
 async def amend_asset(amendment: Amendment, context: Ctx) -> Access:
     return await registry.amend(context, amendment)
+
+
+@router.post("/link")
+async def link_inputs(link: Link, context: Ctx) -> None:
+    async with context.db.transaction() as tx:
+        await lending.link(tx, link)
+
+
+@router.post("/lapsed")
+async def lapsed_reliances(asked: Reliances, context: Ctx) -> Reliances:
+    async with context.db.read() as db:
+        return Reliances(items=await access.lapsed(db, asked.items))
+
+
+@router.post("/describe")
+async def describe_assets(asked: AssetIds, context: Ctx) -> Assets:
+    async with context.db.read() as db:
+        return Assets(found=await access.describe(db, asked.ids))
+
+
+@router.post("/downstream")
+async def downstream(asked: AssetIds, context: Ctx) -> Graph:
+    async with context.db.read() as db:
+        return await lineage.downstream(db, asked.ids)
+
+
+@router.post("/contacts")
+async def contacts(asked: AssetIds, context: Ctx) -> Contacts:
+    async with context.db.read() as db:
+        return Contacts(found=await people.contacts(db, asked.ids))

@@ -3,8 +3,10 @@
 from typing import Annotated
 
 from lastgood.chassis.assets import AssetIds, Existence
+from lastgood.chassis.owners import Standings
 from lastgood.chassis.routing import Ctx, internal_router, part
 from lastgood.ingest.lifecycle import Lifecycle
+from lastgood.ingest.routes.sources import Reading
 from lastgood.tables import versions
 from lastgood.tables.versions import Versions
 
@@ -23,3 +25,8 @@ async def existence(
 ) -> Existence:
     async with context.db.read() as db:
         return await lifecycle.existence(db, asked.ids)
+
+
+@router.post("/standing")
+async def standings(asked: AssetIds, library: Reading) -> Standings:
+    return Standings(found=await library.standings(asked.ids))

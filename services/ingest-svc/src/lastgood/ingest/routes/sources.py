@@ -4,14 +4,14 @@ from typing import Annotated, Any
 
 from fastapi import Request
 
-from lastgood.chassis.assets import AssetChanges, AssetKind
+from lastgood.chassis.assets import AssetKind
 from lastgood.chassis.jobs.records import Job
 from lastgood.chassis.jobs.routes import Wait, answer, history
 from lastgood.chassis.routing import Caller, Ctx, Listing, Once, Paging, StreamedOnce, api_router, part
 from lastgood.chassis.shapes import Body, Page
 from lastgood.ingest.library import Library, Source
 from lastgood.ingest.options import Options
-from lastgood.ingest.sources import Sources
+from lastgood.ingest.sources import SourceChanges, Sources
 
 router = api_router("Sources")
 Reading = Annotated[Library, part(Library)]
@@ -97,7 +97,7 @@ async def list_loads(
 
 @router.patch("/sources/{source_id}")
 async def change_source(
-    source_id: str, changes: AssetChanges, person: Caller, sources: Changing, once: Once
+    source_id: str, changes: SourceChanges, person: Caller, sources: Changing, once: Once
 ) -> Source:
     return await sources.amend(person, source_id, changes, once)
 

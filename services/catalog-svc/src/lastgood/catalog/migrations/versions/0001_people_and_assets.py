@@ -69,6 +69,8 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("folded_name", sa.Text(), nullable=False),
         sa.Column("table_name", sa.Text(), nullable=True),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("deleted", sa.Boolean(), nullable=False),
         sa.Column("confirmed", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(["organization_id"], ["organizations.id"], ondelete="CASCADE"),
@@ -110,6 +112,17 @@ def upgrade() -> None:
     with op.batch_alter_table("memberships", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_memberships_user_id"), ["user_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_memberships_workspace_id"), ["workspace_id"], unique=False)
+
+    op.create_table(
+        "edges",
+        sa.Column("reader_id", sa.Text(), nullable=False),
+        sa.Column("input_id", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["reader_id"], ["assets.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("reader_id", "input_id"),
+    )
+    with op.batch_alter_table("edges", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_edges_input_id"), ["input_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_edges_reader_id"), ["reader_id"], unique=False)
 
     op.create_table(
         "grants",

@@ -17,6 +17,8 @@ def upgrade() -> None:
         sa.Column("sheet_missing", sa.Boolean(), nullable=False),
         sa.Column("has_notes", sa.Boolean(), nullable=False),
         sa.Column("last_load_failed", sa.Boolean(), nullable=False),
+        sa.Column("notify_kept_aside", sa.Boolean(), nullable=False),
+        sa.Column("short_since", sa.Integer(), nullable=True),
         sa.Column("deleted_at", sa.DateTime(timezone=True), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )

@@ -1,0 +1,112 @@
+"""How the other services ask catalog about rights, names, people and lineage."""
+
+from collections.abc import Collection
+
+from lastgood.chassis.assets import (
+    Access,
+    Accesses,
+    AccessQuestion,
+    Amendment,
+    Asset,
+    AssetChanges,
+    AssetIds,
+    AssetKind,
+    Assets,
+    Contact,
+    Contacts,
+    Graph,
+    Link,
+    ListQuestion,
+    NamesQuestion,
+    Reliance,
+    Reliances,
+    Reservation,
+)
+from lastgood.chassis.errors import NotFound
+from lastgood.chassis.identity import Person
+from lastgood.chassis.peers import Peers
+from lastgood.chassis.shapes import Page
+
+
+class Catalog:
+    """When catalog can't answer, each of these raises Unavailable: unchecked rights are no rights."""
+
+    def __init__(self, peers: Peers) -> None:
+        self._peers = peers
+
+    async def open(self, person: Person, asset_id: str, kind: AssetKind | None = None) -> Access:
+        access = (await self.accesses(person.id, [asset_id])).get(asset_id)
+        if access is None or kind not in (None, access.asset.kind):
+            raise NotFound(kind or "asset")
+        return access
+
+    async def accesses(self, user_id: str, ids: Collection[str]) -> dict[str, Access]:
+        if not ids:
+            return {}
+        question = AccessQuestion(user_id=user_id, ids=list(ids))
+        return (await self._peers.ask("catalog", "/access", question, Accesses)).found
+
+    async def tables_named(
+        self, user_id: str, workspace_id: str | None, names: Collection[str]
+    ) -> dict[str, Access]:
+        if not names:
+            return {}
+        question = NamesQuestion(user_id=user_id, workspace_id=workspace_id, names=list(names))
+        return (await self._peers.ask("catalog", "/names", question, Accesses)).found
+
+    async def page(self, question: ListQuestion) -> Page[Access]:
+        return await self._peers.ask("catalog", "/list", question, Page[Access])
+
+    async def reserve(
+        self,
+        user_id: str,
+        asset_id: str,
+        kind: AssetKind,
+        name: str,
+        workspace_id: str | None,
+        input_ids: Collection[str] = (),
+    ) -> Access:
+        """Take a name for an id chosen beforehand, so the call can be repeated. The asset exists only
+        once its owning service commits it; until then nobody is shown it."""
+        reservation = Reservation(
+            user_id=user_id,
+            id=asset_id,
+            kind=kind,
+            name=name,
+            workspace_id=workspace_id,
+            input_ids=list(input_ids),
+        )
+        return await self._peers.ask("catalog", "/reserve", reservation, Access)
+
+    async def amend(self, person: Person, asset_id: str, changes: AssetChanges) -> Access:
+        amendment = Amendment(
+            user_id=person.id,
+            id=asset_id,
+            name=changes.name,
+            workspace_id=changes.workspace_id,
+            owner_id=changes.owner_id,
+        )
+        return await self._peers.ask("catalog", "/amend", amendment, Access)
+
+    async def link(self, asset_id: str, input_ids: Collection[str]) -> None:
+        """Call this before committing new inputs. It refuses those that the asset's readers may not be shown."""
+        await self._peers.tell("catalog", "/link", Link(id=asset_id, input_ids=list(input_ids)))
+
+    async def lapsed(self, reliances: Collection[Reliance]) -> set[Reliance]:
+        """Those whose access has since been taken away or narrowed."""
+        if not reliances:
+            return set()
+        return set(
+            (await self._peers.ask("catalog", "/lapsed", Reliances(items=list(reliances)), Reliances)).items
+        )
+
+    async def describe(self, ids: Collection[str]) -> dict[str, Asset]:
+        """This checks no rights. Deleted assets are left out."""
+        return (await self._peers.ask("catalog", "/describe", AssetIds(ids=list(ids)), Assets)).found
+
+    async def downstream(self, asset_id: str) -> Graph:
+        """The asset and all that reads it, directly or not. This checks no rights."""
+        return await self._peers.ask("catalog", "/downstream", AssetIds(ids=[asset_id]), Graph)
+
+    async def contacts(self, user_ids: Collection[str]) -> dict[str, Contact]:
+        return (await self._peers.ask("catalog", "/contacts", AssetIds(ids=list(user_ids)), Contacts)).found

@@ -1,0 +1,54 @@
+"""Nobody borrows rights: what is built on a table shows that table to everyone who can open the result."""
+
+from collections.abc import Collection
+
+import sqlalchemy as sa
+
+from lastgood.catalog import access, lineage
+from lastgood.catalog.storage import grants
+from lastgood.chassis.assets import Link
+from lastgood.chassis.database import Reader, Transaction
+from lastgood.chassis.errors import Forbidden, NotFound
+
+
+async def require_may_show(db: Reader, sharer_id: str, recipient_id: str, input_ids: Collection[str]) -> None:
+    """Each input needs the sharer's edit rights, unless the recipient can already read it whole.
+
+    The rule is followed all the way up. Otherwise a view of one's own view would pass on any table.
+    """
+    seen: set[str] = set()
+    pending = set(input_ids)
+    while pending:
+        seen |= pending
+        lent = pending - await _read_whole(db, recipient_id, pending)
+        theirs = await access.by_ids(db, sharer_id, lent)
+        if not all(each in theirs and theirs[each].can_edit for each in lent):
+            raise Forbidden(
+                "inputs_not_shareable",
+                "This would show data from a table that you may not share. "
+                "Ask that table's owner to give the recipient access to all of it.",
+            )
+        pending = {further for each in lent for further in await lineage.inputs_of(db, each)} - seen
+
+
+async def link(tx: Transaction, wanted: Link) -> None:
+    """New inputs reach everyone that the asset is already shared with, so they pass the rule for sharing.
+
+    They are added, and the old ones stay until the owning service's event says that it committed.
+    """
+    await tx.lock(wanted.id)
+    asset = (await access.describe(tx, [wanted.id])).get(wanted.id)
+    if asset is None:
+        raise NotFound("asset")
+    for grantee_id in await tx.values(sa.select(grants.c.grantee_id).where(grants.c.asset_id == asset.id)):
+        await require_may_show(tx, asset.owner_id, grantee_id, wanted.input_ids)
+    await lineage.add_inputs(tx, asset.id, wanted.input_ids)
+
+
+async def _read_whole(db: Reader, recipient_id: str, asset_ids: Collection[str]) -> set[str]:
+    """The recipient is a person, or a workspace, which has only its own grants."""
+    direct = sa.select(grants.c.asset_id).where(
+        grants.c.grantee_id == recipient_id, grants.c.asset_id.in_(asset_ids), grants.c.row_filter.is_(None)
+    )
+    personal = await access.by_ids(db, recipient_id, asset_ids)
+    return {*await db.values(direct), *(asset_id for asset_id, each in personal.items() if each.is_whole)}

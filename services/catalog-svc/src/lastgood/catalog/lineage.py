@@ -1,0 +1,82 @@
+"""Which assets read which. The owning services have the truth; this is the one copy that spans them."""
+
+from collections.abc import Collection
+
+import sqlalchemy as sa
+
+from lastgood.catalog import access
+from lastgood.catalog.storage import edges
+from lastgood.chassis.assets import AssetKind, Edge, Graph
+from lastgood.chassis.database import Reader, Transaction
+from lastgood.chassis.identity import Person
+from lastgood.chassis.shapes import Shape
+
+
+class LineageNode(Shape):
+    id: str
+    """For an asset that you can't open this is a made-up label, and the rest is null."""
+    kind: AssetKind | None = None
+    name: str | None = None
+
+
+class Lineage(Shape):
+    nodes: list[LineageNode]
+    edges: list[Edge]
+
+
+async def inputs_of(db: Reader, asset_id: str) -> set[str]:
+    return set(await db.values(sa.select(edges.c.input_id).where(edges.c.reader_id == asset_id)))
+
+
+async def add_inputs(tx: Transaction, asset_id: str, input_ids: Collection[str]) -> None:
+    await tx.insert_all_new(edges, [{"reader_id": asset_id, "input_id": each} for each in input_ids])
+
+
+async def set_inputs(tx: Transaction, asset_id: str, input_ids: Collection[str]) -> None:
+    await tx.run(edges.delete().where(edges.c.reader_id == asset_id, edges.c.input_id.not_in(input_ids)))
+    await add_inputs(tx, asset_id, input_ids)
+
+
+async def downstream(db: Reader, asset_ids: Collection[str]) -> Graph:
+    return await _graph(db, asset_ids, await _walk(db, asset_ids, "input_id", "reader_id"))
+
+
+async def around(db: Reader, person: Person, asset_id: str) -> Lineage:
+    """All that an asset reads and all that reads it, with no name that the person can't open."""
+    await access.open_asset(db, person.id, asset_id)
+    found = await _walk(db, [asset_id], "input_id", "reader_id") | await _walk(
+        db, [asset_id], "reader_id", "input_id"
+    )
+    graph = await _graph(db, [asset_id], found)
+    openable = await access.by_ids(db, person.id, [asset.id for asset in graph.assets])
+    nodes = {
+        asset.id: LineageNode.model_validate(asset)
+        if asset.id in openable
+        else LineageNode(id=f"hidden_{number}")
+        for number, asset in enumerate(graph.assets)
+    }
+    return Lineage(
+        nodes=list(nodes.values()),
+        edges=[
+            Edge(input_id=nodes[edge.input_id].id, reader_id=nodes[edge.reader_id].id) for edge in graph.edges
+        ],
+    )
+
+
+async def _walk(db: Reader, start: Collection[str], near: str, far: str) -> set[Edge]:
+    reached = edges.select().where(edges.c[near].in_(start)).cte("reached", recursive=True)
+    reached = reached.union(edges.select().join(reached, edges.c[near] == reached.c[far]))
+    return {Edge.model_validate(row) for row in await db.all(reached.select())}
+
+
+async def _graph(db: Reader, start: Collection[str], found: set[Edge]) -> Graph:
+    live = await access.describe(
+        db, {*start, *(end for edge in found for end in (edge.input_id, edge.reader_id))}
+    )
+    return Graph(
+        assets=[live[asset_id] for asset_id in sorted(live)],
+        edges=sorted(
+            (edge for edge in found if edge.input_id in live and edge.reader_id in live),
+            key=lambda edge: (edge.reader_id, edge.input_id),
+        ),
+    )

@@ -1,0 +1,1 @@
+"""Incidents, reminders, the Inbox, email and webhooks."""

@@ -1,0 +1,1 @@
+"""Column history, what is breaking, and which readers use a changed column."""
