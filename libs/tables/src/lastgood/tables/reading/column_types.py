@@ -1,5 +1,6 @@
 """Deciding each column's type from the census of the whole file. These rules touch no data."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 from lastgood.tables.columns import ColumnType
@@ -39,18 +40,22 @@ class _Hints:
     others: list[set[str]]
     """From the most trusted to the least."""
 
+    def pick(self, leader: Format) -> Format | None:
+        return next(filter(None, (on_side(leader, sides) for sides in self.others)), None)
+
 
 def decide_columns(
     censuses: list[Census], layout: Layout, options: ReadOptions, memory: Memory
 ) -> list[Decision]:
     if options.all_text and not options.types:
         return [Decision(Reading(requested=True), telling=False)] * len(censuses)
-    shown = agreed([side for census in censuses if (side := _side_shown(census))])
-    remembered = agreed(list(memory.settled.values()))
+    shown = [_side_shown(census) for census in censuses]
+    all_shown = Counter(shown)
+    remembered = agreed(Counter(memory.settled.values()))
     chosen: set[str] = {side for side in (options.date_order, options.decimal_mark) if side}
     decisions = []
-    for name, census in zip(layout.names, censuses, strict=True):
-        others = [shown, {memory.settled.get(name, "")}, remembered]
+    for name, census, own in zip(layout.names, censuses, shown, strict=True):
+        others = [agreed(all_shown - Counter([own])), {memory.settled.get(name, "")}, remembered]
         if layout.dialect.delimiter == "," and _points_are_doubtful(census):
             # A workbook's numbers have points. Between commas, so do a file's, unless it shows otherwise.
             others.insert(0 if layout.from_workbook else len(others), {"."})
@@ -137,7 +142,7 @@ def _choose(contest: Contest, hints: _Hints) -> Format | None:
         return chosen
     if contest.lead:
         return leader
-    return next(filter(None, (on_side(leader, sides) for sides in hints.others)), None)
+    return hints.pick(leader)
 
 
 def _typed(chosen: Format, size: Size) -> Reading:
@@ -164,7 +169,8 @@ def _undecided(name: str, contest: Contest) -> Decision:
 def _settled(name: str, reading: Reading, contest: Contest, hints: _Hints) -> Decision:
     assert reading.format is not None
     found = []
-    if contest.lead == 1 and contest.ambiguous and not on_side(contest.leader, hints.options):
+    is_backed = on_side(contest.leader, hints.options) or hints.pick(contest.leader) == contest.leader
+    if contest.lead == 1 and contest.ambiguous and not is_backed:
         found.append(warnings.decided_by_one_value(name, reading.format))
     if isinstance(reading.format, DateFormat) and "YYYY" not in reading.format.layout:
         found.append(warnings.two_digit_years(name, reading.format))

@@ -43,9 +43,8 @@ def hold_contest(
     return Contest(leader, fitting, lead, census.fitting(leader, only_ambiguous=True))
 
 
-def agreed(sides: list[str]) -> set[str]:
-    """The date order and the decimal mark on which these are unanimous."""
-    seen = Counter(sides)
+def agreed(seen: Counter[str | None]) -> set[str]:
+    """The date order and the decimal mark on which some columns are unanimous."""
     return {
         a for pair in (("dmy", "mdy"), (".", ",")) for a, b in (pair, pair[::-1]) if seen[a] and not seen[b]
     }

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from lastgood.tables.formulas import inert
 from lastgood.tables.reading.reasons import KEPT_ASIDE_CAP
 
 _SCHEMA = pl.Schema(
@@ -51,15 +52,8 @@ def kept_aside_csv(path: Path | None) -> Iterator[bytes]:
     yield _as_csv([list(_SCHEMA)])
     offset = 0
     while path and (rows := read_kept_aside(path, offset, _ROWS_PER_PIECE)):
-        yield _as_csv([[_inert(cell) for cell in row.values()] for row in rows])
+        yield _as_csv([[inert(c) if isinstance(c, str) else c for c in row.values()] for row in rows])
         offset += len(rows)
-
-
-def _inert(cell: object) -> object:
-    """A leading apostrophe makes a spreadsheet show a formula instead of running it."""
-    if isinstance(cell, str) and (cell[:1] in ("\t", "\r") or cell.lstrip()[:1] in ("=", "+", "-", "@")):
-        return f"'{cell}"
-    return cell
 
 
 def _as_csv(rows: Sequence[Sequence[object]]) -> bytes:

@@ -19,7 +19,7 @@ _EITHER_MARK = Fit(Kind.NUMBER, (NumberFormat("."), NumberFormat(",")))
 
 
 def take_numbers(cells: pl.Series, reading: Reading, wanted: NumberFormat, examples: list[str]) -> Taken:
-    pattern = re.compile(rf"-?[0-9]+(?:[{wanted.decimal_mark}]([0-9]+))?")
+    pattern = re.compile(rf"-?[0-9]*(?:[{wanted.decimal_mark}]([0-9]+))?")
     scales = Counter(len(match[1] or "") for text in examples if (match := pattern.fullmatch(text)))
     most = 0.9 * len(examples)
     if scales[0] >= most:
@@ -48,7 +48,7 @@ def _integers(cells: pl.Series, reading: Reading) -> Taken:
 
 
 def _fixed_point(cells: pl.Series, reading: Reading, mark: str) -> Taken:
-    is_usual = cells.str.contains(f"^-?(?:{_WHOLE_PART})[{mark}][0-9]{{{reading.scale}}}$")
+    is_usual = cells.str.contains(f"^-?(?:{_WHOLE_PART})?[{mark}][0-9]{{{reading.scale}}}$")
     values = _with_points(only_where(is_usual, cells), mark).cast(reading.dtype, strict=False)
     census, size = Census(), Size(_whole_digits(values), reading.scale, fractional=True)
     census.add(Fit(Kind.NUMBER, (NumberFormat(mark),)), values.count(), (size,))
@@ -72,7 +72,9 @@ def _varied(cells: pl.Series, reading: Reading, wanted: NumberFormat, *, is_plai
     )
     fraction = f"(?:[{mark}][0-9]{{1,{scale}}})?" if scale else ""
     if is_plain:
-        plain = usual = only_where(cells.str.contains(f"^-?(?:{_WHOLE_PART}){fraction}$"), cells)
+        bare_fraction = f"|{fraction.removesuffix('?')}" if fraction else ""
+        pattern = f"^-?(?:(?:{_WHOLE_PART}){fraction}{bare_fraction})$"
+        plain = usual = only_where(cells.str.contains(pattern), cells)
     else:
         is_usual = cells.str.contains(_dressed(wanted, fraction)) & (cells.str.len_chars() <= 18)
         usual = only_where(is_usual, cells)
@@ -95,7 +97,7 @@ def _count(written: pl.Series, plain: pl.Series, dressed: NumberFormat | None) -
     traits = [
         plain.str.len_bytes(),
         plain.str.find(".", literal=True).fill_null(0),
-        plain < "0",
+        plain < ".",
         plain.str.starts_with("0") | plain.str.starts_with("-0"),
     ]
     if dressed:

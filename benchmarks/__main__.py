@@ -1,0 +1,26 @@
+"""`python -m benchmarks [NAME ...]` runs the named benchmarks, or all of them."""
+
+import argparse
+import importlib
+
+from benchmarks.measure import machine
+
+BENCHMARKS = [
+    "reading",
+]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    names = parser.parse_args().names or BENCHMARKS
+    if unknown := [name for name in names if name not in BENCHMARKS]:
+        parser.error(f"no benchmark is named {', '.join(unknown)}; choose from {', '.join(BENCHMARKS)}")
+    print(machine(), flush=True)
+    for name in names:
+        print(f"\n## {name}\n", flush=True)
+        importlib.import_module(f"benchmarks.{name}").main()
+
+
+if __name__ == "__main__":
+    main()
