@@ -1,14 +1,22 @@
 """Every setting, read from LASTGOOD_* environment variables. docs/settings.md describes them."""
 
 from pathlib import Path
+from typing import Annotated
 
 from platformdirs import user_data_path
-from pydantic import Field, SecretStr
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BeforeValidator, Field, IPvAnyNetwork, SecretStr
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 MIB = 1024**2
 HOUR = 3600
 DAY = 24 * HOUR
+
+
+def _listed(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+Networks = Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_listed)]
 
 
 class Settings(BaseSettings):
@@ -43,6 +51,11 @@ class Settings(BaseSettings):
     query_memory_mb: int = Field(1024, ge=64)
     query_rows: int = Field(10_000, gt=0)
     build_seconds: float = Field(900, gt=0, le=HOUR)
+
+    smtp_url: SecretStr | None = None
+    reminder_after_seconds: float = Field(DAY, gt=0)
+    schema_quiet_seconds: float = Field(7 * DAY, ge=0)
+    webhook_allow_networks: Networks = []
 
     # Its floor is above the longest that a reader may take, so the collector never removes a file in use.
     version_retention_seconds: int = Field(7 * DAY, ge=2 * HOUR)

@@ -2,7 +2,7 @@
 
 import re
 
-SERVICES = ("catalog", "ingest", "view")
+SERVICES = ("catalog", "ingest", "schema", "view", "notify")
 
 _ROUTES = [
     (re.compile(rf"/(?:{paths})(?:/.*)?"), service)
