@@ -1,0 +1,164 @@
+"""A test that asks for `platform`, `server` or `database` runs once in each mode.
+
+Tests share the running services, and each gets an organization of its own.
+"""
+
+import secrets
+from contextlib import asynccontextmanager
+
+import pytest
+from argon2 import PasswordHasher
+
+from lastgood.catalog import passwords
+from lastgood.chassis.database import Database
+from lastgood.chassis.settings import Settings
+from tests.support.api import FIRST_EMAIL, FIRST_TOKEN, PASSWORD
+from tests.support.mailbox import Mailbox
+from tests.support.platform import Platform
+from tests.support.server import Server
+from tools.cluster import cluster_settings
+from tools.kafka import Kafka
+from tools.postgres import Postgres
+
+
+@pytest.fixture(scope="session", params=["embedded", "cluster"])
+def mode(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    server = Postgres(tmp_path_factory.mktemp("postgres"), secrets.token_hex(), durable=False)
+    try:
+        server.start()
+        yield server
+    finally:
+        server.stop()
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    broker = Kafka(tmp_path_factory.mktemp("kafka"))
+    try:
+        broker.start()
+        yield broker
+    finally:
+        broker.process.kill()
+
+
+@pytest.fixture(scope="session")
+def components(mode, request):
+    """PostgreSQL and Kafka in cluster mode. Embedded mode has neither."""
+    return [request.getfixturevalue(name) for name in ("postgres", "kafka") if mode == "cluster"]
+
+
+@pytest.fixture(scope="session")
+async def mailbox():
+    server = Mailbox()
+    await server.start()
+    yield server
+    await server.stop()
+
+
+@pytest.fixture(scope="session")
+def installation(components, mailbox, tmp_path_factory):
+    """Makes the environment variables of a new, empty installation."""
+
+    def make(**settings):
+        usual = {
+            "data_dir": tmp_path_factory.mktemp("data"),
+            "admin_email": FIRST_EMAIL,
+            "admin_password": PASSWORD,
+            "admin_token": FIRST_TOKEN,
+            "secret_key": secrets.token_hex(),
+            "smtp_url": mailbox.url,
+            "webhook_allow_networks": "127.0.0.1/32",
+        }
+        variables = {
+            f"LASTGOOD_{name.upper()}": str(value)
+            for name, value in (usual | settings).items()
+            if value is not None
+        }
+        return variables | (
+            cluster_settings(*components, f"test_{secrets.token_hex(4)}") if components else {}
+        )
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def new_platform(mode, installation, components):
+    """`async with new_platform(query_seconds=1) as platform` is one with settings of its own."""
+
+    @asynccontextmanager
+    async def make(**settings):
+        given = {
+            name.removeprefix("LASTGOOD_").lower(): value for name, value in installation(**settings).items()
+        }
+        platform = Platform(mode, Settings(**given), *components[1:])
+        try:
+            await platform.start()
+            yield platform
+        finally:
+            await platform.close()
+
+    # Argon2 at its real cost would take most of a test's time. The `server` fixture keeps that cost.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(passwords, "_hasher", PasswordHasher(time_cost=1, memory_cost=8, parallelism=1))
+        yield make
+
+
+@pytest.fixture(scope="session")
+async def platform(new_platform):
+    async with new_platform() as running:
+        yield running
+
+
+@pytest.fixture
+async def org(platform):
+    """The admin of a new organization on `platform`."""
+    return await platform.first_admin.organization()
+
+
+@pytest.fixture(scope="session")
+def new_server(mode, installation, tmp_path_factory):
+    @asynccontextmanager
+    async def make(*flags, **settings):
+        server = Server(mode, tmp_path_factory.mktemp("server"), installation(**settings), *flags)
+        try:
+            await server.start()
+            yield server
+        finally:
+            await server.close()
+
+    return make
+
+
+@pytest.fixture(scope="session")
+async def server(new_server):
+    async with new_server(lease_seconds=4) as running:
+        yield running
+
+
+@pytest.fixture
+async def server_org(server):
+    """The admin of a new organization on `server`."""
+    await server.start()
+    return await server.first_admin.organization()
+
+
+@pytest.fixture
+def database_url(mode, request, tmp_path):
+    if mode == "embedded":
+        return f"sqlite:///{tmp_path}/test.sqlite"
+    postgres, name = request.getfixturevalue("postgres"), f"test_{secrets.token_hex(4)}"
+    postgres.create_databases([name])
+    return postgres.url(name)
+
+
+@pytest.fixture
+async def database(database_url):
+    """An empty database: SQLite in embedded mode, PostgreSQL in cluster mode."""
+    db = Database(database_url)
+    yield db
+    await db.close()

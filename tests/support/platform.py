@@ -1,0 +1,220 @@
+"""Every service in the test's own process, so that a test can move the clock and take services down.
+
+In cluster mode the services have their PostgreSQL databases and the real Kafka broker.
+"""
+
+import asyncio
+import json
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import httpx
+import sqlalchemy as sa
+
+from lastgood.chassis.context import Context
+from lastgood.chassis.in_process import InProcessTransport
+from lastgood.chassis.jobs.queue import JOBS_SIGNAL
+from lastgood.chassis.migrate import migrate
+from lastgood.chassis.storage import jobs
+from lastgood.cli import modes
+from lastgood.cli.node import Node, migrations_of
+from lastgood.events.envelope import wrap
+from lastgood.events.outbox import Message
+from lastgood.events.storage import outbox, received_events
+from tests.support.api import FIRST_EMAIL, FIRST_TOKEN, Api
+from tests.support.deliveries import none_due
+from tests.support.waiting import eventually
+
+
+class MovableClock:
+    """Runs like the real one, and can jump ahead."""
+
+    def __init__(self):
+        self.ahead = timedelta()
+
+    def __call__(self):
+        return datetime.now(UTC) + self.ahead
+
+
+class _Tap:
+    """A service's transport, with a record of what went through it."""
+
+    def __init__(self, bus, record, *, owned):
+        self._bus, self._record, self._owned = bus, record, owned
+        self.subscribe, self.is_ready = bus.subscribe, bus.is_ready
+
+    async def send(self, producer, messages):
+        await self._bus.send(producer, messages)
+        self._record(producer, messages)
+
+    async def close(self):
+        if self._owned:
+            await self._bus.close()
+
+
+class Platform:
+    def __init__(self, mode, settings, kafka=None):
+        self.mode, self.settings, self.kafka = mode, settings, kafka
+        self.clock = MovableClock()
+        self.nodes = {}
+        self._stacks = {}
+        self._sent = {}
+        self._unreceived = {}
+        self._subscriptions = {}
+        self._http = InProcessTransport()
+        self._embedded = modes.embedded(settings) if mode == "embedded" else None
+        self._bus = self._mode().bus
+        self.http = httpx.AsyncClient(transport=self._http, base_url="http://web-svc")
+        self.first_admin = Api(self.http, FIRST_TOKEN, email=FIRST_EMAIL)
+
+    async def start(self, *names):
+        nodes = [self._node(name) for name in names or modes.SERVICES]
+        for node, _ in nodes:
+            if isinstance(node.context, Context):
+                await migrate(node.context.db, migrations_of(node.name))
+        for node, stack in nodes:
+            await node.start(stack)
+            self.nodes[node.name], self._stacks[node.name], self._http.apps[node.name] = node, stack, node.app
+
+    async def stop(self, *names):
+        for name in names or list(self.nodes):
+            del self.nodes[name], self._http.apps[name]
+            await self._stacks.pop(name).aclose()
+
+    async def close(self):
+        await self._http.aclose()
+        await self.stop()
+        await self._bus.close()
+
+    async def restart(self, *names):
+        """With no names, every service."""
+        await self.stop(*names)
+        await self.start(*names)
+
+    @asynccontextmanager
+    async def down(self, *names):
+        await self.stop(*names)
+        try:
+            yield
+        finally:
+            await self.start(*names)
+
+    @asynccontextmanager
+    async def kafka_down(self):
+        await asyncio.to_thread(self.kafka.stop)
+        try:
+            yield
+        finally:
+            await asyncio.to_thread(self.kafka.start)
+
+    @asynccontextmanager
+    async def replica(self, name):
+        """A second copy of a service's loops and workers, on the same database."""
+        node, stack = self._node(name)
+        self.nodes[f"{name} replica"] = node
+        try:
+            async with stack:
+                await node.start(stack)
+                yield node
+        finally:
+            del self.nodes[f"{name} replica"]
+            await self.restart(name)
+
+    def part(self, service, kind):
+        return self.nodes[service].app.state.parts[kind]
+
+    def events(self, asset_id, type=None):
+        """The CloudEvents that have been sent about an asset, each once, oldest first."""
+        return [
+            each
+            for each in self._sent.values()
+            if each["subject"] == asset_id and type in (None, each["type"])
+        ]
+
+    def envelope(self, event, producer=None):
+        """A contract's event as a CloudEvent, for `deliver`."""
+        return wrap(event, producer or event.producers[0], self.clock()).model_dump(mode="json")
+
+    async def deliver(self, *events):
+        """Put CloudEvents on the bus, in this order. One that was sent before arrives again."""
+        for event in events:
+            await self.deliver_bytes(
+                event["source"].rpartition("/")[2], event["subject"], json.dumps(event).encode()
+            )
+
+    async def deliver_bytes(self, producer, subject, body):
+        await _Tap(self._bus, self._record, owned=False).send(producer, [Message(subject, body)])
+
+    async def advance(self, **time):
+        """Move the clock, as `timedelta` takes it, and let all that falls due happen."""
+        self.clock.ahead += timedelta(**time)
+        await self.settle()
+
+    async def settle(self):
+        """Returns when the running services have no event, job or delivery left that is due."""
+        for node in self._stored():
+            for name in (
+                JOBS_SIGNAL,
+                *(loop.name for loop in node.service.loops if loop.name != "collector"),
+            ):
+                node.context.db.signals.send(name)
+
+        async def still():
+            # Work can pass to a service that has just been looked at, so two looks must agree.
+            first = await self._idle_marks()
+            return first is not None and first == await self._idle_marks()
+
+        await eventually(still, 120)
+
+    async def _idle_marks(self):
+        marks = [len(self._sent)]
+        for node in self._stored():
+            wanted = self._unreceived.setdefault(node.name, set())
+            async with node.context.db.read() as db:
+                if wanted:
+                    wanted -= set(
+                        await db.values(
+                            sa.select(received_events.c.id).where(received_events.c.id.in_(wanted))
+                        )
+                    )
+                counts = await db.one(sa.select(*_BUSY, *_MARKS))
+            if wanted or any(counts[: len(_BUSY)]) or (node.name == "notify" and not await none_due(node)):
+                return None
+            marks.append(tuple(counts))
+        return marks
+
+    def _stored(self):
+        return [node for node in self.nodes.values() if isinstance(node.context, Context)]
+
+    def _record(self, producer, messages):
+        for message in messages:
+            try:
+                event = json.loads(message.body)
+                self._sent.setdefault(event["id"], {"subject": None} | event)
+            except (ValueError, KeyError, TypeError):
+                continue
+            for name, kinds in self._subscriptions.items():
+                if any(kind.event_type == event.get("type") and producer in kind.producers for kind in kinds):
+                    self._unreceived.setdefault(name, set()).add(event["id"])
+
+    def _mode(self):
+        return replace(self._embedded or modes.cluster(self.settings), http=self._http)
+
+    def _node(self, name):
+        mode, stack = self._mode(), AsyncExitStack()
+        bus = _Tap(mode.bus, self._record, owned=not self._embedded)
+        node = Node(name, self.settings, replace(mode, bus=bus), self.clock)
+        self._subscriptions[name] = list(node.service.handlers)
+        if isinstance(node.context, Context):
+            stack.push_async_callback(node.context.db.close)
+        stack.push_async_callback(bus.close)
+        return node, stack
+
+
+_BUSY = (
+    sa.exists(outbox.select()),
+    sa.exists(received_events.select().where(received_events.c.state == "pending")),
+    sa.exists(jobs.select().where(jobs.c.status.in_(("queued", "running")))),
+)
+_MARKS = tuple(sa.select(sa.func.max(table.c.number)).scalar_subquery() for table in (jobs, received_events))

@@ -1,0 +1,66 @@
+"""A real Apache Kafka broker on loopback, as its own controller."""
+
+import subprocess
+from pathlib import Path
+
+from tools import provision
+from tools.processes import Process, free_port, is_listening
+
+# Any 16 bytes in base64 will do, as long as they stay the same.
+_CLUSTER_ID = "TGFzdGdvb2QtYnJva2VyLQ"
+
+_LOGGING = """\
+appender.out.type=Console
+appender.out.name=out
+appender.out.layout.type=PatternLayout
+appender.out.layout.pattern=%d %p %c{1}: %m%n
+rootLogger.level=WARN
+rootLogger.appenderRef.out.ref=out
+"""
+
+
+class Kafka:
+    def __init__(self, folder: Path, port: int | None = None) -> None:
+        self.port = port or free_port()
+        self.servers = f"127.0.0.1:{self.port}"
+        self._folder = folder
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "server.properties").write_text(_properties(self.port, free_port()), "utf-8")
+        (folder / "log4j2.properties").write_text(_LOGGING, "utf-8")
+        # The quick compiler and the simple collector suit a broker that shares a small machine.
+        self._java = [provision.java(), "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+        self._java += ["-Dlog4j2.configurationFile=log4j2.properties", "-cp", f"{provision.kafka_jars()}/*"]
+        self.process = Process(
+            "Kafka", [*self._java, "kafka.Kafka", "server.properties"], folder / "log", cwd=folder
+        )
+
+    def start(self) -> None:
+        if not (self._folder / "data" / "meta.properties").exists():
+            tool = ["kafka.tools.StorageTool", "format", "-t", _CLUSTER_ID, "-c", "server.properties"]
+            subprocess.run([*self._java, *tool], cwd=self._folder, stdout=subprocess.DEVNULL, check=True)
+        self.process.start()
+        self.process.wait_until(lambda: is_listening(self.port))
+
+    def stop(self) -> None:
+        self.process.stop()
+
+
+def _properties(port: int, controller_port: int) -> str:
+    listeners = f"PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller_port}"
+    return f"""\
+process.roles=broker,controller
+node.id=1
+controller.quorum.voters=1@127.0.0.1:{controller_port}
+listeners={listeners}
+advertised.listeners={listeners}
+controller.listener.names=CONTROLLER
+inter.broker.listener.name=PLAINTEXT
+listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT
+log.dirs=data
+log.cleaner.dedupe.buffer.size=8388608
+offsets.topic.num.partitions=1
+offsets.topic.replication.factor=1
+transaction.state.log.replication.factor=1
+transaction.state.log.min.isr=1
+group.initial.rebalance.delay.ms=0
+"""

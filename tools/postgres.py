@@ -1,0 +1,83 @@
+"""A real PostgreSQL server on loopback."""
+
+import os
+import pwd
+import signal
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from tools import provision
+from tools.processes import Process, free_port
+
+USER = "lastgood"
+
+
+class Postgres:
+    def __init__(self, folder: Path, password: str, *, durable: bool = True) -> None:
+        self.port = free_port()
+        self._bin = provision.postgres_bin()
+        self._folder = folder
+        self._password = password
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._seen_as, self._run_as = _as_nobody(folder) if provision.IS_ROOT else (str(folder), {})
+        settings = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "max_connections=300"]
+        settings += [] if durable else ["fsync=off"]
+        command = [self._bin / "postgres", "-D", f"{self._seen_as}/data", "-p", str(self.port)]
+        command += [f"--{setting}" for setting in settings]
+        self.process = Process("PostgreSQL", command, folder / "log", signal.SIGINT, **self._run_as)
+
+    def url(self, database: str) -> str:
+        return f"postgresql://{USER}:{self._password}@127.0.0.1:{self.port}/{database}"
+
+    def start(self) -> None:
+        if not (self._folder / "data" / "PG_VERSION").exists():
+            self._initialize()
+        self.process.start()
+        ask = [self._bin / "pg_isready", "--quiet", "--host=127.0.0.1", f"--port={self.port}"]
+        self.process.wait_until(lambda: subprocess.run(ask, check=False).returncode == 0)
+
+    def stop(self) -> None:
+        self.process.stop()
+
+    def create_databases(self, names: Iterable[str]) -> None:
+        present = self._sql("SELECT datname FROM pg_database").split()
+        if missing := [name for name in names if name not in present]:
+            self._sql(*(f'CREATE DATABASE "{name}"' for name in missing))
+
+    def _sql(self, *statements: str) -> str:
+        command = [self._bin / "psql", "--no-psqlrc", "--tuples-only", "--set=ON_ERROR_STOP=1"]
+        command += ["--host=127.0.0.1", f"--port={self.port}", f"--username={USER}", "--dbname=postgres"]
+        command += [f"--command={statement}" for statement in statements]
+        return subprocess.check_output(command, text=True, env=os.environ | {"PGPASSWORD": self._password})
+
+    def _initialize(self) -> None:
+        password_file = self._folder / "password"
+        password_file.write_text(self._password, "utf-8")
+        password_file.chmod(0o644)
+        command = [
+            self._bin / "initdb",
+            "-D",
+            f"{self._seen_as}/data",
+            "-U",
+            USER,
+            "-E",
+            "UTF8",
+            "--no-locale",
+        ]
+        command += ["--auth=scram-sha-256", f"--pwfile={self._seen_as}/password"]
+        try:
+            subprocess.run(command, stdout=subprocess.DEVNULL, check=True, **self._run_as)
+        finally:
+            password_file.unlink()
+
+
+def _as_nobody(folder: Path) -> tuple[str, dict[str, Any]]:
+    """PostgreSQL refuses to run as root. Another user may be barred from a folder above this one, such as
+    root's home, so it reaches the folder through an open descriptor."""
+    nobody = pwd.getpwnam("nobody")
+    os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+    descriptor = os.open(folder, os.O_RDONLY)
+    run_as = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": [], "cwd": "/"}
+    return f"/proc/self/fd/{descriptor}", run_as | {"pass_fds": [descriptor]}

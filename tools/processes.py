@@ -1,0 +1,94 @@
+"""A server on loopback that runs as a child process."""
+
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+START_SECONDS = 120
+
+_given: set[int] = set()
+
+
+def free_port() -> int:
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port: int = probe.getsockname()[1]
+        if port not in _given:
+            _given.add(port)
+            return port
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def require_free(port: int, setting: str) -> None:
+    if is_listening(port):
+        raise SystemExit(f"Port {port} is in use. Choose another with {setting}.")
+
+
+class Process:
+    """It can be started again after it has stopped. With no `log`, its output is this process's."""
+
+    def __init__(
+        self,
+        name: str,
+        command: Sequence[str | Path],
+        log: Path | None,
+        stop_signal: int = signal.SIGTERM,
+        **options: Any,
+    ) -> None:
+        self.name = name
+        self.log = log
+        self._command = command
+        self._stop_signal = stop_signal
+        self._options = options
+        self._child: subprocess.Popen[bytes] | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return self._child is not None and self._child.poll() is None
+
+    @property
+    def pid(self) -> int:
+        assert self._child
+        return self._child.pid
+
+    def start(self) -> None:
+        if self.log is None:
+            self._child = subprocess.Popen(self._command, stdin=subprocess.DEVNULL, **self._options)
+            return
+        with self.log.open("ab") as log:
+            self._child = subprocess.Popen(
+                self._command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **self._options
+            )
+
+    def wait_until(self, ready: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while not ready():
+            if not self.is_running or time.monotonic() > deadline:
+                tail = self.log.read_text("utf-8", "replace")[-3000:] if self.log else ""
+                raise RuntimeError(f"{self.name} didn't start.\n{tail}")
+            time.sleep(0.05)
+
+    def ask_to_stop(self) -> None:
+        if self._child:
+            self._child.send_signal(self._stop_signal)
+
+    def stop(self) -> None:
+        self.ask_to_stop()
+        try:
+            if self._child:
+                self._child.wait(20)
+        except subprocess.TimeoutExpired:
+            self.kill()
+
+    def kill(self) -> None:
+        if self._child:
+            self._child.kill()
+            self._child.wait()

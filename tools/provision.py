@@ -1,0 +1,135 @@
+"""Finds or fetches what `make cluster` and the tests run on: PostgreSQL, Java, Kafka and Chromium.
+
+What is installed is used. Otherwise PostgreSQL, the JDK and Maven come from conda-forge, Kafka's own jars
+from Maven, and Chromium from the system's packages. None of it needs Docker.
+
+Usage: python -m tools.provision
+"""
+
+import asyncio
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+KAFKA_VERSION = "4.4.0"
+OLDEST_JAVA = 17
+OLDEST_POSTGRES = 14
+
+IS_ROOT = os.geteuid() == 0
+# PostgreSQL refuses to run as root, and the user that it runs as instead can't enter root's home.
+CACHE = Path("/var/cache/lastgood") if IS_ROOT else user_cache_path("lastgood")
+
+_KAFKA_JARS = (
+    ("org.apache.kafka", "kafka_2.13", KAFKA_VERSION),
+    ("org.apache.logging.log4j", "log4j-slf4j-impl", "2.25.3"),
+    ("org.apache.logging.log4j", "log4j-core", "2.25.3"),
+)
+
+
+def postgres_bin() -> Path:
+    on_path = [Path(found).resolve()] if (found := shutil.which("initdb")) else []
+    for initdb in (*on_path, *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)):
+        server = initdb.with_name("postgres")
+        if server.exists() and _major_version(server, "--version") >= OLDEST_POSTGRES:
+            return initdb.parent
+    return _from_conda("postgresql") / "bin"
+
+
+def java() -> Path:
+    found = shutil.which("java")
+    if found and _major_version(Path(found), "-version") >= OLDEST_JAVA:
+        return Path(found)
+    return _from_conda("openjdk=21", "maven") / "bin" / "java"
+
+
+def kafka_jars() -> Path:
+    folder = CACHE / f"kafka-{KAFKA_VERSION}"
+    with _lock(folder):
+        if not (folder / "done").exists():
+            print(f"Fetching Apache Kafka {KAFKA_VERSION} with Maven", flush=True)
+            folder.mkdir(exist_ok=True)
+            (folder / "pom.xml").write_text(_pom(), "utf-8")
+            maven = Path(shutil.which("mvn") or _from_conda("openjdk=21", "maven") / "bin" / "mvn")
+            copy = ["dependency:copy-dependencies", "-DoutputDirectory=jars", "-DincludeScope=runtime"]
+            path = os.pathsep.join((str(java().parent), os.environ["PATH"]))
+            subprocess.run(
+                [maven, "--batch-mode", "--quiet", *copy],
+                cwd=folder,
+                env=os.environ | {"PATH": path},
+                check=True,
+            )
+            (folder / "done").touch()
+    return folder / "jars"
+
+
+def chromium() -> Path:
+    if not _installed_chromium() and shutil.which("apt-get"):
+        print("Installing Chromium from the system's packages", flush=True)
+        apt = [*([] if IS_ROOT else ["sudo"]), "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
+        subprocess.run([*apt, "update"], check=False)
+        subprocess.run(
+            [*apt, "install", "--yes", "--no-install-recommends", "chromium"],
+            stdout=subprocess.DEVNULL,
+            check=True,
+        )
+    if found := _installed_chromium():
+        return Path(found)
+    raise SystemExit("The browser tests need Chromium. Install it, or set CHROMIUM to its path.")
+
+
+def _installed_chromium() -> str | None:
+    names = (os.environ.get("CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome")
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+def _major_version(program: Path, flag: str) -> int:
+    said = subprocess.run([program, flag], capture_output=True, text=True, check=False)
+    found = re.search(r'(?:version "|PostgreSQL\) )(\d+)', said.stdout + said.stderr)
+    return int(found[1]) if found else 0
+
+
+def _from_conda(*packages: str) -> Path:
+    prefix = CACHE / packages[0].replace("=", "-")
+    with _lock(prefix):
+        if not (prefix / "done").exists():
+            print(f"Fetching {' and '.join(packages)} from conda-forge", flush=True)
+            asyncio.run(_install(packages, prefix))
+            (prefix / "done").touch()
+    return prefix
+
+
+async def _install(packages: tuple[str, ...], prefix: Path) -> None:
+    from rattler import Gateway, VirtualPackage, install, solve
+
+    gateway = Gateway(cache_dir=CACHE / "repodata")
+    records = await solve(
+        ["conda-forge"], packages, gateway=gateway, virtual_packages=VirtualPackage.detect()
+    )
+    await install(records, target_prefix=prefix, cache_dir=CACHE / "packages", show_progress=False)
+
+
+def _lock(folder: Path) -> FileLock:
+    CACHE.mkdir(parents=True, exist_ok=True)
+    return FileLock(f"{folder}.lock")
+
+
+def _pom() -> str:
+    dependencies = "".join(
+        f"<dependency><groupId>{group}</groupId><artifactId>{name}</artifactId><version>{version}</version></dependency>"
+        for group, name, version in _KAFKA_JARS
+    )
+    return (
+        "<project><modelVersion>4.0.0</modelVersion>"
+        "<groupId>lastgood</groupId><artifactId>broker</artifactId><version>1</version>"
+        f"<dependencies>{dependencies}</dependencies></project>"
+    )
+
+
+if __name__ == "__main__":
+    for find in (postgres_bin, java, kafka_jars, chromium):
+        print(f"{find.__name__}: {find()}")
