@@ -84,6 +84,11 @@ class RenameGuess(Shape):
     to: str
 
 
+class Recased(Shape):
+    from_: str = Field(alias="from")
+    to: str
+
+
 class ColumnUse(Shape):
     asset_id: str
     uses_changed_column: bool
@@ -102,8 +107,10 @@ class SchemaChanged(Event):
     added: list[str]
     retyped: list[Retyped]
     rename_guesses: list[RenameGuess]
+    recased: list[Recased] = []
+    """Names that changed only in case, which SQL doesn't notice."""
     unlisted_columns: int = 0
-    """Each list holds at most 100 columns. This counts the changed ones left out."""
+    """Each list holds at most 100 columns, with names cut to 100 characters. This counts the changed ones left out."""
 
 
 class SchemaBreaking(SchemaChanged):

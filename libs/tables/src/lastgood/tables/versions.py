@@ -73,6 +73,15 @@ async def history(db: Reader, asset_id: str, limit: int, before: int | None = No
     ]
 
 
+async def after(db: Reader, asset_id: str, version: int, limit: int) -> list[Version]:
+    """Oldest first."""
+    later = table_versions.select().where(
+        table_versions.c.asset_id == asset_id, table_versions.c.version > version
+    )
+    rows = await db.all(later.order_by(table_versions.c.version).limit(limit))
+    return [Version.model_validate(row) for row in rows]
+
+
 async def publish(
     tx: Transaction, job: JobRecord, asset_id: str, manifest: Manifest, now: datetime
 ) -> Version:

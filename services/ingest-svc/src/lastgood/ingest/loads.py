@@ -88,11 +88,12 @@ class Loads:
             )
         new_assets = {sheet: await self._reserve_sheet(job, sheet) for sheet in placement.new}
         ids = placement.existing | {sheet: asset.id for sheet, asset in new_assets.items()}
+        sheet_names = [table.sheet for table in tables if table.sheet is not None]
         staged = [
             Staged(
                 ids[table.sheet],
                 table,
-                await self._manifest(ids[table.sheet], table, request),
+                await self._manifest(ids[table.sheet], table, request, sheet_names),
                 new_assets.get(table.sheet or ""),
             )
             for table in tables
@@ -163,13 +164,19 @@ class Loads:
                 if problem.code != "name_taken":
                     raise
 
-    async def _manifest(self, source_id: str, table: TableRead, request: LoadRequest) -> Manifest:
+    async def _manifest(
+        self, source_id: str, table: TableRead, request: LoadRequest, sheet_names: list[str]
+    ) -> Manifest:
         assert request.file
         attachments = {"upload": request.file}
         if table.kept_aside_file:
             [attachments["keptAside"]] = await self._store.make_durable([table.kept_aside_file])
         details = LoadDetails(
-            report=table.report, file_name=request.file_name, options=request.options, memory=table.memory
+            report=table.report,
+            file_name=request.file_name,
+            options=request.options,
+            memory=table.memory,
+            sheets=sheet_names or None,
         )
         return Manifest(
             columns=table.report.columns,

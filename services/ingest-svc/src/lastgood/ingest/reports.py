@@ -28,3 +28,5 @@ class LoadDetails(Shape):
     options: dict[str, Any]
     memory: dict[str, Any]
     """The readings that this file, or an earlier one, settled."""
+    sheets: list[str] | None = None
+    """All that were read with this one, if the file was a workbook."""

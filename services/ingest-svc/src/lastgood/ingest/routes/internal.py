@@ -5,9 +5,11 @@ from typing import Annotated
 from lastgood.chassis.assets import AssetIds, Existence
 from lastgood.chassis.owners import Standings
 from lastgood.chassis.routing import Ctx, internal_router, part
+from lastgood.ingest.column_history import column_history
 from lastgood.ingest.lifecycle import Lifecycle
 from lastgood.ingest.routes.sources import Reading
 from lastgood.tables import versions
+from lastgood.tables.column_history import ColumnHistory, HistoryQuestion
 from lastgood.tables.versions import Versions
 
 router = internal_router()
@@ -17,6 +19,12 @@ router = internal_router()
 async def current_versions(asked: AssetIds, context: Ctx) -> Versions:
     async with context.db.read() as db:
         return Versions(found=await versions.current(db, asked.ids))
+
+
+@router.post("/column-history")
+async def columns_of_versions(asked: HistoryQuestion, context: Ctx) -> ColumnHistory:
+    async with context.db.read() as db:
+        return await column_history(db, asked)
 
 
 @router.post("/exists")

@@ -1,0 +1,125 @@
+"""Follows each source's versions in order, and records every change with its event exactly once.
+
+Events come twice, late and out of order, so one is only a hint to go and read the history from ingest.
+"""
+
+import asyncio
+import logging
+from dataclasses import dataclass
+
+from lastgood.chassis.assets import AssetKind
+from lastgood.chassis.context import Context
+from lastgood.chassis.database import Transaction
+from lastgood.chassis.ids import new_id
+from lastgood.chassis.jobs.records import JobRecord
+from lastgood.chassis.jobs.worker import Attempt, NotYet
+from lastgood.events.contracts import AssetDeleted, Event, TablePublished
+from lastgood.events.outbox import Outbox
+from lastgood.schema.changes import Change
+from lastgood.schema.comparison import Baseline, compare
+from lastgood.schema.impact import Use, assess
+from lastgood.schema.readers import downstream_of
+from lastgood.schema.records import ChangeRecord, announcement
+from lastgood.schema.storage import baselines, schema_changes
+from lastgood.tables.column_history import ColumnHistory, HistoryQuestion, LoadedColumns
+
+log = logging.getLogger(__name__)
+
+COMPARE = "compare"
+
+
+@dataclass(frozen=True)
+class Position:
+    seen_version: int = 0
+    baseline: Baseline | None = None
+
+
+class Follower:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._outbox = Outbox(context)
+
+    async def on_published(self, tx: Transaction, event: TablePublished) -> None:
+        if event.kind is AssetKind.SOURCE:
+            await self._ensure_job(tx, event)
+
+    async def on_deleted(self, tx: Transaction, event: AssetDeleted) -> None:
+        """The job does the forgetting, so that a comparison under way can't write after it."""
+        # In this order, a job that ends between the two reads is seen by its baseline.
+        if await self._context.jobs.any_live(tx, [event.asset_id]) or await tx.first(
+            baselines.select().where(baselines.c.source_id == event.asset_id)
+        ):
+            await self._ensure_job(tx, event)
+
+    async def run(self, attempt: Attempt) -> None:
+        job = attempt.job
+        position = await self._position(job.asset_id)
+        while True:
+            question = HistoryQuestion(source_id=job.asset_id, after_version=position.seen_version)
+            history = await self._context.peers.ask("ingest", "/column-history", question, ColumnHistory)
+            for load in history.loads:
+                position = await self._advance(job, position, load)
+            if not history.more:
+                break
+        async with self._context.db.transaction() as tx:
+            await self._context.jobs.finish(tx, job, {"seenVersion": position.seen_version})
+            if history.deleted:
+                for table in (baselines, schema_changes):
+                    await tx.run(table.delete().where(table.c.source_id == job.asset_id))
+
+    async def _ensure_job(self, tx: Transaction, event: Event) -> None:
+        await self._context.jobs.ensure(
+            tx, COMPARE, organization_id=event.organization_id, asset_id=event.asset_id
+        )
+
+    async def _position(self, source_id: str) -> Position:
+        async with self._context.db.read() as db:
+            row = await db.first(baselines.select().where(baselines.c.source_id == source_id))
+        if row is None:
+            return Position()
+        return Position(row.seen_version, row.baseline and Baseline.model_validate(row.baseline))
+
+    async def _advance(self, job: JobRecord, position: Position, load: LoadedColumns) -> Position:
+        comparison = await asyncio.to_thread(compare, position.baseline, load)
+        record = None
+        if position.baseline and comparison.change:
+            record = ChangeRecord(
+                id=new_id("chg"),
+                source_id=job.asset_id,
+                version=load.version,
+                changed_at=load.loaded_at,
+                requested_by=load.requested_by,
+                change=comparison.change,
+                uses=await self._uses(job.asset_id, position.baseline, comparison.change),
+            )
+        reached = Position(load.version, comparison.baseline)
+        async with self._context.db.transaction() as tx:
+            await _move(tx, job.asset_id, position, reached)
+            if record:
+                stored = record.model_dump(mode="json", by_alias=False) | {"changed_at": record.changed_at}
+                await tx.insert(schema_changes, **stored)
+                await self._outbox.add(tx, announcement(record, job.organization_id))
+        if comparison.skipped:
+            log.info("Version %d of %s is not compared: %s", load.version, job.asset_id, comparison.skipped)
+        return reached
+
+    async def _uses(self, source_id: str, baseline: Baseline, change: Change) -> list[Use]:
+        if not change.broken_columns:
+            return []
+        downstream = await downstream_of(self._context, source_id)
+        return await asyncio.to_thread(assess, downstream, [each.name for each in baseline.columns], change)
+
+
+async def _move(tx: Transaction, source_id: str, start: Position, end: Position) -> None:
+    """An attempt that lost its lease may still be running. Of the two, only one gets past each version."""
+    values = {
+        "seen_version": end.seen_version,
+        "baseline": end.baseline and end.baseline.model_dump(mode="json"),
+    }
+    if start.seen_version == 0:
+        moved = await tx.insert_new(baselines, source_id=source_id, **values)
+    else:
+        at_start = (baselines.c.source_id == source_id, baselines.c.seen_version == start.seen_version)
+        moved = await tx.run(baselines.update().where(*at_start).values(values)) > 0
+    if not moved:
+        raise NotYet
