@@ -1,19 +1,32 @@
 """Which of the assets downstream use a changed column, and how we know."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
 from typing import Literal
 
+from sqlglot import exp
+
+from lastgood.chassis.errors import Problem
 from lastgood.chassis.owners import Code
 from lastgood.chassis.shapes import Shape
 from lastgood.schema.changes import Change
+from lastgood.schema.names import fold
+from lastgood.schema.tracing.queries import Traced, trace
+from lastgood.schema.tracing.scopes import CLEAN, Field, Taint, Untraceable
+from lastgood.schema.tracing.text_match import match_text
+from lastgood.tables.sql import parse_query
 
 Evidence = Literal["traced", "text_match"]
+
+LISTED_PER_USE = 100
 
 
 class Use(Shape):
     asset_id: str
     columns: list[str]
+    """The changed columns that it uses; none if it only reads the source."""
     evidence: Evidence
 
 
@@ -21,16 +34,99 @@ class Use(Shape):
 class Downstream:
     source_id: str
     inputs: Mapping[str, Sequence[str]]
+    """For each asset downstream, those of its inputs that lead to the source."""
     codes: Mapping[str, Code]
     columns: Mapping[str, Sequence[str]]
+    """The present columns of each table that the code reads."""
+
+
+@dataclass(frozen=True)
+class _Finding:
+    table: Traced | None
+    """How its readers see it, if its columns are known."""
+    traced: Taint = CLEAN
+    matched: Taint = CLEAN
+    """Found by text, here or further up. We can't tell which outputs hold it, so every reader inherits it."""
+    fully_traced: bool = True
 
 
 def assess(downstream: Downstream, columns_before: Sequence[str], change: Change) -> list[Use]:
-    return [
-        Use(
-            asset_id=asset_id,
-            columns=[name for name in change.broken_columns if name.lower() in code.text.lower()],
-            evidence="text_match",
-        )
-        for asset_id, code in downstream.codes.items()
-    ]
+    """Views downstream may have been rebuilt already, so their earlier columns are worked out from their SQL."""
+    broken = {fold(name): frozenset([name]) for name in change.broken_columns}
+    source = Traced([Field(fold(name), broken.get(fold(name), CLEAN)) for name in columns_before])
+    findings = {
+        table_id: _Finding(Traced([Field(fold(name)) for name in names]))
+        for table_id, names in downstream.columns.items()
+    }
+    findings[downstream.source_id] = _Finding(source, traced=source.uses)
+    removed = frozenset(change.removed)
+    uses = []
+    for asset_id in _inputs_first(downstream):
+        if code := downstream.codes.get(asset_id):
+            present = findings.get(asset_id, _Finding(None)).table
+            findings[asset_id] = _read_code(code, findings, removed, present)
+        else:
+            findings[asset_id] = _inherit(
+                [findings[each] for each in downstream.inputs[asset_id] if each in findings]
+            )
+        uses.append(_use(asset_id, findings[asset_id]))
+    return uses
+
+
+def _inputs_first(downstream: Downstream) -> Iterator[str]:
+    inputs = {asset_id: set(each) for asset_id, each in downstream.inputs.items()}
+    while True:
+        try:
+            order = list(TopologicalSorter(inputs).static_order())
+            return (each for each in order if each in inputs and each != downstream.source_id)
+        except CycleError as error:
+            # While SQL is being edited catalog holds its old edges beside the new. The code says which is old.
+            cycle = error.args[1]
+            edges = list(zip(cycle[1:], cycle, strict=False))
+            reader, stale = next((edge for edge in edges if not _reads(downstream, *edge)), edges[0])
+            inputs[reader].remove(stale)
+
+
+def _reads(downstream: Downstream, reader_id: str, input_id: str) -> bool:
+    return reader_id not in downstream.codes or input_id in downstream.codes[reader_id].inputs.values()
+
+
+def _read_code(
+    code: Code, findings: Mapping[str, _Finding], removed: Taint, present: Traced | None
+) -> _Finding:
+    above = {fold(name): findings[each] for name, each in code.inputs.items() if each in findings}
+    tables = {name: each.table for name, each in above.items() if each.table}
+    inherited = _inherit(list(above.values()))
+    query = _parsed(code)
+    if query:
+        with suppress(Untraceable):
+            table = trace(query, tables, removed)
+            return _Finding(table, table.uses, inherited.matched, inherited.fully_traced)
+    offered = [field for table in tables.values() for field in table.fields if field.carries]
+    relied_on = CLEAN.union(*(table.relies_on for table in tables.values()))
+    matched = match_text(code.text, query, offered) | relied_on | inherited.matched
+    return _Finding(present, matched=matched, fully_traced=False)
+
+
+def _parsed(code: Code) -> exp.Expr | None:
+    with suppress(Problem):
+        return parse_query(code.text) if code.language == "sql" else None
+    return None
+
+
+def _inherit(shown: Sequence[_Finding]) -> _Finding:
+    """A monitor or a dashboard has no code: it uses whatever the things that it shows use."""
+    return _Finding(
+        None,
+        traced=CLEAN.union(*(each.traced for each in shown)),
+        matched=CLEAN.union(*(each.matched for each in shown)),
+        fully_traced=all(each.fully_traced for each in shown),
+    )
+
+
+def _use(asset_id: str, finding: _Finding) -> Use:
+    return Use(
+        asset_id=asset_id,
+        columns=sorted(finding.traced | finding.matched)[:LISTED_PER_USE],
+        evidence="traced" if finding.traced or finding.fully_traced else "text_match",
+    )
