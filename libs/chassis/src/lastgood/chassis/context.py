@@ -49,4 +49,6 @@ class Service:
     loops: Sequence[Loop] = ()
     children: Sequence[Children] = ()
     on_start: Callable[[], Awaitable[None]] | None = None
+    on_stop: Callable[[], Awaitable[None]] | None = None
+    """Runs once its loops have stopped, while its database is still open."""
     configure: Callable[[FastAPI], None] | None = None

@@ -53,6 +53,8 @@ class Settings(BaseSettings):
     build_seconds: float = Field(900, gt=0, le=HOUR)
 
     smtp_url: SecretStr | None = None
+    email_from: str = "Lastgood <lastgood@localhost>"
+    delivery_seconds: float = Field(15, gt=0, le=300)
     reminder_after_seconds: float = Field(DAY, gt=0)
     schema_quiet_seconds: float = Field(7 * DAY, ge=0)
     webhook_allow_networks: Networks = []

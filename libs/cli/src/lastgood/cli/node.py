@@ -56,6 +56,8 @@ class Node:
             await children.warm()
         if self.service.on_start:
             await self.service.on_start()
+        if self.service.on_stop:
+            cleanup.push_async_callback(self.service.on_stop)
         if isinstance(self.context, Context):
             self._tasks = [asyncio.create_task(loop.run(self.context.db.signals)) for loop in self._loops]
             cleanup.push_async_callback(self._stop)
