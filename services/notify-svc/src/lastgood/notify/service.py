@@ -1,9 +1,48 @@
 """Wires the notify service together."""
 
-from lastgood.chassis.context import Context, Service
+import httpcore
 
-MIGRATIONS = ("lastgood.chassis", "lastgood.events")
+from lastgood.chassis.context import Context, Service
+from lastgood.chassis.loops import Loop
+from lastgood.notify.announcements import ANNOUNCE, Announcements
+from lastgood.notify.delivery.addresses import Guard, system_resolve
+from lastgood.notify.delivery.courier import Courier
+from lastgood.notify.delivery.dispatch import Dispatch
+from lastgood.notify.delivery.emails import Emails
+from lastgood.notify.delivery.log import DeliveryLog
+from lastgood.notify.delivery.posts import Posts
+from lastgood.notify.delivery.queue import DeliveryQueue
+from lastgood.notify.delivery.records import Channel
+from lastgood.notify.history import History
+from lastgood.notify.inbox import Inbox
+from lastgood.notify.incidents import Incidents
+from lastgood.notify.reminders import Reminders
+from lastgood.notify.routes import deliveries, inbox, notices, webhooks
+from lastgood.notify.webhooks import Webhooks
+
+MIGRATIONS = ("lastgood.chassis", "lastgood.events", "lastgood.notify")
 
 
 def build(context: Context) -> Service:
-    return Service(routers=[])
+    guard = Guard(context.settings.webhook_allow_networks, system_resolve, httpcore.AnyIOBackend())
+    dispatch, queue = Dispatch(context), DeliveryQueue(context)
+    incidents, announcements = Incidents(context, dispatch), Announcements(context, dispatch)
+    reminders, log = Reminders(context, incidents, dispatch), DeliveryLog(context, queue)
+    courier = Courier(
+        context, queue, {Channel.EMAIL: Emails(context).send, Channel.WEBHOOK: Posts(context, guard).send}
+    )
+    return Service(
+        routers=[inbox.router, notices.router, webhooks.router, deliveries.router],
+        parts=[
+            Inbox(context),
+            History(context, log),
+            Webhooks(context, guard, dispatch),
+            log,
+            queue,
+            reminders,
+        ],
+        jobs={ANNOUNCE: announcements.run},
+        handlers=incidents.handlers,
+        loops=[courier.loop, reminders.loop, Loop("stranded notices", announcements.resume, idle_seconds=60)],
+        on_stop=courier.close,
+    )

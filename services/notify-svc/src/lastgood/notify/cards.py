@@ -1,0 +1,128 @@
+"""A notice as one reader may see it. The Inbox, emails and webhooks are all written from this."""
+
+import asyncio
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
+
+from lastgood.chassis.assets import Asset
+from lastgood.chassis.catalog import Catalog
+from lastgood.chassis.shapes import Shape
+from lastgood.notify.audience import may_know
+from lastgood.notify.kinds.kind import Detail, Item, Sight, Wording
+from lastgood.notify.notices import Ending, Notice, Reminder
+from lastgood.notify.phrases import counted, listed
+
+NAMED_IN_BODY = 20
+
+# Well under what a database takes as parameters of one query.
+_IDS_PER_CALL = 10_000
+
+
+class Card(Shape):
+    id: str
+    kind: str
+    label: str
+    title: str
+    body: str
+    """The whole notice as plain text: its summary, its details and the affected items."""
+    summary: str
+    details: list[Detail]
+    asset_id: str
+    workspace_id: str
+    still_failing: bool
+    affected_heading: str
+    affected: list[Item]
+    hidden_count: int
+    """Affected items that the reader can't open."""
+    path: str
+    """The page that Open leads to."""
+    can_retry: bool
+    began_at: datetime
+
+
+async def cards_for(catalog: Catalog, user_id: str, found: Sequence[Notice]) -> list[Card]:
+    """With the person's rights as they are now. A notice that they may no longer know of is left out."""
+    ids = list(
+        {each for notice in found for each in (notice.asset_id, *(item.id for item in notice.affected))}
+    )
+    live: dict[str, Asset] = {}
+    openable: set[str] = set()
+    for start in range(0, len(ids), _IDS_PER_CALL):
+        some = ids[start : start + _IDS_PER_CALL]
+        described, accesses = await asyncio.gather(catalog.describe(some), catalog.accesses(user_id, some))
+        live |= described
+        openable |= accesses.keys() & described.keys()
+    return [made for notice in found if (made := card(notice, live, openable))]
+
+
+def card(notice: Notice, live: Mapping[str, Asset], openable: Collection[str]) -> Card | None:
+    asset = live.get(notice.asset_id)
+    affected = [each for each in notice.affected if each.id in live]
+    if asset is None or not may_know(notice.rules, asset.id, [each.id for each in affected], openable):
+        return None
+    items = [
+        Item(**dict(each), kind=live[each.id].kind, name=live[each.id].name)
+        for each in affected
+        if each.id in openable
+    ]
+    name = asset.name if asset.id in openable else None
+    return _written(notice, asset, Sight(name, items, len(affected) - len(items)), "that you can't open")
+
+
+def card_for_anyone(notice: Notice) -> Card:
+    """For a webhook, which has no reader to check: it names the notice's own asset and counts the rest."""
+    assert notice.asset
+    return _written(notice, notice.asset, Sight(notice.asset.name, [], len(notice.affected)), "")
+
+
+def ending_words(notice: Notice, name: str) -> str:
+    return (
+        f"{name} was deleted" if notice.ending is Ending.DELETED else notice.rules.recovery.format(name=name)
+    )
+
+
+def use_words(item: Item) -> str:
+    if item.uses_changed_column is None:
+        return ""
+    how = "traced" if item.evidence == "traced" else "by text match"
+    return f"uses {'a' if item.uses_changed_column else 'no'} changed column, {how}"
+
+
+def _written(notice: Notice, asset: Asset, sight: Sight, hidden_words: str) -> Card:
+    wording = notice.matter.wording(sight)
+    summary = wording.summary
+    if notice.ending:
+        summary += f" This is already over: {ending_words(notice, sight.name or 'it')}."
+    lines = [summary, *(f"{each.label}: {each.text}" for each in wording.details)]
+    target = asset if sight.name else sight.items[0]
+    return Card(
+        id=notice.id,
+        kind=notice.kind,
+        label=notice.rules.label,
+        title=wording.title,
+        body="\n".join(lines + _affected_lines(wording, sight, hidden_words)),
+        summary=summary,
+        details=list(wording.details),
+        asset_id=asset.id,
+        workspace_id=asset.workspace_id,
+        still_failing=notice.reminder is Reminder.SENT and not notice.ending,
+        affected_heading=wording.affected_heading,
+        affected=list(sight.items),
+        hidden_count=sight.hidden_count,
+        path=target.kind.path(target.id),
+        # A job's answer names its asset, so Retry is only for those who can open it.
+        can_retry=notice.rules.retries and sight.name is not None,
+        began_at=notice.began_at,
+    )
+
+
+def _affected_lines(wording: Wording, sight: Sight, hidden_words: str) -> list[str]:
+    parts = [
+        f"{item.name} ({'; '.join(filter(None, (item.kind.label, use_words(item))))})"
+        for item in sight.items[:NAMED_IN_BODY]
+    ]
+    if len(sight.items) > NAMED_IN_BODY:
+        parts.append(f"{len(sight.items) - NAMED_IN_BODY:,} more")
+    if sight.hidden_count:
+        parts.append(f"{counted(sight.hidden_count, 'item')} {hidden_words}".strip())
+    return [f"{wording.affected_heading}: {listed(parts)}."] if parts else []

@@ -1,0 +1,88 @@
+"""Writes the deliveries that a change to a notice calls for, in the transaction that makes the change."""
+
+from collections.abc import Collection
+from typing import Any
+
+from lastgood.chassis.context import Context
+from lastgood.chassis.database import Row, Transaction
+from lastgood.chassis.ids import new_id
+from lastgood.notify.delivery import payloads
+from lastgood.notify.delivery.payloads import Format, Payload
+from lastgood.notify.delivery.records import DELIVERIES_SIGNAL, EMAIL_IS_OFF, Channel, DeliveryStatus, Purpose
+from lastgood.notify.notices import Notice
+from lastgood.notify.storage import deliveries, webhooks
+
+
+class Dispatch:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._address = context.settings.address
+
+    async def announced(self, tx: Transaction, notice: Notice, user_ids: Collection[str]) -> None:
+        await self._email(tx, notice, user_ids, Purpose.NOTICE)
+        await self._post(tx, notice, payloads.failure(notice, self._address), Purpose.NOTICE)
+        if notice.ending:
+            await self.ended(tx, notice)
+
+    async def reminded(self, tx: Transaction, notice: Notice, user_ids: Collection[str]) -> None:
+        await self._email(tx, notice, user_ids, Purpose.REMINDER)
+
+    async def ended(self, tx: Transaction, notice: Notice) -> None:
+        await self._post(tx, notice, payloads.recovery(notice, self._address), Purpose.RECOVERY)
+
+    async def test(self, tx: Transaction, webhook: Row) -> str:
+        payload = payloads.test(self._address, self._context.clock())
+        row = self._to_webhook(webhook, None, payload, Purpose.TEST)
+        await self._add(tx, [row])
+        return str(row["id"])
+
+    async def _email(
+        self, tx: Transaction, notice: Notice, user_ids: Collection[str], purpose: Purpose
+    ) -> None:
+        email: dict[str, Any] = {"channel": Channel.EMAIL, "endpoint": Channel.EMAIL}
+        if not self._context.settings.smtp_url:
+            email |= {"status": DeliveryStatus.SKIPPED, "detail": EMAIL_IS_OFF, "due_at": None}
+        await self._add(
+            tx, [self._row(notice.organization_id, notice.id, each, purpose) | email for each in user_ids]
+        )
+
+    async def _post(self, tx: Transaction, notice: Notice, payload: Payload, purpose: Purpose) -> None:
+        assert notice.asset
+        found = await tx.all(
+            webhooks.select().filter_by(organization_id=notice.organization_id, enabled=True)
+        )
+        rows = [
+            self._to_webhook(webhook, notice.id, payload, purpose)
+            for webhook in found
+            if payload.type in webhook.events and webhook.workspace_id in (None, notice.asset.workspace_id)
+        ]
+        await self._add(tx, rows)
+
+    def _to_webhook(
+        self, webhook: Row, notice_id: str | None, payload: Payload, purpose: Purpose
+    ) -> dict[str, Any]:
+        return self._row(webhook.organization_id, notice_id, webhook.id, purpose) | {
+            "channel": Channel.WEBHOOK,
+            "endpoint": webhook.id,
+            "body": payload.written(Format(webhook.format)),
+        }
+
+    def _row(
+        self, organization_id: str, notice_id: str | None, recipient_id: str, purpose: Purpose
+    ) -> dict[str, Any]:
+        now = self._context.clock()
+        return {
+            "id": new_id("msg"),
+            "organization_id": organization_id,
+            "notice_id": notice_id,
+            "recipient_id": recipient_id,
+            "purpose": purpose,
+            "status": DeliveryStatus.PENDING,
+            "due_at": now,
+            "created_at": now,
+        }
+
+    async def _add(self, tx: Transaction, rows: list[dict[str, Any]]) -> None:
+        if rows:
+            await tx.insert_all_new(deliveries, rows)
+            tx.signal(DELIVERIES_SIGNAL)

@@ -1,0 +1,112 @@
+"""Every change to a delivery after it is written: lease it, send outside any transaction, then record."""
+
+import random
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from lastgood.chassis.context import Context
+from lastgood.chassis.database import Reader, Transaction
+from lastgood.chassis.peers import DEADLINE_SECONDS
+from lastgood.notify.delivery.backoff import pause
+from lastgood.notify.delivery.records import (
+    DELIVERIES_SIGNAL,
+    Accepted,
+    Claimed,
+    DeliveryStatus,
+    Outcome,
+    Purpose,
+    Refused,
+    Skipped,
+)
+from lastgood.notify.storage import attempts, deliveries
+
+_PENDING = deliveries.c.status == DeliveryStatus.PENDING
+
+
+class DeliveryQueue:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        # Longer than asking catalog and sending can take together, so a lease needs no heartbeat.
+        self._lease_seconds = DEADLINE_SECONDS + context.settings.delivery_seconds + 5
+
+    def due(self) -> sa.ColumnElement[bool]:
+        """A recovery or a reminder waits for the notice that it follows, so the two can't swap places."""
+        first = deliveries.alias("first")
+        overtakes = sa.exists().where(
+            first.c.notice_id == deliveries.c.notice_id,
+            first.c.recipient_id == deliveries.c.recipient_id,
+            first.c.number < deliveries.c.number,
+            first.c.status == DeliveryStatus.PENDING,
+        )
+        return _PENDING & (deliveries.c.due_at <= self._context.clock()) & ~overtakes
+
+    async def endpoints_due(self, db: Reader) -> Sequence[str]:
+        return await db.values(sa.select(deliveries.c.endpoint).where(self.due(), self._free()).distinct())
+
+    async def claim(self, endpoint: str, most: int) -> list[Claimed]:
+        oldest = (
+            sa.select(deliveries.c.number)
+            .where(deliveries.c.endpoint == endpoint, self.due(), self._free())
+            .order_by(deliveries.c.number)
+            .limit(most)
+        )
+        lease = {
+            "claims": deliveries.c.claims + 1,
+            "held_seconds": self._context.db.seconds() + self._lease_seconds,
+        }
+        async with self._context.db.transaction() as tx:
+            numbers = await tx.values(oldest.with_for_update(skip_locked=True, of=deliveries))
+            rows = await tx.all(
+                deliveries.update()
+                .where(deliveries.c.number.in_(numbers))
+                .values(lease)
+                .returning(deliveries)
+            )
+        return [Claimed.model_validate(row) for row in rows]
+
+    async def record(self, delivery: Claimed, outcome: Outcome, duration_ms: int) -> None:
+        """The attempt is logged even if the lease has passed to another sender, since it did happen."""
+        async with self._context.db.transaction() as tx:
+            after = self._after(delivery, outcome)
+            await tx.run(self._held(delivery).values(detail=outcome.detail, held_seconds=0.0, **after))
+            if not isinstance(outcome, Skipped):
+                await tx.insert(
+                    attempts,
+                    delivery_id=delivery.id,
+                    at=self._context.clock(),
+                    accepted=isinstance(outcome, Accepted),
+                    detail=outcome.detail,
+                    duration_ms=duration_ms,
+                )
+            tx.signal(delivery.id)
+
+    async def put_off(self, delivery: Claimed, seconds: float) -> None:
+        """Hand it back untried. That counts against nothing."""
+        async with self._context.db.transaction() as tx:
+            await tx.run(self._held(delivery).values(held_seconds=self._context.db.seconds() + seconds))
+
+    async def resend(self, tx: Transaction, delivery_id: str) -> None:
+        """Under the same id, with a full run of retries. An attempt that is under way keeps its lease."""
+        again = {"status": DeliveryStatus.PENDING, "failures": 0, "due_at": self._context.clock()}
+        await tx.run(deliveries.update().filter_by(id=delivery_id).values(again))
+        tx.signal(DELIVERIES_SIGNAL)
+
+    def _after(self, delivery: Claimed, outcome: Outcome) -> dict[str, Any]:
+        if not isinstance(outcome, Refused):
+            status = DeliveryStatus.DELIVERED if isinstance(outcome, Accepted) else DeliveryStatus.SKIPPED
+            return {"status": status, "due_at": None}
+        # Someone is watching a test, and wants its answer now.
+        wait = (
+            None if delivery.purpose is Purpose.TEST else pause(outcome, delivery.failures, random.random())
+        )
+        if wait is None:
+            return {"status": DeliveryStatus.FAILED, "due_at": None}
+        return {"failures": delivery.failures + 1, "due_at": self._context.clock() + wait}
+
+    def _free(self) -> sa.ColumnElement[bool]:
+        return deliveries.c.held_seconds <= self._context.db.seconds()
+
+    def _held(self, delivery: Claimed) -> sa.Update:
+        return deliveries.update().where(_PENDING).filter_by(id=delivery.id, claims=delivery.claims)

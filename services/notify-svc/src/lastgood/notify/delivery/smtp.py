@@ -1,0 +1,108 @@
+"""Hands a message to the mail server. A password never leaves this machine unencrypted."""
+
+import asyncio
+import ipaddress
+import socket
+import ssl
+from dataclasses import dataclass, field
+from email.message import EmailMessage
+from functools import cached_property
+from urllib.parse import unquote, urlsplit
+
+import aiosmtplib
+
+from lastgood.notify.delivery.records import Accepted, Refused
+from lastgood.notify.phrases import one_line
+
+_STARTTLS = {"": None, "starttls=required": True, "starttls=off": False}
+
+
+@dataclass(frozen=True)
+class MailServer:
+    host: str
+    port: int
+    implicit_tls: bool
+    start_tls: bool | None
+    """None uses STARTTLS if the server offers it."""
+    username: str | None
+    password: str | None = field(repr=False)
+
+    @classmethod
+    def at(cls, url: str) -> "MailServer":
+        """Raises ValueError with a reason that doesn't repeat the address, which may hold a password."""
+        try:
+            parts = urlsplit(url)
+            port = parts.port
+        except ValueError:
+            raise ValueError(
+                "it isn't a URL; percent-encode any special characters in the password"
+            ) from None
+        if parts.scheme not in ("smtp", "smtps") or not parts.hostname:
+            raise ValueError("it must look like smtp://user:password@host:587 or smtps://user:password@host")
+        implicit_tls = parts.scheme == "smtps"
+        if parts.query not in _STARTTLS or (implicit_tls and parts.query):
+            raise ValueError("its only options are ?starttls=required and ?starttls=off, for smtp://")
+        start_tls = False if implicit_tls else _STARTTLS[parts.query]
+        if parts.username and not implicit_tls and not _is_loopback(parts.hostname):
+            if start_tls is False:
+                raise ValueError("with ?starttls=off the password would cross the network unencrypted")
+            start_tls = True
+        return cls(
+            parts.hostname,
+            port or (465 if implicit_tls else 587 if parts.username else 25),
+            implicit_tls,
+            start_tls,
+            unquote(parts.username) if parts.username else None,
+            unquote(parts.password or "") if parts.username else None,
+        )
+
+    async def send(self, message: EmailMessage, recipient: str, seconds: float) -> Accepted | Refused:
+        client = aiosmtplib.SMTP(
+            hostname=self.host,
+            port=self.port,
+            username=self.username,
+            password=self.password,
+            use_tls=self.implicit_tls,
+            start_tls=self.start_tls,
+            tls_context=self._tls,
+            # The default looks this machine up in DNS, on each connection.
+            local_hostname=socket.gethostname(),
+            timeout=None,
+        )
+        accepted = None
+        try:
+            async with asyncio.timeout(seconds):
+                await client.connect()
+                await client.send_message(message, recipients=[recipient])
+                accepted = Accepted("The mail server accepted it.")
+                await client.quit()
+                return accepted
+        except (aiosmtplib.SMTPException, OSError) as error:
+            # A server that has taken the message and then fails to say goodbye must not get it twice.
+            return accepted or _refusal(error, seconds)
+        finally:
+            client.close()
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        return ssl.create_default_context()
+
+
+def _refusal(error: Exception, seconds: float) -> Refused:
+    if isinstance(error, aiosmtplib.SMTPRecipientsRefused):
+        error = error.recipients[0]
+    if isinstance(error, aiosmtplib.SMTPResponseException):
+        # A refused sign-in or sender is ours to mend, and the message can go once it is.
+        about_message = isinstance(error, aiosmtplib.SMTPRecipientRefused | aiosmtplib.SMTPDataError)
+        detail = f"The mail server answered {error.code} {one_line(error.message)[:200]}"
+        return Refused(detail, final=about_message and error.code >= 500)
+    if isinstance(error, TimeoutError):
+        return Refused(f"The mail server took longer than {seconds:g} s.")
+    return Refused(f"The connection to the mail server failed: {one_line(str(error))[:200]}")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

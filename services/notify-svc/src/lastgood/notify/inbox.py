@@ -1,0 +1,95 @@
+"""A person's cards, and what they can do with one."""
+
+import sqlalchemy as sa
+
+from lastgood.chassis.context import Context
+from lastgood.chassis.errors import Conflict, Forbidden, NotFound
+from lastgood.chassis.idempotency import IdempotentWrite
+from lastgood.chassis.identity import Person, Role
+from lastgood.chassis.jobs.records import Job
+from lastgood.chassis.owners import Retry
+from lastgood.chassis.peers import DEADLINE_SECONDS
+from lastgood.chassis.routing import Window
+from lastgood.chassis.shapes import Page, page_of
+from lastgood.notify.audience import Verdict
+from lastgood.notify.cards import Card, cards_for
+from lastgood.notify.notices import Notice, find
+from lastgood.notify.storage import decisions, notices
+
+_SMALLEST_BATCH = 50
+
+
+class Inbox:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    async def page(self, person: Person, workspace_id: str | None, window: Window) -> Page[Card]:
+        """Newest first. Only catalog knows which cards the person may see, so this reads on until the page is full."""
+        batch = max(window.limit + 1, _SMALLEST_BATCH)
+        query = _up(person).order_by(notices.c.id.desc()).limit(batch)
+        cards: list[Card] = []
+        before = window.cursor
+        while len(cards) <= window.limit:
+            async with self._context.db.read() as db:
+                found = await find(db, query.where(notices.c.id < before) if before else query)
+            visible = await cards_for(self._context.catalog, person.id, found)
+            cards += [card for card in visible if workspace_id in (None, card.workspace_id)]
+            if len(found) < batch:
+                break
+            before = found[-1].id
+        return page_of(cards, window.limit, lambda card: card.id)
+
+    async def get(self, person: Person, card_id: str) -> Card:
+        return (await self._open(person, card_id))[1]
+
+    async def dismiss(self, person: Person, card_id: str, once: IdempotentWrite) -> None:
+        """A card that has already gone can be dismissed too: the page that shows it may be a moment old."""
+        dismiss = decisions.update().where(decisions.c.notice_id == card_id, *_told(person))
+        first_time = sa.func.coalesce(
+            decisions.c.dismissed_at, sa.literal(self._context.clock(), decisions.c.dismissed_at.type)
+        )
+        async with self._context.db.transaction() as tx:
+            if not await tx.run(dismiss.values(dismissed_at=first_time)):
+                raise NotFound("card")
+            await once.record(tx, None)
+
+    async def retry(self, person: Person, card_id: str, once: IdempotentWrite) -> Job:
+        notice, card = await self._open(person, card_id)
+        if not notice.rules.retries:
+            raise Conflict("nothing_to_retry", f"A {card.label} notice has nothing to retry.")
+        if not card.can_retry:
+            raise Forbidden("cannot_open", "Retry is for those who can open what failed.")
+        if person.role is Role.VIEWER:
+            raise Forbidden("read_only", "A viewer can read, but can't retry anything.")
+        assert notice.asset
+        request = Retry(asset_id=notice.asset_id, user_id=person.id)
+        job = await self._context.peers.ask(notice.asset.kind.service, "/retry", request, Job)
+        async with self._context.db.transaction() as tx:
+            return await once.record(tx, job)
+
+    async def follow(self, person: Person, job_id: str, wait_seconds: float) -> Job:
+        """The job runs in the asset's own service, which its id names."""
+        target = f"/api/v1/jobs/{job_id}?wait={wait_seconds}"
+        answer = await self._context.peers.call(
+            job_id.split("_")[1], "GET", target, person=person, seconds=wait_seconds + DEADLINE_SECONDS
+        )
+        return Job.model_validate(answer)
+
+    async def _open(self, person: Person, card_id: str) -> tuple[Notice, Card]:
+        async with self._context.db.read() as db:
+            found = await find(db, _up(person).where(notices.c.id == card_id))
+        if cards := await cards_for(self._context.catalog, person.id, found):
+            return found[0], cards[0]
+        raise NotFound("card")
+
+
+def _told(person: Person) -> tuple[sa.ColumnElement[bool], ...]:
+    return decisions.c.user_id == person.id, decisions.c.verdict == Verdict.TOLD
+
+
+def _up(person: Person) -> sa.Select[*tuple[object, ...]]:
+    return (
+        notices.select()
+        .join(decisions)
+        .where(*_told(person), decisions.c.dismissed_at.is_(None), notices.c.ending.is_(None))
+    )

@@ -1,0 +1,110 @@
+"""What a kind of notice declares. It is all plain values: no kind opens a connection or checks a right."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, ClassVar, Literal
+
+from lastgood.chassis.assets import Asset, AssetKind
+from lastgood.chassis.shapes import Shape
+from lastgood.events.contracts import Event
+
+
+class Affected(Shape):
+    id: str
+    uses_changed_column: bool | None = None
+    evidence: Literal["traced", "text_match"] | None = None
+
+
+class Item(Affected):
+    """An affected item that the reader can open."""
+
+    kind: AssetKind
+    name: str
+
+
+@dataclass(frozen=True)
+class Tie:
+    """Why a person is in a notice's audience."""
+
+    user_id: str
+    reason: str
+    """Follows their name, such as "owns the source"."""
+
+
+@dataclass(frozen=True)
+class Sight:
+    """All that one reader may be shown. Wording gets nothing else, so it can't name what they can't open."""
+
+    name: str | None
+    """The asset's, if they can open it."""
+    items: Sequence[Item]
+    hidden_count: int
+
+
+class Detail(Shape):
+    label: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Wording:
+    title: str
+    summary: str
+    details: Sequence[Detail] = ()
+    affected_heading: str = "May be affected"
+
+
+class Kind(Shape):
+    """A subclass is a kind of notice, and its fields are the facts of one notice."""
+
+    name: ClassVar[str]
+    label: ClassVar[str]
+    goes_to: ClassVar[str]
+    """Its audience in words, for the admin who asks why someone was left out."""
+    reminds: ClassVar[bool] = False
+    retries: ClassVar[bool] = False
+    needs_asset: ClassVar[bool] = True
+    """If false, someone who can open only an affected item is told too, without the asset's name."""
+    recovery: ClassVar[str] = "{name} has recovered"
+
+    @classmethod
+    @abstractmethod
+    def reports(cls) -> "Reports":
+        """The events that begin and end it."""
+
+    @abstractmethod
+    def audience(self, asset: Asset, downstream: Sequence[Asset]) -> list[Tie]: ...
+
+    def affected(self, downstream: Sequence[Asset]) -> list[Affected]:
+        return []
+
+    @abstractmethod
+    def wording(self, sight: Sight) -> Wording: ...
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """All reports of one episode make one notice, with the facts of the highest sequence."""
+
+    facts: Kind
+    episode: int
+    sequence: int
+    at: datetime | None = None
+    fingerprint: str | None = None
+    """Given for a change rather than a failure. A change ends no earlier one, and its repeats stay quiet."""
+
+
+@dataclass(frozen=True)
+class Over:
+    """This episode and every earlier one have ended."""
+
+    episode: int
+
+
+Reports = Mapping[type[Event], Callable[[Any], Trouble | Over | None]]
+
+
+def owners(assets: Sequence[Asset], kind: AssetKind) -> list[Tie]:
+    return [Tie(each.owner_id, f"owns a {kind.label} downstream") for each in assets if each.kind is kind]

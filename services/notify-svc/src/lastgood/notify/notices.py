@@ -1,0 +1,71 @@
+"""A notice as it is stored: one failure or change, and what has been done about it."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sa
+
+from lastgood.chassis.assets import Asset
+from lastgood.chassis.database import Reader
+from lastgood.chassis.shapes import Shape
+from lastgood.notify.kinds import KINDS
+from lastgood.notify.kinds.kind import Affected, Kind
+from lastgood.notify.storage import notices
+
+
+class Status(StrEnum):
+    WAITING = "waiting"
+    """Its audience isn't worked out yet."""
+    ANNOUNCED = "announced"
+    QUIET = "quiet"
+    """It repeats a change that was announced lately."""
+    DROPPED = "dropped"
+    """Its asset was deleted before anyone was told."""
+
+
+class Ending(StrEnum):
+    RECOVERED = "recovered"
+    DELETED = "deleted"
+
+
+class Reminder(StrEnum):
+    WAITING = "waiting"
+    SENT = "sent"
+    CANCELLED = "cancelled"
+
+
+class Notice(Shape):
+    id: str
+    organization_id: str
+    asset_id: str
+    kind: str
+    episode: int
+    facts: dict[str, Any]
+    fingerprint: str | None
+    began_at: datetime
+    status: Status
+    decided_at: datetime | None
+    repeat_of: str | None
+    asset: Asset | None
+    affected: list[Affected]
+    reminder: Reminder | None
+    reminded_at: datetime | None
+    ending: Ending | None
+    ended_at: datetime | None
+
+    @property
+    def rules(self) -> type[Kind]:
+        return KINDS[self.kind]
+
+    @property
+    def matter(self) -> Kind:
+        return self.rules.model_validate(self.facts)
+
+
+async def find(db: Reader, query: sa.Executable) -> list[Notice]:
+    return [Notice.model_validate(row) for row in await db.all(query)]
+
+
+async def get(db: Reader, notice_id: str | None) -> Notice:
+    return Notice.model_validate(await db.one(notices.select().where(notices.c.id == notice_id)))

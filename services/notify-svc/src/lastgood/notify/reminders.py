@@ -1,0 +1,83 @@
+"""One reminder for each failure that lasts. The owner is asked first, since notify may be behind."""
+
+import logging
+from datetime import timedelta
+from enum import Enum, auto
+
+import sqlalchemy as sa
+
+from lastgood.chassis.assets import AssetIds
+from lastgood.chassis.context import Context
+from lastgood.chassis.database import Reader, Transaction
+from lastgood.chassis.errors import Unavailable
+from lastgood.chassis.loops import Loop
+from lastgood.chassis.owners import Episode, Episodes, by_service
+from lastgood.notify.audience import Verdict
+from lastgood.notify.delivery.dispatch import Dispatch
+from lastgood.notify.incidents import Incidents
+from lastgood.notify.notices import Notice, Reminder, find
+from lastgood.notify.storage import decisions, notices
+
+log = logging.getLogger(__name__)
+
+REMINDERS_SIGNAL = "reminders"
+BATCH = 1000
+
+
+class Standing(Enum):
+    STILL_FAILING = auto()
+    RECOVERED = auto()
+    DELETED = auto()
+
+
+def standing(episode: int, now: Episode | None) -> Standing:
+    """Failing in a later episode is another failure, with a notice and a reminder of its own."""
+    if now is None:
+        return Standing.DELETED
+    return Standing.STILL_FAILING if now.failing and now.episode == episode else Standing.RECOVERED
+
+
+class Reminders:
+    def __init__(self, context: Context, incidents: Incidents, dispatch: Dispatch) -> None:
+        self._context = context
+        self._incidents = incidents
+        self._dispatch = dispatch
+        self.loop = Loop(REMINDERS_SIGNAL, self._step)
+
+    async def due(self, db: Reader) -> list[Notice]:
+        told_by = self._context.clock() - timedelta(seconds=self._context.settings.reminder_after_seconds)
+        query = notices.select().where(
+            notices.c.reminder == Reminder.WAITING, notices.c.decided_at <= told_by
+        )
+        return await find(db, query.order_by(notices.c.decided_at).limit(BATCH))
+
+    async def _step(self) -> None:
+        async with self._context.db.read() as db:
+            due = await self.due(db)
+        for service, ids in by_service(notice.asset for notice in due if notice.asset).items():
+            try:
+                episodes = await self._context.peers.ask(service, "/episodes", AssetIds(ids=ids), Episodes)
+            except Unavailable:
+                log.debug("%d reminders wait for the %s service", len(ids), service)
+                continue
+            for notice in due:
+                if notice.asset_id in ids:
+                    await self._settle(notice, standing(notice.episode, episodes.found.get(notice.asset_id)))
+
+    async def _settle(self, notice: Notice, found: Standing) -> None:
+        async with self._context.db.transaction() as tx:
+            match found:
+                case Standing.STILL_FAILING:
+                    await self._remind(tx, notice)
+                case Standing.RECOVERED:
+                    await self._incidents.recover(tx, notice.asset_id, notice.kind, notice.episode)
+                case Standing.DELETED:
+                    await self._incidents.bury(tx, notice.asset_id)
+
+    async def _remind(self, tx: Transaction, notice: Notice) -> None:
+        await tx.lock(notice.asset_id)
+        # Another replica, or the recovery, may have got here first.
+        claim = notices.update().filter_by(id=notice.id, reminder=Reminder.WAITING)
+        if await tx.run(claim.values(reminder=Reminder.SENT, reminded_at=self._context.clock())):
+            told = sa.select(decisions.c.user_id).filter_by(notice_id=notice.id, verdict=Verdict.TOLD)
+            await self._dispatch.reminded(tx, notice, await tx.values(told))

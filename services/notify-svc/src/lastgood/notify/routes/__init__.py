@@ -1,0 +1,1 @@
+"""Each route states its permission and calls one operation."""
