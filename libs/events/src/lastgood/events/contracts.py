@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import ClassVar, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from lastgood.chassis.assets import AssetKind
 from lastgood.chassis.shapes import Shape
@@ -12,6 +12,9 @@ _ASSET_OWNERS = ("ingest", "view")
 
 
 class Event(Shape):
+    # These docstrings are published, in the AsyncAPI document.
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
     event_type: ClassVar[str]
     producers: ClassVar[tuple[str, ...]]
 
@@ -110,7 +113,7 @@ class SchemaChanged(Event):
     recased: list[Recased] = []
     """Names that changed only in case, which SQL doesn't notice."""
     unlisted_columns: int = 0
-    """Each list holds at most 100 columns, with names cut to 100 characters. This counts the changed ones left out."""
+    """Each list holds at most 100 columns, with very long names cut short. This counts the changed ones left out."""
 
 
 class SchemaBreaking(SchemaChanged):

@@ -3,22 +3,30 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from lastgood.chassis.ids import new_id
 from lastgood.events.contracts import Event
 
 DATA_VERSION = 1
+CONTENT_TYPE = "application/cloudevents+json"
 
 _PLAIN = r"^[^\x00]{1,200}$"
 
 
 class Envelope(BaseModel):
+    """A CloudEvent, in structured mode."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
     specversion: Literal["1.0"]
     id: str = Field(pattern=_PLAIN)
+    """The same on a repeat."""
     source: str
+    """`/lastgood/` and the name of the service."""
     type: str = Field(pattern=_PLAIN)
     subject: str = Field(pattern=_PLAIN)
+    """The id of the asset."""
     time: datetime | None = None
     datacontenttype: str = "application/json"
     dataversion: int = DATA_VERSION

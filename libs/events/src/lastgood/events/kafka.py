@@ -16,13 +16,14 @@ from aiokafka.errors import (
 )
 
 from lastgood.chassis.loops import Loop
+from lastgood.events.envelope import CONTENT_TYPE
 from lastgood.events.outbox import BATCH, Message
 from lastgood.events.received import Subscriber
 
 PARTITIONS = 6
 SEND_SECONDS = 15
 
-_HEADERS = [("content-type", b"application/cloudevents+json")]
+_HEADERS = [("content-type", CONTENT_TYPE.encode())]
 
 
 class KafkaTransport:

@@ -1,5 +1,6 @@
 """A change as it is stored, and the event that announces it."""
 
+import json
 from datetime import datetime
 from typing import Any
 
@@ -10,7 +11,7 @@ from lastgood.schema.impact import Use
 
 # Together these keep the largest event under the outbox's limit, whatever the names are made of.
 LISTED_COLUMNS = 100
-NAME_CHARACTERS = 100
+NAME_BYTES = 300
 LISTED_USES = 5000
 
 
@@ -51,4 +52,12 @@ def _capped(value: Any) -> Any:
         return {key: _capped(each) for key, each in value.items()}
     if isinstance(value, list):
         return [_capped(each) for each in value[:LISTED_COLUMNS]]
-    return value if len(value) <= NAME_CHARACTERS else value[: NAME_CHARACTERS - 1] + "…"
+    return _shortened(value)
+
+
+def _shortened(name: str) -> str:
+    """Measured as JSON, where one character can take six bytes."""
+    cut = name[:NAME_BYTES]
+    while len(json.dumps(cut, ensure_ascii=False).encode()) > NAME_BYTES:
+        cut = cut[: len(cut) * 9 // 10]
+    return name if cut == name else f"{cut}…"

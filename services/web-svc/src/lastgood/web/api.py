@@ -11,9 +11,11 @@ from lastgood.chassis.errors import Unauthenticated, Unavailable
 from lastgood.chassis.peers import Peers
 from lastgood.chassis.routing import Bearer
 from lastgood.chassis.shapes import Shape
+from lastgood.events import asyncapi
 from lastgood.web.gateway import Inward
 from lastgood.web.openapi import public_document
 from lastgood.web.routing_table import SERVICES
+from lastgood.web.visits import Site
 
 router = APIRouter()
 
@@ -38,6 +40,11 @@ async def get_openapi(request: Request, gateway: Inward) -> dict[str, Any]:
         *(gateway.peers.call(service, "GET", "/internal/openapi.json") for service in SERVICES)
     )
     return public_document([request.app.openapi(), *documents])
+
+
+@router.get("/asyncapi.json", include_in_schema=False)
+async def get_asyncapi(site: Site) -> dict[str, Any]:
+    return asyncapi.document(site.settings.kafka_topic_prefix)
 
 
 @router.api_route(
