@@ -21,6 +21,18 @@ from tools.kafka import Kafka
 from tools.postgres import Postgres
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "only_in(mode): the test is about something that only this mode has")
+
+
+def pytest_collection_modifyitems(items):
+    def applies(item):
+        only_in = item.get_closest_marker("only_in")
+        return only_in is None or only_in.args == (item.callspec.params["mode"],)
+
+    items[:] = filter(applies, items)
+
+
 @pytest.fixture(scope="session", params=["embedded", "cluster"])
 def mode(request):
     return request.param
