@@ -12,6 +12,7 @@ from lastgood.chassis.errors import Conflict, Forbidden, Problem
 from lastgood.chassis.owners import by_service
 from lastgood.chassis.peers import Peers
 from lastgood.tables.inputs import TableInput
+from lastgood.tables.sql import condition_columns
 from lastgood.tables.store import Store
 from lastgood.tables.versions import Version, Versions
 
@@ -56,9 +57,17 @@ class TableReader:
             if not lapsed.isdisjoint(version.provenance.reliances):
                 raise Forbidden("rights_changed", f"{access.asset.name} {WITHHELD}")
             paths = tuple(self._store.path(file) for file in version.files)
-            filters = None if access.row_filters is None else tuple(access.row_filters)
+            filters = None if access.row_filters is None else _applicable(access.row_filters, version)
             opened.append(OpenTable(access, version, TableInput(name, paths, filters)))
         return opened
+
+
+def _applicable(row_filters: Collection[str], version: Version) -> tuple[str, ...]:
+    """A filter whose column is gone can't be left to fail: SQL has a meaning of its own for names such as `user`."""
+    present = {column.name.lower() for column in version.columns}
+    return tuple(
+        each for each in row_filters if {name.lower() for name in condition_columns(each)} <= present
+    )
 
 
 async def current_versions(peers: Peers, assets: Collection[Asset]) -> dict[str, Version]:
