@@ -80,6 +80,14 @@ def test_another_way_of_saving_gives_the_same_table(name):
         ('id,text\n1,"Lamp" or "bulb"\n2,x\n', ["id", "text"], [(1, '"Lamp" or "bulb"'), (2, "x")]),
         ("id,text\n1,'tis\n2,'so'\n3,x\n", ["id", "text"], [(1, "'tis"), (2, "'so'"), (3, "x")]),
         ('id,text\n1,"a\r\nb"\n2,x\0y\n', ["id", "text"], [(1, "a\r\nb"), (2, "x\0y")]),
+        ("'a' 'b'\n1 2\n3 4\n5 6\n", ["a", "b"], [(1, 2), (3, 4), (5, 6)]),
+        ("id,text\n1,'O'Brien, Ann'\n2,'Kids' tent'\n3,'a''b'\n", ["id", "text"],
+         [(1, "O'Brien, Ann"), (2, "Kids' tent"), (3, "a'b")]),
+        ("'id','text'\n1,'O\\'Brien'\n2,'x'\n", ["id", "text"], [(1, "O'Brien"), (2, "x")]),
+        ("Product name\nWidget 1\nWidget 2\n", ["Product name"], [("Widget 1",), ("Widget 2",)]),
+        ("a@x.org\nb@x.org\n", ["column_1"], [("a@x.org",), ("b@x.org",)]),
+        ("Ann,Oslo\nBo,Oslo\nCy,Oslo\n", ["column_1", "column_2"], [("Ann", "Oslo"), ("Bo", "Oslo"), ("Cy", "Oslo")]),
+        ("land,1990,2015\nPeru,5,6\nChad,7,8\n", ["land", "1990", "2015"], [("Peru", 5, 6), ("Chad", 7, 8)]),
         ("x^,b\nx^2,1\n", ["x^", "b"], [("x^2", 1)]),
     ],
 )  # fmt: skip
@@ -155,3 +163,52 @@ def test_a_row_named_total_is_data_unless_it_equals_the_sums():
     assert (loaded.faults, loaded.table["sales"].sum()) == ([(5, None, "totals_row")], 15)
     loaded = load("firm,sales\nShell,5\nBP,3\nTotal,7\n")
     assert (loaded.faults, loaded.warnings) == ([], ["possible_totals_row"])
+
+
+@pytest.mark.parametrize("block_bytes", [12, 10_000])
+@pytest.mark.parametrize("label", ["", "All regions"])
+def test_a_last_row_with_the_sums_but_no_label_gets_a_warning(label, block_bytes):
+    text = f"region,sales\nNorth,5.50\nSouth,3\nEast,4\n{label},"
+    limits = Limits(block_bytes=block_bytes)
+    loaded = load(text + "12.50\n\n", limits=limits)
+    assert (len(loaded.rows), loaded.warnings) == (4, ["possible_totals_row"])
+    assert load(text + "12.40\n", limits=limits).warnings == []
+
+
+def test_an_unclosed_quote_is_not_closed_by_the_next_field():
+    loaded = load('id,item,note\n1,bolt,"a, b"\n2,"nut,"big, red"\n3,cog,"c"\n')
+    assert loaded.faults == [(3, None, "unclosed_quote")]
+
+
+@pytest.mark.parametrize(
+    ("header", "row"), [("code,city,staff,rent", "7,Oslo,40,9"), ("city,staff", "Oslo,40")]
+)
+def test_a_longer_table_directly_below_does_not_displace_the_first(header, row):
+    loaded = load(CLEAN + f"{header}\n" + f"{row}\n" * 9)
+    assert (loaded.rows, len(loaded.kept)) == (ROWS, 10)
+
+
+def test_other_names_with_no_blank_line_above_get_a_warning():
+    loaded = load(CLEAN + BODY + "code,city,staff\n7,Oslo,40\n")
+    assert (loaded.faults, loaded.warnings) == ([(8, "id", "invalid_number")], ["possible_second_table"])
+
+
+@pytest.mark.parametrize(
+    ("text", "widths"),
+    [
+        ("id:item:qty\n1:bolt:2\n2:nut:3\n", [1, 3, 1]),
+        ("id day item qty\n1 Mon red bolt 2\n2 Tue nut 3\n3 Wed big red cog 4\n", [1, 4, 1]),
+        ("Product Name\nWidget 1\nWidget 2\n", [2, 2, 1]),
+    ],
+)
+def test_doubt_between_one_column_and_several_is_a_warning_that_a_choice_settles(text, widths):
+    loaded = load(text)
+    assert loaded.warnings == ["delimiter"]
+    settled = [load(text, **choice["options"]) for choice in loaded.report["warnings"][0]["choices"]]
+    assert [table.table.width for table in (loaded, *settled)] == widths
+    assert [table.warnings for table in settled] == [[], []]
+
+
+def test_one_broken_byte_does_not_change_the_encoding():
+    loaded = load(("id,name\n" + "1,Müller\n2,José\n" * 15).encode() + b"3,ab\xc3c\n")
+    assert (loaded.rows[0], loaded.faults) == ((1, "Müller"), [(32, None, "invalid_encoding")])

@@ -30,6 +30,14 @@ def values_of(loaded):
         (["1\u00a0234,50 €", "−7,10 €"], "decimal", ["1234.5", "-7.1"]),
         (["CHF 1'234.50", "CHF -2.00"], "decimal", ["1234.5", "-2"]),
         (["12,34,567.89", "20.00-", "(3.50)", "$(4.00)"], "decimal", ["1234567.89", "-20", "-3.5", "-4"]),
+        ([" $1,234.50 ", " $ -   "], "decimal", ["1234.5", "0"]),
+        (["5.", "6,5"], "decimal", ["5", "6.5"]),
+        (["2e-312", "1.5"], "float", [2e-312, 1.5]),
+        (["2024. 01. 31.", "2024. 2. 1."], "date", [date(2024, 1, 31), date(2024, 2, 1)]),
+        (["31.01.2024. 10.30", "30.01.2024 9.05.07"], "timestamp", [at("2024-01-31 10:30"), at("2024-01-30 09:05:07")]),
+        (["31JAN2024:10:30:00"], "timestamp", [at("2024-01-31 10:30")]),
+        (["Fri Jan  5 10:30:00 2024"], "timestamp", [at("2024-01-05 10:30")]),
+        (["Wed Jan 31 10:30:00 +0100 2024", "Wed Jan 31 10:30:00 2024 +0100"], "timestamp", [at("2024-01-31 09:30Z")] * 2),
         (["12%", "7%"], "text", ["12%", "7%"]),
         (["TRUE", "false", "Yes"], "boolean", [True, False, True]),
         (["F", "F", "T"], "text", ["F", "F", "T"]),
@@ -189,6 +197,14 @@ def test_a_source_remembers_the_order_until_a_file_shows_another():
 def test_an_empty_load_changes_no_memory():
     first = load_column("1,5")
     assert load("id;other\n", after=first).memory == first.memory
+
+
+def test_the_error_of_a_kept_aside_row_quotes_no_cell():
+    (row,) = load_column(*"12345", "secret").kept
+    assert (row["error"], row["raw"]) == (
+        "The value is not a whole number in this column's format.",
+        "6;secret",
+    )
 
 
 def test_no_warning_or_reading_quotes_a_cell():

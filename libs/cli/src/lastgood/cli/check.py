@@ -15,12 +15,11 @@ from typing import Any
 from lastgood.cli.reading_flags import add_reading_flags, options_json
 from lastgood.tables.reading.options import Limits, ReadOptions
 from lastgood.tables.reading.reasons import KEPT_ASIDE_CAP, describe
-from lastgood.tables.reading.report import PART_FILES, FileRefused, TableRead, counted
+from lastgood.tables.reading.report import PART_FILES, FileRefused, TableRead, counted, delimiter_in_words
 
 LOADED, REFUSED, BAD_USAGE, ROWS_KEPT_ASIDE = 0, 1, 2, 3
 
 _LIMIT_SETTINGS = ("max_file_bytes", "max_columns", "max_record_bytes", "max_workbook_bytes")
-_DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes", " ": "spaces"}
 _KEPT_ASIDE_CSV = "kept-aside.csv"
 _ROWS_SHOWN = 5
 
@@ -179,7 +178,7 @@ def render(report: dict[str, Any]) -> str:
 def _how_it_was_read(reading: dict[str, Any]) -> str:
     parts = [f"Read as {reading['encoding']}"]
     if delimiter := reading["delimiter"]:
-        parts.append(f"separated by {_DELIMITERS.get(delimiter, repr(delimiter))}")
+        parts.append(f"separated by {delimiter_in_words(delimiter)}")
     parts.append(
         f"with the header on line {reading['headerLine']}" if reading["headerLine"] else "with no header"
     )

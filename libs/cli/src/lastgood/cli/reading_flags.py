@@ -4,13 +4,24 @@ import argparse
 from typing import Any
 
 from lastgood.tables.columns import ColumnType
+from lastgood.tables.reading.options import NO_DELIMITER
 
-_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+_DELIMITER_NAMES = {
+    "tab": "\t",
+    "\\t": "\t",
+    "space": " ",
+    "comma": ",",
+    "semicolon": ";",
+    "pipe": "|",
+    "none": NO_DELIMITER,
+}
 
 
 def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading options", "Whatever is left out is worked out from the file.")
-    group.add_argument("--delimiter", type=_delimiter, metavar="CHAR", help="one character, or tab or space")
+    group.add_argument(
+        "--delimiter", type=_delimiter, metavar="CHAR", help="one character, or tab, space or none"
+    )
     group.add_argument("--encoding", metavar="NAME", help="such as utf-8, utf-16 or cp1252")
     group.add_argument("--header-line", type=int, metavar="N", help="the header's line; 0 for no header")
     group.add_argument("--footer-lines", type=int, metavar="N", help="skip the file's last N lines")

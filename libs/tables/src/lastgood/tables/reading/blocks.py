@@ -187,11 +187,12 @@ class _Settler:
                 self.unclosed.append(line)
             return 1
         span = 1 if record.stop == line_stop else int(starts.searchsorted(record.stop)) - line
-        if len(record.fields) in self._widths:
-            self.parsed[line] = record.fields
-        elif self._lost_a_quote(record, line, span):
+        fits = len(record.fields) in self._widths
+        if self._took_an_opening_quote(record) if fits else self._lost_a_quote(record, line, span):
             self.unclosed.append(line)
             return 1
+        if fits:
+            self.parsed[line] = record.fields
         self.fields[line] = len(record.fields)
         self.is_head[line + 1 : line + span] = False
         return span
@@ -207,6 +208,15 @@ class _Settler:
                 if isinstance(escaped, Record) and escaped.well_formed:
                     return escaped._replace(stop=line_stop)
         return record
+
+    def _took_an_opening_quote(self, record: Record) -> bool:
+        """In `"nut,"big, red"` the first quote ends at the next field's, and the width fits by chance."""
+        if record.well_formed:
+            return False
+        quote = self._layout.dialect.quote.encode()
+        opening = self._layout.dialect.delimiter.encode() + b" " * self._layout.dialect.padded + quote
+        is_odd = sum(field.count(quote) for field in record.fields) % 2 == 1
+        return is_odd and any(field.startswith(quote) and opening in field for field in record.fields)
 
     def _lost_a_quote(self, record: Record, line: int, span: int) -> bool:
         """Tell an unclosed quote from a record that really has the wrong number of fields."""

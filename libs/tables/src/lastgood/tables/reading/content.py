@@ -16,17 +16,8 @@ SAMPLE_BYTES = 1024**2
 
 # With every code page allowed, short Western files are often taken for Baltic or Chinese ones.
 # Without ASCII in the list, the library doesn't stop at clean UTF-8 and may prefer a code page to it.
-_LIKELY_ENCODINGS = [
-    "ascii",
-    "utf_8",
-    "utf_16",
-    "utf_16_le",
-    "utf_16_be",
-    "utf_32",
-    "cp1252",
-    "cp932",
-    "cp1251",
-]
+# With cp932 in it, UTF-8 with one broken byte and cp1252 with pound signs are both taken for Japanese.
+_LIKELY_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251"]
 
 _NOT_TABLES = {
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|BM....\0\0\0\0": "an image",

@@ -31,18 +31,18 @@ _MONTH = r"(?P<m>[^\W\d_]{3,10})\.?"
 _DAY = r"(?P<d>[0-9]{1,2})(?:st|nd|rd|th)?"
 _YEAR = r"(?P<y>[0-9]{4}|[0-9]{2})"
 _TIME = (
-    r"(?:(?:t|,? +| at )(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})"
-    r"(?::(?P<second>[0-9]{2})(?:[.,](?P<fraction>[0-9]{1,9}))?)?(?:\s?(?P<half>[ap])\.?m\.?)?"
+    r"(?:(?:t|:|,? +| at )(?P<hour>[0-9]{1,2})(?P<colon>[:.])(?P<minute>[0-9]{2})"
+    r"(?:(?P=colon)(?P<second>[0-9]{2})(?:[.,](?P<fraction>[0-9]{1,9}))?)?(?:\s?(?P<half>[ap])\.?m\.?)?"
     r"(?: ?(?P<zone>z|utc|gmt|(?:utc|gmt)?"
     r"(?P<sign>[-+])(?P<zh>[0-9]{2})(?::?(?P<zm>[0-5][0-9]))?)(?: utc)?)?)?"
 )
 _SPELLINGS = [
     (layouts, re.compile(pattern + _TIME, re.IGNORECASE))
     for layouts, pattern in (
-        (["YYYY{s}MM{s}DD"], r"(?P<y>[0-9]{4})(?P<s>[-/.])(?P<m>[0-9]{1,2})(?P=s)(?P<d>[0-9]{1,2})"),
+        (["YYYY{s}MM{s}DD"], r"(?P<y>[0-9]{4})(?P<s>[-/]|\. ?)(?P<m>[0-9]{1,2})(?P=s)(?P<d>[0-9]{1,2})\.?"),
         (
             ["DD{s}MM{s}{y}", "MM{s}DD{s}{y}"],
-            r"(?P<d>[0-9]{1,2})(?P<s>[-/]|\. ?)(?P<m>[0-9]{1,2})(?P=s)" + _YEAR,
+            r"(?P<d>[0-9]{1,2})(?P<s>[-/]|\. ?)(?P<m>[0-9]{1,2})(?P=s)" + _YEAR + r"\.?",
         ),
         (["DD Mon {y}"], rf"{_WEEKDAY}{_DAY}(?:[-/ ]|\. ?| de )?{_MONTH}(?:[-/ ]|, | de )?{_YEAR}"),
         (["Mon DD {y}"], rf"{_WEEKDAY}{_MONTH}(?:[-/]| +){_DAY}(?:[-/ ]|, ?){_YEAR}"),
@@ -50,6 +50,8 @@ _SPELLINGS = [
         (["YYYY年MM月DD日"], r"(?P<y>[0-9]{4})年(?P<m>[0-9]{1,2})月(?P<d>[0-9]{1,2})日"),
     )
 ]
+# As C, Git and the Unix date command write it, with the year last.
+_YEAR_AFTER_TIME = re.compile(r"([A-Za-z]{3} [A-Za-z]{3} +[0-9]{1,2})( [0-9:]{8}(?: \S+)?)( [0-9]{4})( \S+)?")
 _COMPACT = re.compile(r"([0-9]{4})([0-9]{2})([0-9]{2})")
 
 
@@ -82,6 +84,8 @@ class Moment(NamedTuple):
 
 
 def read_moment(text: str) -> Moment | None:
+    if late := _YEAR_AFTER_TIME.fullmatch(text):
+        text = late.expand(r"\1\3\2\4")
     for layouts, pattern in _SPELLINGS:
         if match := pattern.fullmatch(text):
             return _moment(match.groupdict(""), layouts)

@@ -8,9 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-NO_DELIMITER = "\x1f"
-"""Stands for the delimiter of a file with one column, whose values may hold commas."""
-
 
 class Record(NamedTuple):
     fields: list[bytes]
@@ -85,9 +82,11 @@ class Dialect:
     @cached_property
     def _field(self) -> re.Pattern[bytes]:
         d, q = re.escape(self.delimiter), self.quote
-        inside, plain = rf"[^{q}]*+(?:{q}{q}[^{q}]*+)*+", rf"[^{d}\r\n]*+"
+        # Writers that quote with apostrophes seldom escape the one in O'Brien.
+        kept = rf"''|(?<=[^{d}\s'\\])'(?! *[{d}\r\n])" if q == "'" else q * 2
+        inside, plain = rf"[^{q}]*+(?:(?:{kept})[^{q}]*+)*+", rf"[^{d}\r\n]*+"
         if self.backslash_escapes:
-            inside, plain = rf"(?:[^{q}\\]++|\\.|{q}{q})*+", rf"(?:[^{d}\r\n\\]++|\\\r\n|\\.)*+"
+            inside, plain = rf"(?:[^{q}\\]++|\\.|{kept})*+", rf"(?:[^{d}\r\n\\]++|\\\r\n|\\.)*+"
         lead = " *+" if self.padded else ""
         end = r"(?: *+(?:\r\n?|\n)|( ))" if self.aligned else rf"(?:\r\n?|\n|({d}))"
         return re.compile(rf"{lead}(?:{q}({inside}){q}({plain})|(?!{q})({plain})){end}".encode(), re.DOTALL)

@@ -17,7 +17,6 @@ from lastgood.tables.reading.reasons import Reason
 from lastgood.tables.reading.report import counted, size_in_words
 
 _RAW_BYTES_OF_LONG_RECORD = 64 * 1024
-_QUOTED_CHARS = 60
 
 
 class Faults:
@@ -50,17 +49,8 @@ class Faults:
         wrong_width = np.flatnonzero(block.shapes == Shape.WRONG_WIDTH)
         self._add(wrong_width, Reason.WRONG_COLUMN_COUNT, None, _width_error(block, layout))
 
-    def add_misfits(
-        self, column: str, reading: Reading, cells: pl.Series, misfits: pl.Series, records: Ints
-    ) -> None:
-        rows = misfits.arg_true()
-        spoiled, texts, wanted = records[rows.to_numpy()], cells.gather(rows), _wanted(reading)
-
-        def error(record: int) -> str:
-            text: str = texts[int(spoiled.searchsorted(record))]
-            return f"{text[:_QUOTED_CHARS] + '…' * (len(text) > _QUOTED_CHARS)!r} is not {wanted}."
-
-        self._add(spoiled, _reason_for(reading), column, error)
+    def add_misfits(self, column: str, reading: Reading, records: Ints) -> None:
+        self._add(records, _reason_for(reading), column, _always(f"The value is not {_wanted(reading)}."))
 
     def add_repeated_headers(self, rows: pl.DataFrame, records: Ints, readings: list[Reading]) -> None:
         """A name in a typed column is a fault like any other, and the leftmost fault is the reason."""

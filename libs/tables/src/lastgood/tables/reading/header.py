@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from operator import eq
 
 from lastgood.tables.reading import warnings
 from lastgood.tables.reading.body import Body, body_of, names_periods
@@ -13,6 +14,8 @@ from lastgood.tables.reading.titles import find_table
 from lastgood.tables.reading.values import Kind
 
 _MAX_HEADER_ROWS = 3
+_YEAR = re.compile("19[5-9][0-9]|20[0-5][0-9]")
+_ADDRESS = re.compile(r"\s*(?:[^@\s]+@[^@\s.]+\.[^@\s]+|https?://\S+)\s*")
 _UNIT = re.compile(r"\s*(?:[(\[].*[)\]])?\s*")
 
 
@@ -47,7 +50,7 @@ def _is_group_row(above: Row, header: Row) -> bool:
 
 def _header_rows(table: list[Row], body: Body) -> list[Row]:
     first = table[0]
-    if first.width == body.width and not _is_header(first, body, alone=len(table) == 1):
+    if first.width == body.width and not _is_header(first, table[1:], body):
         return []
     header = [first]
     for row in table[1:_MAX_HEADER_ROWS]:
@@ -57,13 +60,45 @@ def _header_rows(table: list[Row], body: Body) -> list[Row]:
     return header
 
 
-def _is_header(row: Row, body: Body, *, alone: bool) -> bool:
+def _is_header(row: Row, below: list[Row], body: Body) -> bool:
+    below = [other for other in below if other.width == row.width and other.cells != row.cells]
+    if not body.kinds:
+        return not _is_text_data(row, below)
     if names_periods(row) or not body.fitting(row):
         return True
-    if alone:
+    if not below:
         return False
+    if _names_years(row, below):
+        return True
     # A name over a column of numbers shows a header, unless the row is data with one bad value.
     return body.named(row) > 0 and (body.fitting(row) <= body.named(row) or _is_plain_name(row, body))
+
+
+def _is_text_data(row: Row, below: list[Row]) -> bool:
+    """No column is named after an email address, or after a value that keeps coming up in it."""
+    if any(_ADDRESS.fullmatch(cell) for cell in row.cells) and any(
+        _ADDRESS.fullmatch(cell) for other in below[:5] for cell in other.cells
+    ):
+        return True
+    # A row that shares most of its cells with the first may be the header again, a little changed.
+    others = [other for other in below if 2 * sum(map(eq, row.cells, other.cells)) <= row.width]
+    return any(
+        sum(other.cells[at] == cell for other in others) >= max(2, len(others) / 10)
+        for at, cell in enumerate(row.cells[:50])
+        if cell.strip()
+    )
+
+
+def _names_years(row: Row, below: list[Row]) -> bool:
+    """Rising years at uneven steps, over numbers that are nothing like years."""
+    columns = [at for at, kind in enumerate(row.kinds) if kind in TYPED_KINDS]
+    years = [row.cells[at].strip() for at in columns]
+    return (
+        len(years) > 1
+        and all(map(_YEAR.fullmatch, years))
+        and years == sorted(set(years))
+        and not any(_YEAR.fullmatch(other.cells[at].strip()) for other in below[:5] for at in columns)
+    )
 
 
 def _is_plain_name(row: Row, body: Body) -> bool:

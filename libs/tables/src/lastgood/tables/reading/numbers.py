@@ -17,6 +17,8 @@ _DRESSED = re.compile(
     rf"(?P<body>[.,]?[0-9](?:[0-9.,]|[{NEUTRAL_GROUPING}](?=[0-9]))*+)(?P<exponent>[eE][-+]?[0-9]{{1,3}})?"
     rf"(?P<close>[-−)]?)(?:[{SPACES}]*+(?P<after>{CURRENCY}))?(?P<end>[-−)]?)"
 )
+# A spreadsheet's accounting format writes zero as the currency sign and a dash.
+_ACCOUNTING_ZERO = re.compile(rf"({CURRENCY})[{SPACES}]*+-|-[{SPACES}]*+({CURRENCY})")
 _SIGNS = {("", ""): "", ("+", ""): "", ("(", ")"): "-", ("", "-"): "-", ("", "−"): "-"} | {
     (minus, ""): "-" for minus in "-−–"
 }
@@ -49,17 +51,20 @@ _BODIES = {mark: re.compile(rf"([0-9]*|{grouped_digits(mark)})(?:[{mark}]([0-9]+
 def read_number(text: str) -> Number | None:
     match = _DRESSED.fullmatch(text)
     if match is None:
-        return None
+        zero = _ACCOUNTING_ZERO.fullmatch(text)
+        return Number(zero[1] or zero[2], dict.fromkeys(".,", Decimal(0))) if zero else None
     lead, before, inner, body, exponent, close, after, end = match.groups("")
     sign = _SIGNS.get((lead + inner, close + end))
     if sign is None or (before and after):
         return None
+    # "5." is as often an ordinal as a number with a point, so it says nothing about the decimal mark.
+    body = body[:-1] if body[-1] == "." and body[:-1].isdigit() else body
     by_mark = {}
     for mark, pattern in _BODIES.items():
         if parts := pattern.fullmatch(body):
             value = Decimal(f"{sign}{_NOT_DIGITS.sub('', parts[1])}.{parts[2] or ''}{exponent}")
             # Beyond this not even a float holds it.
-            if abs(value.adjusted()) < 308:
+            if -324 < value.adjusted() < 308:
                 by_mark[mark] = value
     return Number(before or after, by_mark) if by_mark else None
 

@@ -12,7 +12,7 @@ from lastgood.tables.reading.lines import Lines, skip_lines
 from lastgood.tables.reading.options import Limits, ReadOptions, is_delimiter
 from lastgood.tables.reading.report import FileRefused, size_in_words
 from lastgood.tables.reading.sample import Row, read_rows
-from lastgood.tables.reading.sniffing import sniff_dialect
+from lastgood.tables.reading.sniffing import doubts_about, sniff_dialect
 
 _SAMPLE_ROWS = 300
 _SEP_LINE = re.compile(rb'"?sep=(.)"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
@@ -24,6 +24,7 @@ def open_table(
     """The layout, and the first rows of data. A sheet comes with its `dialect`."""
     first_line = options.header_line or 1
     text = _start_of(path, encoding, options, limits, first_line)
+    is_guessed = False
     if dialect is None:
         refuse_other_text(text)
         delimiter = options.delimiter
@@ -32,7 +33,7 @@ def open_table(
             delimiter = delimiter or (named if is_delimiter(named) else None)
             text, first_line = text[sep.end() :], 2
         _refuse_huge_header(text, limits)
-        dialect = sniff_dialect(text, delimiter)
+        dialect, is_guessed = sniff_dialect(text, delimiter), delimiter is None
     rows = read_rows(text, dialect, _SAMPLE_ROWS + min(text.count(b"\n#"), 5_000), first_line)
     if options.header_line and (not rows or rows[0].line != options.header_line):
         raise FileRefused(
@@ -45,6 +46,9 @@ def open_table(
     layout = find_layout(rows, dialect, options.header_line)
     if layout.width > limits.max_columns:
         raise too_many_columns(layout.width, limits)
+    if is_guessed:
+        table = [row for row in rows if row.line >= (layout.header_line or layout.first_data_line)]
+        layout = replace(layout, warnings=(*layout.warnings, *doubts_about(dialect, table)))
     return layout, [row for row in rows if row.line >= layout.first_data_line]
 
 

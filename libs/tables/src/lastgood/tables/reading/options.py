@@ -10,6 +10,9 @@ from typing import Any, Literal
 
 from lastgood.tables.columns import ColumnType
 
+NO_DELIMITER = "\x1f"
+"""Stands for the delimiter of a file with one column, whose values may hold commas."""
+
 
 @dataclass(frozen=True)
 class ReadOptions:

@@ -1,5 +1,7 @@
 """Rows that aren't data though they have the table's width: a repeated header, or another table's."""
 
+from functools import reduce
+
 import numpy as np
 import polars as pl
 
@@ -50,6 +52,18 @@ def second_table_line(frame: pl.DataFrame, records: Ints, block: Block, layout: 
         opens_section = all(_is_title(frame.row(above)) for above in range(after[after <= row].max(), row))
         if opens_section and _is_other_header(cells, layout):
             return int(block.lines[records[row]])
+    return None
+
+
+def other_header_line(frame: pl.DataFrame, misfits: list[Ints], lines: Ints, layout: Layout) -> int | None:
+    """The same with no blank line above it. That may also be a bad row, so the rows below still load."""
+    if len(layout.typed_columns) < 2:
+        return None
+    rows = reduce(np.intersect1d, (misfits[at] for at in layout.typed_columns))
+    for row in rows[:_MAX_CANDIDATES].tolist():
+        cells = [(cell or "").strip() for cell in frame.row(row)]
+        if all(cell[:1].isalpha() for cell in cells) and _is_other_header(cells, layout):
+            return int(lines[row])
     return None
 
 

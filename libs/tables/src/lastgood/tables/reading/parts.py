@@ -16,11 +16,13 @@ from lastgood.tables.reading.frames import read_frame
 from lastgood.tables.reading.kept_aside import write_kept_aside
 from lastgood.tables.reading.layout import Layout
 from lastgood.tables.reading.options import Limits
-from lastgood.tables.reading.other_tables import repeated_headers, second_table_line
+from lastgood.tables.reading.other_tables import other_header_line, repeated_headers, second_table_line
 from lastgood.tables.reading.readings import NUMBER_TYPES, Reading
 from lastgood.tables.reading.reasons import Reason
 from lastgood.tables.reading.totals import Sums, add_up
 from lastgood.tables.reading.values import Cell, Census
+
+_NO_ROWS: Ints = np.zeros(0, np.int64)
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Part:
     censuses: list[Census]
     sums: Sums
     second_table_line: int | None
+    other_header_line: int | None
     swallowing_lines: tuple[int, int] | None
     """How many records may have swallowed rows, and the first one's line."""
 
@@ -73,9 +76,9 @@ class PartWriter:
 
         columns = frame.get_columns()
         scans = [scan_column(*column, self.read_cell) for column in zip(columns, plan.readings, strict=True)]
-        for name, cells, reading, scan in zip(self.layout.names, columns, plan.readings, scans, strict=True):
-            if scan.misfits is not None:
-                faults.add_misfits(name, reading, cells, scan.misfits, records)
+        misfits = [_NO_ROWS if s.misfits is None else s.misfits.arg_true().to_numpy() for s in scans]
+        for name, reading, rows in zip(self.layout.names, plan.readings, misfits, strict=True):
+            faults.add_misfits(name, reading, records[rows])
         lines = block.lines[records]
         if plan.totals_lines:
             faults.add_totals(records[np.isin(lines, list(plan.totals_lines))])
@@ -102,8 +105,9 @@ class PartWriter:
             rows_loaded=table.height,
             by_reason=faults.by_reason(),
             censuses=[scan.census for scan in scans],
-            sums=add_up(numbers, _labelled_rows(columns, scans), lines),
+            sums=add_up(numbers, _labelled_rows(columns, scans), lines, loads),
             second_table_line=second_table,
+            other_header_line=other_header_line(frame, misfits, lines, self.layout),
             swallowing_lines=(len(swallowing), int(swallowing[0])) if len(swallowing) else None,
         )
 
@@ -134,4 +138,4 @@ def _labelled_rows(columns: list[pl.Series], scans: list[Scan]) -> Ints:
         for cells, scan in zip(columns, scans, strict=True)
         if scan.labels
     ]
-    return np.unique(np.concatenate(rows)).astype(np.int64) if rows else np.zeros(0, np.int64)
+    return np.unique(np.concatenate(rows)).astype(np.int64) if rows else _NO_ROWS

@@ -7,6 +7,8 @@ from typing import Any
 PART_FILES = "part-[0-9][0-9][0-9][0-9][0-9][0-9].parquet"
 """What the reader names its data files, and so the only ones that it ever deletes."""
 
+_DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes", " ": "spaces", ":": "colons"}
+
 
 class FileRefused(Exception):
     """The file gives no table. The message names the cause and quotes no cell."""
@@ -53,6 +55,10 @@ def size_in_words(size_bytes: int) -> str:
         if size_bytes >= unit and size_bytes % unit == 0:
             return f"{size_bytes // unit} {name}"
     return f"{size_bytes:,} bytes"
+
+
+def delimiter_in_words(delimiter: str) -> str:
+    return _DELIMITERS.get(delimiter, repr(delimiter))
 
 
 def counted(count: int, noun: str) -> str:

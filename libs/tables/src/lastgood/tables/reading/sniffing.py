@@ -4,7 +4,10 @@ import re
 from collections import Counter
 from dataclasses import replace
 
-from lastgood.tables.reading.dialect import NO_DELIMITER, Dialect
+from lastgood.tables.reading import warnings
+from lastgood.tables.reading.dialect import Dialect
+from lastgood.tables.reading.options import NO_DELIMITER
+from lastgood.tables.reading.report import ReadWarning
 from lastgood.tables.reading.sample import TYPED_KINDS, Row, kind_of, read_rows
 
 _DELIMITERS = ",;\t|"
@@ -13,6 +16,8 @@ _ROWS = 120
 _COMMENTS = re.compile(rb"(?:#[^\r\n]*+[\r\n]++)++(?=[^#])")
 # A cell that still holds a likely delimiter, or half of a pair of quotes, was probably split wrongly.
 _BADLY_SPLIT = re.compile(r'[\t|]|[,;](?! )|^ ?"[^"]*$|^[^"]*[^"0-9]"$')
+# "Product name" is one column's name. Several columns are named alike: all with capitals, or none.
+_PHRASE = re.compile(rb"[A-Z][a-z]+(?: [a-z]+){1,3}")
 
 
 def sniff_dialect(text: bytes, delimiter: str | None) -> Dialect:
@@ -31,6 +36,23 @@ def sniff_dialect(text: bytes, delimiter: str | None) -> Dialect:
         if score > best_score:
             best, best_score = dialect, score
     return best
+
+
+def doubts_about(dialect: Dialect, rows: list[Row]) -> tuple[ReadWarning, ...]:
+    """A warning where the choice between one column and several could have gone the other way."""
+    first, *rest = lines = [row.raw.strip() for row in rows[:20]]
+    if dialect.delimiter == " " and rows[0].width == 2 and not dialect.aligned:
+        has_words = any(row.kinds[0] not in TYPED_KINDS for row in rows[1:20])
+        is_bare = not any(dialect.quote.encode() in line for line in lines)
+        return (warnings.split_at_spaces(),) if has_words and is_bare else ()
+    if dialect.delimiter != NO_DELIMITER or _PHRASE.fullmatch(first) or rows[-1].kinds[0] in TYPED_KINDS:
+        return ()
+    for delimiter in _DELIMITERS + ": ":
+        count = first.count(delimiter.encode())
+        is_several = count >= {" ": 3, ":": 2}.get(delimiter, 1)
+        if is_several and 2 * sum(line.count(delimiter.encode()) >= count for line in rest) >= len(rest):
+            return (warnings.one_column(delimiter),)
+    return ()
 
 
 def _score(rows: list[Row], dialect: Dialect) -> float:
@@ -81,6 +103,8 @@ def _is_table_despite_spaces(rows: list[Row], table: list[Row], lines: list[str]
         return False
     if all(kind_of(line) in TYPED_KINDS for line in lines):
         return False
+    if not has_quotes and _PHRASE.fullmatch(head.raw.strip()):
+        return False
     is_regular = len(table) == len(rows) >= 4 and head.width >= 3
     return has_quotes or is_regular or dialect.delimiter != " " or _has_typed_column(table)
 
@@ -107,7 +131,15 @@ def _refine(text: bytes, dialect: Dialect) -> Dialect:
     )
     if single > double:
         # One value in apostrophes is only a value, unless taking them for quotes mends its row.
-        dialect = _more_regular(text, dialect, replace(dialect, quote="'"), or_equal=2 * single >= len(lines))
+        names = lines[0].split(delimiter)
+        is_usual = 2 * single >= len(lines) or all(re.fullmatch(rb" *'.*' *", name) for name in names)
+        singly = _with_escapes_if_used(text, lines, replace(dialect, quote="'"))
+        if _more_regular(text, dialect, singly, or_equal=is_usual) is singly:
+            return singly
+    return _with_escapes_if_used(text, lines, dialect)
+
+
+def _with_escapes_if_used(text: bytes, lines: list[bytes], dialect: Dialect) -> Dialect:
     if dialect.delimiter != "\\" and (escape := _first_escape(text, dialect)) is not None:
         around = b"".join(line + b"\n" for line in lines[:20]) + text[text.rfind(b"\n", 0, escape) + 1 :]
         dialect = _more_regular(around, dialect, replace(dialect, backslash_escapes=True))

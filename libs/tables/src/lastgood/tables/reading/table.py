@@ -12,12 +12,11 @@ import polars as pl
 
 from lastgood.tables.reading import warnings
 from lastgood.tables.reading.column_types import decide_columns, remember
-from lastgood.tables.reading.dialect import NO_DELIMITER
 from lastgood.tables.reading.kept_aside import join_kept_aside
 from lastgood.tables.reading.layout import Layout
 from lastgood.tables.reading.lines import Lines
 from lastgood.tables.reading.memory import Memory
-from lastgood.tables.reading.options import Limits, ReadOptions
+from lastgood.tables.reading.options import NO_DELIMITER, Limits, ReadOptions
 from lastgood.tables.reading.parts import PartWriter
 from lastgood.tables.reading.passes import Passes
 from lastgood.tables.reading.reasons import KEPT_ASIDE_CAP, Reason, describe
@@ -30,6 +29,7 @@ from lastgood.tables.reading.report import (
     size_in_words,
 )
 from lastgood.tables.reading.sample import Row
+from lastgood.tables.reading.totals import unlabelled_totals_line
 from lastgood.tables.reading.values import MAX_TYPED_CHARS, Cell, read_cell
 
 _KEPT_ASIDE_FILE = "kept-aside.parquet"
@@ -180,8 +180,12 @@ def _warnings(text: TextTable, passes: Passes, options: ReadOptions) -> list[Rea
         found.append(warnings.swallowed_rows(sum(count for count, _ in swallowing), swallowing[0][1]))
     if passes.second_table_line:
         found.append(warnings.second_table(passes.second_table_line))
+    elif line := next(filter(None, (part.other_header_line for part in passes.parts)), None):
+        found.append(warnings.possible_second_table(line))
     if passes.doubtful_totals_line:
         found.append(warnings.possible_totals(passes.doubtful_totals_line))
+    elif line := unlabelled_totals_line([part.sums for part in passes.parts]):
+        found.append(warnings.unlabelled_totals(line))
     if Reason.INVALID_ENCODING in _by_reason(passes):
         found.append(warnings.wrong_encoding(text.encoding))
     elif not options.encoding and not text.encoding.startswith("utf"):

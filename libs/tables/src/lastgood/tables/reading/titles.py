@@ -24,8 +24,8 @@ def find_table(rows: list[Row]) -> tuple[int, Body]:
 
 
 def _first_whole_table(rows: list[Row]) -> tuple[int, Body] | None:
-    """Among stretches between blank lines, the first with a header and rows. A later one may be longer."""
-    gaps = [at for at, row in enumerate(rows) if row.after_gap and at]
+    """Among the file's sections, the first with a header and rows. A later one may be longer."""
+    gaps = [at for at in range(1, len(rows)) if rows[at].after_gap or _heads_another_width(rows, at)]
     for start, stop in pairwise([0, *gaps, len(rows)][:_MAX_SECTIONS] if gaps else []):
         section = [row for row in rows[start:stop] if row.filled > 1]
         if len(section) < 2 or any(row.cells == section[0].cells for row in rows[:start]):
@@ -39,6 +39,12 @@ def _first_whole_table(rows: list[Row]) -> tuple[int, Body] | None:
         if _is_whole_table(section, body, is_first=not start, is_last=stop == len(rows)):
             return start, body
     return None
+
+
+def _heads_another_width(rows: list[Row], at: int) -> bool:
+    row, below = rows[at], rows[at + 1 : at + 3]
+    is_run = at > 2 and len(below) == 2 and all(other.width == row.width for other in below)
+    return is_run and rows[at - 2].width == rows[at - 1].width != row.width and could_be_names(row)
 
 
 def _is_whole_table(section: list[Row], body: Body, *, is_first: bool, is_last: bool) -> bool:

@@ -10,12 +10,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lastgood.tables.reading.bits import Ints
+from lastgood.tables.reading.bits import Flags, Ints
 
 Floats = NDArray[np.float64]
 
 MAX_LABELLED_ROWS = 10_000
 """In one block. With more than this, "Total" is one of the data's own categories."""
+_FEWEST_ROWS_SUMMED = 3
+"""With fewer, a row equals the sum of the others by chance too often: 1, 2, 3."""
 
 
 class Labelled(NamedTuple):
@@ -33,13 +35,17 @@ class Sums:
     total: Floats
     rows: int
     labelled: list[Labelled]
+    last_row: tuple[int, Floats] | None
+    """Its line and values, unless it is labelled or kept aside."""
 
 
-def add_up(numbers: list[pl.Series], labelled_rows: Ints, lines: Ints) -> Sums:
+def add_up(numbers: list[pl.Series], labelled_rows: Ints, lines: Ints, loads: Flags) -> Sums:
+    last_row = None
+    if len(lines) and loads[-1] and len(lines) - 1 not in labelled_rows:
+        last_row = int(lines[-1]), np.array([column[-1] for column in numbers], np.float64)
     if not numbers or not 0 < len(labelled_rows) <= MAX_LABELLED_ROWS:
-        return Sums(
-            np.array([column.cast(pl.Float64).sum() for column in numbers], np.float64), len(lines), []
-        )
+        total = np.array([column.cast(pl.Float64).sum() for column in numbers], np.float64)
+        return Sums(total, len(lines), [], last_row)
     table = np.column_stack([column.cast(pl.Float64).to_numpy() for column in numbers])
     values = table[labelled_rows]
     table[labelled_rows] = 0
@@ -48,7 +54,7 @@ def add_up(numbers: list[pl.Series], labelled_rows: Ints, lines: Ints) -> Sums:
         Labelled(int(lines[row]), values[at], running[row].copy(), int(row) - at)
         for at, row in enumerate(labelled_rows)
     ]
-    return Sums(running[-1].copy(), len(lines) - len(labelled), labelled)
+    return Sums(running[-1].copy(), len(lines) - len(labelled), labelled, last_row)
 
 
 def find_totals(blocks: list[Sums]) -> tuple[set[int], int | None]:
@@ -74,6 +80,16 @@ def find_totals(blocks: list[Sums]) -> tuple[set[int], int | None]:
             previous = row
     last = labelled[-1] if 0 < len(labelled) - len(lines) <= 2 else None
     return lines, last.line if last and last.rows_above == rows and last.line not in lines else None
+
+
+def unlabelled_totals_line(blocks: list[Sums]) -> int | None:
+    """The line of a last row that has the sums but no label that we know."""
+    last = next((block.last_row for block in reversed(blocks) if block.rows or block.labelled), None)
+    if last is None or sum(block.rows for block in blocks) <= _FEWEST_ROWS_SUMMED:
+        return None
+    line, values = last
+    others = sum(block.total for block in blocks) - np.nan_to_num(values)
+    return line if _equals(values, others, 1) else None
 
 
 def _equals(values: Floats, sums: Floats, share: float) -> bool:

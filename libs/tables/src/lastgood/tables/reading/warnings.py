@@ -3,11 +3,18 @@
 from lastgood.tables.columns import ColumnType
 from lastgood.tables.reading.dates import FIRST_SHORT_YEAR, DateFormat
 from lastgood.tables.reading.formats import side_of
-from lastgood.tables.reading.report import ReadWarning, counted
+from lastgood.tables.reading.options import NO_DELIMITER
+from lastgood.tables.reading.report import ReadWarning, counted, delimiter_in_words
 from lastgood.tables.reading.values import Format
 
 _DATE_ORDERS = (("Day first", {"dateOrder": "dmy"}), ("Month first", {"dateOrder": "mdy"}))
 _DECIMAL_MARKS = (("Decimal point", {"decimalMark": "."}), ("Decimal comma", {"decimalMark": ","}))
+_CODE_PAGES = (
+    ("Western European", "cp1252"),
+    ("Central European", "cp1250"),
+    ("Cyrillic", "cp1251"),
+    ("Japanese", "cp932"),
+)
 _SIDES = {"dmy": "day first", "mdy": "month first", ".": "with a decimal point", ",": "with a decimal comma"}
 _SET_ORDER = "the date order (--date-order dmy or mdy)"
 _SET_MARK = "the decimal mark (--decimal-mark . or ,)"
@@ -85,6 +92,32 @@ def second_table(line: int) -> ReadWarning:
     return ReadWarning("second_table", message)
 
 
+def possible_second_table(line: int) -> ReadWarning:
+    message = (
+        f"Line {line} looks like the header of another table, but with no blank line above it, "
+        "the rows below were loaded into this one. If they don't belong, split the file there."
+    )
+    return ReadWarning("possible_second_table", message)
+
+
+def one_column(delimiter: str) -> ReadWarning:
+    message = (
+        f"The file was read as one column, though its lines have {delimiter_in_words(delimiter)} in them. "
+        "If those separate columns, set the delimiter (--delimiter) and check the file's quotes."
+    )
+    return ReadWarning("delimiter", message, choices=_splitting_choices(delimiter))
+
+
+def split_at_spaces() -> ReadWarning:
+    message = "The file was split into two columns at its spaces. If it has one, say so (--delimiter none)."
+    return ReadWarning("delimiter", message, choices=_splitting_choices(" "))
+
+
+def _splitting_choices(delimiter: str) -> tuple[tuple[str, dict[str, str]], ...]:
+    split = f"Split at {delimiter_in_words(delimiter)}"
+    return (split, {"delimiter": delimiter}), ("One column", {"delimiter": NO_DELIMITER})
+
+
 def swallowed_rows(count: int, first: int) -> ReadWarning:
     message = (
         f"In {counted(count, 'row')}, first on line {first}, a quoted value holds lines that look like "
@@ -101,9 +134,17 @@ def possible_totals(line: int) -> ReadWarning:
     return ReadWarning("possible_totals_row", message)
 
 
+def unlabelled_totals(line: int) -> ReadWarning:
+    message = (
+        f"Line {line} equals the sum of the other rows but isn't labelled as a total, so it was loaded. "
+        "If it isn't data, mark it as a footer (--footer-lines)."
+    )
+    return ReadWarning("possible_totals_row", message)
+
+
 def guessed_encoding(encoding: str) -> ReadWarning:
     message = f"The file was taken to be {encoding}. If accented letters look wrong, name its encoding (--encoding)."
-    others = (("UTF-8", "utf-8"), ("Western European", "cp1252"), ("Central European", "cp1250"))
+    others = (("UTF-8", "utf-8"), *_CODE_PAGES)
     choices = (("That is right", encoding), *(other for other in others if other[1] != encoding))
     return ReadWarning(
         "encoding", message, choices=tuple((label, {"encoding": name}) for label, name in choices)
@@ -112,5 +153,5 @@ def guessed_encoding(encoding: str) -> ReadWarning:
 
 def wrong_encoding(encoding: str) -> ReadWarning:
     message = f"Some rows are not valid {encoding}. If the file has another encoding, name it (--encoding)."
-    choices = (("Western European", {"encoding": "cp1252"}), ("Central European", {"encoding": "cp1250"}))
+    choices = tuple((label, {"encoding": name}) for label, name in _CODE_PAGES)
     return ReadWarning("encoding", message, choices=choices)
