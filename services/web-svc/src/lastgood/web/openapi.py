@@ -15,7 +15,7 @@ def public_document(documents: Sequence[dict[str, Any]]) -> dict[str, Any]:
         public = {path: item for path, item in document["paths"].items() if path.startswith("/api/v1/")}
         for path, item in public.items():
             paths.setdefault(path, {}).update(item)
-        _collect(public, document["components"]["schemas"], schemas)
+        _collect(public, document.get("components", {}).get("schemas", {}), schemas)
     for item in paths.values():
         for operation in item.values():
             operation["security"] = [] if operation["operationId"] in _NO_TOKEN else [{"token": []}]
