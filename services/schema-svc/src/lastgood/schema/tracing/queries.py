@@ -159,7 +159,9 @@ class _Tracer:
             self.relied_on |= carried(outputs)
         named = {} if isinstance(clause, exp.Group) else by_name(outputs)
         for item in (on if isinstance(on, exp.Tuple) else clause).iter_expressions():
-            key = (item.this if isinstance(item, exp.Ordered) else item).unnest()
+            key = item
+            while isinstance(key, exp.Ordered | exp.Collate | exp.Paren):
+                key = key.this
             if isinstance(key, exp.Var) and fold(key.name) == "all":
                 self.relied_on |= carried(outputs)
             elif isinstance(key, exp.Literal) and key.is_int:

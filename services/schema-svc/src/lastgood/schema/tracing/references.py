@@ -18,7 +18,7 @@ _DATE_PART = re.compile(
 class Name:
     path: list[str]
     certain: bool = True
-    """False for a word that may be a keyword and not a column."""
+    """False for a word that may be a keyword or a variable, and not a column."""
 
 
 def path_of(column: exp.Column) -> list[str]:
@@ -55,7 +55,17 @@ def _name(node: exp.Expr) -> Name | None:
     # sqlglot takes the column in `date_trunc(grain, day)` for a keyword.
     if isinstance(node, exp.Var) and node.arg_key == "unit" and not _DATE_PART.fullmatch(fold(node.name)):
         return Name([fold(node.name)], certain=False)
+    if isinstance(node, exp.Identifier) and _is_unused_parameter(node):
+        return Name([fold(node.name)], certain=False)
     return None
+
+
+def _is_unused_parameter(node: exp.Identifier) -> bool:
+    """In `coalesce(payload -> 'a')` sqlglot takes the column for the parameter of a lambda."""
+    function = node.parent
+    if not isinstance(function, exp.Lambda) or node.arg_key != "expressions":
+        return False
+    return all(fold(each.name) != fold(node.name) for each in function.this.find_all(exp.Identifier))
 
 
 def _receiver(first: exp.Identifier) -> list[str]:
@@ -70,7 +80,7 @@ def _receiver(first: exp.Identifier) -> list[str]:
 def _bound_in(node: exp.Expr) -> set[str]:
     """The variables that a lambda or a list comprehension brings into this part of it."""
     parent = node.parent
-    if isinstance(parent, exp.Lambda):
+    if isinstance(parent, exp.Lambda) and node.arg_key == "this":
         return {fold(each.name) for each in parent.expressions}
     if isinstance(parent, exp.Comprehension) and node.arg_key != "iterator":
         return {fold(each.name) for each in (parent.expression, parent.args.get("position")) if each}

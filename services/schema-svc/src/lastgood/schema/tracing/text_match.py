@@ -25,11 +25,10 @@ def _mentions(text: str, name: str) -> bool:
 
 
 def _has_wildcard(query: exp.Expr) -> bool:
-    if isinstance(query, exp.Describe | exp.Summarize):
-        return True
     rows = {fold(each.alias_or_name) for each in query.find_all(exp.Table, exp.Subquery)}
     return any(
         reaches_unnamed_columns(node)
+        or isinstance(node, exp.Describe | exp.Summarize)
         or (isinstance(node, exp.Join) and node.method == "NATURAL")
         or (isinstance(node, exp.TableAlias) and node.columns and isinstance(node.parent, exp.Table))
         or (isinstance(node, exp.Column) and not node.table and fold(node.name) in rows)
