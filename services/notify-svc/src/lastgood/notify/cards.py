@@ -29,6 +29,8 @@ class Card(Shape):
     details: list[Detail]
     asset_id: str
     workspace_id: str
+    failure: bool
+    """Something is broken, where other notices warn."""
     still_failing: bool
     affected_heading: str
     affected: list[Item]
@@ -105,6 +107,7 @@ def _written(notice: Notice, asset: Asset, sight: Sight, hidden_words: str) -> C
         details=list(wording.details),
         asset_id=asset.id,
         workspace_id=asset.workspace_id,
+        failure=notice.rules.reminds,
         still_failing=notice.reminder is Reminder.SENT and not notice.ending,
         affected_heading=wording.affected_heading,
         affected=list(sight.items),

@@ -72,6 +72,8 @@ class WebhookChanges(Body):
 class Webhook(Shape):
     id: str
     url: str
+    host: str
+    """Safe to show in lists: the rest of an address can be a credential."""
     events: list[WebhookEvent]
     format: Format
     enabled: bool
@@ -198,11 +200,13 @@ class Webhooks:
         return fields
 
     def _shown(self, row: Row) -> Webhook:
+        url = self._context.keys.unseal(row.sealed_url)
         overlaps = row.old_secret_until and self._context.clock() < row.old_secret_until
         return Webhook.model_validate(
             row._asdict()
             | {
-                "url": self._context.keys.unseal(row.sealed_url),
+                "url": url,
+                "host": httpx.URL(url).netloc.decode(),
                 "old_secret_until": row.old_secret_until if overlaps else None,
             }
         )

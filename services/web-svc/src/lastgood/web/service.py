@@ -7,7 +7,18 @@ from lastgood.chassis.context import BareContext, Service
 from lastgood.web import api
 from lastgood.web.gateway import Gateway
 from lastgood.web.headers import SecurityHeaders
-from lastgood.web.pages import assets, columns, jobs, overview, query, sign_in, sources
+from lastgood.web.pages import (
+    assets,
+    columns,
+    inbox,
+    jobs,
+    notices,
+    overview,
+    query,
+    sign_in,
+    sources,
+    webhooks,
+)
 from lastgood.web.pages import settings as settings_pages
 from lastgood.web.visits import show_problem
 
@@ -21,7 +32,19 @@ def build(context: BareContext) -> Service:
     settings = context.settings
     gateway = Gateway(context.peers, max(_WAIT_SECONDS, settings.query_seconds, settings.build_seconds) + 60)
     pages = APIRouter(include_in_schema=False)
-    for module in (sign_in, overview, sources, columns, assets, jobs, query, settings_pages):
+    for module in (
+        sign_in,
+        overview,
+        sources,
+        columns,
+        assets,
+        jobs,
+        query,
+        settings_pages,
+        inbox,
+        notices,
+        webhooks,
+    ):
         pages.include_router(module.router)
     return Service(routers=[api.router, pages], parts=[gateway], configure=_configure)
 

@@ -1,0 +1,105 @@
+"""Settings for webhooks, each with its delivery log."""
+
+import asyncio
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from lastgood.chassis.errors import Problem
+from lastgood.web.pages.forms import Check, Choices, Text
+from lastgood.web.pages.notices import PAGE_SIZE, outcome, recipients
+from lastgood.web.visits import SignedIn, Visit
+
+router = APIRouter(prefix="/settings/webhooks")
+
+_NEW = {
+    "url": "",
+    "events": ["pipeline.failure", "pipeline.recovered"],
+    "format": "standard",
+    "workspaceId": None,
+}
+
+
+@router.get("")
+async def webhooks(visit: Visit) -> Response:
+    return await _show_all(visit, _NEW)
+
+
+@router.post("")
+async def add(
+    visit: Visit, events: Choices, url: Text = "", format: Text = "", workspace: Text = ""
+) -> Response:
+    """Answers with a page, since the secret is shown once and belongs in no address or cookie."""
+    wanted = {"url": url, "events": events, "format": format, "workspaceId": workspace or None}
+    try:
+        created = await visit.send("POST", "/webhooks", wanted)
+    except Problem as problem:
+        return await _show_all(visit, wanted, problem)
+    return await _show_one(visit, created["id"], secret=created["secret"])
+
+
+@router.get("/{webhook_id}")
+async def webhook(webhook_id: str, visit: Visit, cursor: str = "") -> Response:
+    return await _show_one(visit, webhook_id, cursor)
+
+
+@router.post("/{webhook_id}")
+async def change(
+    webhook_id: str, visit: Visit, events: Choices, url: Text = "", format: Text = "", workspace: Text = ""
+) -> Response:
+    changes = {"url": url, "events": events, "format": format, "workspaceId": workspace or None}
+    await visit.send("PATCH", f"/webhooks/{webhook_id}", changes)
+    return visit.go(f"/settings/webhooks/{webhook_id}", "Saved")
+
+
+@router.post("/{webhook_id}/enabled")
+async def switch(webhook_id: str, visit: Visit, enabled: Check) -> Response:
+    await visit.send("PATCH", f"/webhooks/{webhook_id}", {"enabled": enabled})
+    return visit.go(f"/settings/webhooks/{webhook_id}", "Switched on" if enabled else "Switched off")
+
+
+@router.post("/{webhook_id}/test")
+async def test(webhook_id: str, visit: Visit) -> Response:
+    delivery = await visit.send("POST", f"/webhooks/{webhook_id}/test")
+    return visit.go(f"/settings/webhooks/{webhook_id}", await outcome(visit, delivery["id"]))
+
+
+@router.post("/{webhook_id}/rotate-secret")
+async def rotate(webhook_id: str, visit: Visit) -> Response:
+    rotated = await visit.send("POST", f"/webhooks/{webhook_id}/rotate-secret")
+    return await _show_one(visit, webhook_id, secret=rotated["secret"])
+
+
+@router.post("/{webhook_id}/delete")
+async def delete(webhook_id: str, visit: Visit) -> Response:
+    await visit.send("DELETE", f"/webhooks/{webhook_id}")
+    return visit.go("/settings/webhooks", "Deleted")
+
+
+async def _show_all(visit: SignedIn, draft: dict[str, Any], problem: Problem | None = None) -> Response:
+    found, workspaces = await asyncio.gather(visit.items("/webhooks"), visit.items("/workspaces"))
+    return visit.show(
+        "settings/webhooks.html",
+        problem.status if problem else 200,
+        webhooks=found,
+        workspaces=workspaces,
+        draft=draft,
+        problem=problem,
+    )
+
+
+async def _show_one(visit: SignedIn, webhook_id: str, cursor: str = "", secret: str = "") -> Response:
+    found, deliveries, workspaces = await asyncio.gather(
+        visit.get(f"/webhooks/{webhook_id}"),
+        visit.get("/deliveries", recipientId=webhook_id, cursor=cursor, limit=PAGE_SIZE),
+        visit.items("/workspaces"),
+    )
+    return visit.show(
+        "settings/webhook.html",
+        webhook=found,
+        secret=secret,
+        deliveries=deliveries,
+        recipients=recipients([], [found]),
+        workspaces=workspaces,
+        path=f"/settings/webhooks/{webhook_id}",
+    )
