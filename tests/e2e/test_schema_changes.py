@@ -1,11 +1,15 @@
 """When columns change: each rule, from a real file to the history and the event."""
 
+import asyncio
 import io
 
 import openpyxl
 import pytest
 
+from lastgood.chassis.jobs.queue import LeaseLost
+from lastgood.chassis.jobs.worker import Attempt, NotYet
 from lastgood.events.contracts import TablePublished
+from lastgood.schema import following
 from lastgood.schema.storage import baselines, schema_changes
 
 ORDERS = "id,day,amount\n1,2026-03-01,5.50\n2,2026-03-02,7.25\n"
@@ -217,6 +221,25 @@ async def test_two_replicas_record_each_change_once(platform, org):
     async with platform.replica("schema"):
         source = await load(org, ORDERS, NO_AMOUNT, ORDERS, NO_AMOUNT)
         assert await history(platform, org, source) == ["v2 -amount !", "v3 +amount", "v4 -amount !"]
+
+
+async def test_an_attempt_that_lost_its_lease_records_nothing_twice(platform, org, monkeypatch):
+    source = await load(org, ORDERS)
+    await platform.settle()
+    schema = platform.nodes["schema"]
+    [ended] = await schema.context.jobs.history(source, None, 1)
+    both_compared, look_up = asyncio.Barrier(2), following.downstream_of
+
+    async def together(*arguments):
+        await both_compared.wait()
+        return await look_up(*arguments)
+
+    monkeypatch.setattr(following, "downstream_of", together)
+    await org.replace(source, NO_AMOUNT)
+    with pytest.raises((LeaseLost, NotYet)):
+        await schema.service.jobs[following.COMPARE](Attempt(ended))
+
+    assert await history(platform, org, source) == ["v2 -amount !"]
 
 
 async def test_a_change_to_a_thousand_columns_is_announced_in_short_and_kept_whole(platform, org):
