@@ -1,0 +1,36 @@
+"""The ways in which a child's task can go."""
+
+import os
+import threading
+
+from lastgood.chassis.errors import Problem
+
+
+def pid(argument, progress):
+    print("noise that must not be taken for an answer")
+    return os.getpid()
+
+
+def environment(argument, progress):
+    return dict(os.environ)
+
+
+def refuse(argument, progress):
+    raise Problem("empty_file", "The file is empty.")
+
+
+def crash(argument, progress):
+    raise ValueError(argument)
+
+
+def leave(argument, progress):
+    os._exit(7)
+
+
+def hang(argument, progress):
+    progress(os.getpid())
+    threading.Event().wait()
+
+
+def allocate(size_bytes, progress):
+    return len(bytearray(size_bytes))

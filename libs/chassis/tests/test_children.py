@@ -1,0 +1,85 @@
+"""Whatever a child does, its caller gets an answer and the next task runs."""
+
+import asyncio
+import os
+from pathlib import Path
+
+import psutil
+import pytest
+
+from lastgood.chassis.children import ChildDied, Children
+from lastgood.chassis.errors import Problem
+from lastgood.chassis.settings import MIB
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+async def children(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
+    monkeypatch.setenv("LASTGOOD_SECRET_KEY", "marker-7391")
+    pool = Children("child_tasks", 1, memory_bytes=256 * MIB)
+    yield pool
+    await pool.close()
+
+
+def run(children, task, argument=None, seconds=120, **more):
+    return children.run(task, argument, seconds=seconds, **more)
+
+
+async def test_a_child_stays_warm_after_an_answer_or_a_refusal(children):
+    first = await run(children, "pid")
+
+    with pytest.raises(Problem, match="The file is empty"):
+        await run(children, "refuse")
+
+    assert await run(children, "pid") == first != os.getpid()
+
+
+async def test_a_child_gets_no_credentials(children):
+    assert "marker-7391" not in str(await run(children, "environment"))
+
+
+@pytest.mark.parametrize(
+    ("task", "argument", "told"),
+    [
+        ("leave", None, "exit status 7"),
+        ("crash", "marker-7391", "ValueError"),
+        ("allocate", 512 * MIB, "MemoryError"),
+    ],
+)
+async def test_a_child_that_exits_crashes_or_passes_its_memory_is_replaced(children, task, argument, told):
+    with pytest.raises(ChildDied, match=told) as died:
+        await run(children, task, argument)
+
+    assert "marker-7391" not in str(died.value)
+    assert await run(children, "allocate", MIB) == MIB
+
+
+async def test_a_child_that_hangs_is_killed_at_the_time_limit(children):
+    hanging = await run(children, "pid")
+
+    with pytest.raises(Problem) as problem:
+        await run(children, "hang", seconds=0.1)
+
+    assert (problem.value.code, psutil.pid_exists(hanging)) == ("time_limit", False)
+    assert await run(children, "pid") != hanging
+
+
+async def test_cancelling_a_task_kills_its_child(children):
+    started = asyncio.Future()
+    task = asyncio.create_task(run(children, "hang", progress=started.set_result))
+    hanging = await started
+
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)
+
+    assert not psutil.pid_exists(hanging)
+
+
+async def test_a_child_that_died_while_idle_costs_no_task(children):
+    idle = await run(children, "pid")
+
+    psutil.Process(idle).kill()
+    await eventually(lambda: children._idle[0].returncode)
+
+    assert await run(children, "pid") != idle

@@ -1,0 +1,59 @@
+"""An identity holds for one service, for a minute, and only as it was signed."""
+
+import jwt
+import pytest
+
+from lastgood.chassis import identity
+from lastgood.chassis.errors import Unauthenticated
+from lastgood.chassis.identity import Identities, Person
+from lastgood.chassis.keys import Keys
+
+KEYS = Keys("the installation's secret")
+WEB, INGEST = Identities(KEYS, "web"), Identities(KEYS, "ingest")
+ADA = Person(
+    id="usr_1",
+    organization_id="org_1",
+    email="ada@example.com",
+    name="Ada",
+    role="viewer",
+    download_tables=False,
+    via="page",
+)
+
+
+def as_admin(token):
+    claims = jwt.decode(token, options={"verify_signature": False})
+    return claims | {"person": claims["person"] | {"role": "admin"}}
+
+
+def test_a_service_learns_who_is_calling():
+    assert [INGEST.verify(WEB.sign("ingest", caller)) for caller in (ADA, None)] == [ADA, None]
+
+
+@pytest.mark.parametrize(
+    "token",
+    [
+        lambda: "",
+        lambda: WEB.sign("catalog", ADA),
+        lambda: Identities(Keys("another secret"), "web").sign("ingest", ADA),
+        lambda: jwt.encode(as_admin(WEB.sign("ingest", ADA)), None, "none"),
+        lambda: jwt.encode(as_admin(WEB.sign("ingest", ADA)), KEYS.derive("csrf"), "HS256"),
+    ],
+    ids=[
+        "none",
+        "for another service",
+        "from another installation",
+        "unsigned",
+        "under another purpose's key",
+    ],
+)
+def test_an_identity_that_was_not_signed_for_this_service_is_refused(token):
+    with pytest.raises(Unauthenticated):
+        INGEST.verify(token())
+
+
+def test_an_identity_expires(monkeypatch):
+    monkeypatch.setattr(identity, "LIFETIME_SECONDS", -1)
+
+    with pytest.raises(Unauthenticated):
+        INGEST.verify(WEB.sign("ingest", ADA))
