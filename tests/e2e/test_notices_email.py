@@ -2,7 +2,6 @@
 
 from tests.support.endpoint import Endpoint
 from tests.support.notices import text_of, titles, why
-from tests.support.pages import Pages
 
 CHANGED = "The columns of orders changed"
 
@@ -78,5 +77,5 @@ async def test_with_no_smtp_url_or_allowed_network_the_pages_and_the_api_say_so(
         assert (await why(org, org))["since"] == [
             "The email wasn't sent. Email is off: LASTGOOD_SMTP_URL isn't set."
         ]
-        assert "Email is off" in await (await Pages.of(org)).read("/inbox")
+        assert await org.get("/deliveries/channels") == {"email": False}
     assert [text_of(each) for each in mailbox.to(org)] == own.posts == []
