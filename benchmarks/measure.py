@@ -93,3 +93,14 @@ def machine() -> str:
         f"{os.cpu_count()} cores of {model[1] if model else platform.machine()}, {memory_gib:.0f} GiB, "
         f"{platform.system()}, Python {platform.python_version()}"
     )
+
+
+def print_header(*titles: str) -> None:
+    """Start a Markdown table, ready for docs/performance.md."""
+    print()
+    print_row(*titles)
+    print("|" + "---|" * len(titles))
+
+
+def print_row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)

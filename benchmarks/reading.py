@@ -15,12 +15,23 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from benchmarks.measure import Command, Comparison, compare, measure, median_seconds, peak_mib
+from benchmarks.measure import (
+    Command,
+    Comparison,
+    Run,
+    compare,
+    measure,
+    median_seconds,
+    peak_mib,
+    print_header,
+    print_row,
+)
 from tools.make_orders import write_orders
 
 ROWS = 2_000_000
-PAIRS = 7
+PAIRS = 5
 GB = 1024**3
+COMPARED = ("Wall ratio (range)", "Target", "Lastgood", "DuckDB")
 
 DUCKDB = """
 import sys, duckdb
@@ -59,21 +70,24 @@ def beside_duckdb(
     )
     if stored != (copies * truth["good_rows"], copies * truth["amount_cents"]):
         raise RuntimeError(f"{label}: the stored rows and cents are wrong: {stored}")
-    print(
-        f"{label:24} ratio {result.ratio:.2f} ({min(result.ratios):.2f} to {max(result.ratios):.2f}, target {target})"
-        f"  ours {median_seconds(result.ours):.2f} s, {peak_mib(result.ours):.0f} MiB"
-        f"  DuckDB {median_seconds(result.peer):.2f} s, {peak_mib(result.peer):.0f} MiB"
-    )
+    ratio = f"{result.ratio:.2f} ({min(result.ratios):.2f} to {max(result.ratios):.2f})"
+    print_row(label, ratio, target, time_and_memory(result.ours), time_and_memory(result.peer))
     return result
 
 
+def time_and_memory(runs: list[Run]) -> str:
+    return f"{median_seconds(runs):.2f} s, {peak_mib(runs):.0f} MiB"
+
+
 def speed(folder: Path) -> None:
+    print_header("2M rows", *COMPARED)
     for bad_rate, target in ((0, 1.0), (0.001, 1.0), (0.05, 0.85)):
         path = orders(folder, bad_rate)
         beside_duckdb(f"{bad_rate:.1%} bad rows", path, path, PAIRS, target)
 
 
 def quotes(folder: Path) -> None:
+    print_header("2M rows", *COMPARED)
     clean = orders(folder, 0)
     for label, products, change in (
         ("10% with a stray quote", [b"Desk lamp"], b'%b 12" high'),
@@ -99,11 +113,10 @@ def scale(folder: Path) -> None:
             source.seek(len(header))
             shutil.copyfileobj(source, copy)
     few = [measure(check_command(small, folder)) for _ in range(3)]
-    many = beside_duckdb("20M rows, 0.1% bad", large, small, 1, 1.0, copies=10).ours
+    print_header("20M rows", *COMPARED)
+    many = beside_duckdb("0.1% bad rows", large, small, 1, 1.0, copies=10).ours
     per_row = median_seconds(many) / 10 / median_seconds(few)
-    print(
-        f"{'':24} time per row {per_row:.2f} of that at 2M rows (target 1.15), which take {peak_mib(few):.0f} MiB"
-    )
+    print_row("Time per row, against 2M rows", f"{per_row:.2f}", 1.15, f"{time_and_memory(few)} at 2M", "")
     large.unlink()
 
 
@@ -128,15 +141,14 @@ def endless_workbook(path: Path) -> None:
 
 
 def limits(folder: Path) -> None:
+    print_header("Under a 1 GB cap", "Refused in", "Message")
     for write in (endless_line, many_columns, endless_gzip, endless_workbook):
         write(path := folder / "past-a-limit")
         run = measure(check_command(path, folder), memory_cap_bytes=GB, check=False)
         if run.exit_code != 1 or not run.output:
             raise RuntimeError(f"{write.__name__} was not refused: exit code {run.exit_code}")
         message = json.loads(run.output)["error"]["message"]
-        print(
-            f"{write.__name__.replace('_', ' '):24} {run.wall_seconds:.1f} s, {run.peak_mib:.0f} MiB: {message}"
-        )
+        print_row(write.__name__.replace("_", " ").capitalize(), time_and_memory([run]), message)
         path.unlink()
 
 

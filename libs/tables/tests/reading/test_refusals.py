@@ -43,6 +43,11 @@ def test_a_refusal_names_the_cause(content, code, words):
     assert refusal.value.code == code
 
 
+def test_a_gzip_that_expands_steeply_is_refused_long_before_the_limit():
+    with pytest.raises(FileRefused, match="at that rate passes the limit of 5 GB"):
+        load(gzip.compress(b"1,2\n" * 1024**2) * 2000)
+
+
 @pytest.mark.parametrize("record", ["x" * 5_000, '"' + "x" * 5_000 + '"', '"' + "xxxxxxxxx\n" * 500 + '"'])
 def test_a_record_over_the_limit_costs_only_itself(record):
     loaded = load(f"id,text\n1,a\n2,{record}\n3,c\n", limits=SMALL)

@@ -1,6 +1,7 @@
 """A workbook loads one table for each sheet, under the same rules as text."""
 
 import io
+import re
 import zipfile
 from datetime import date, datetime
 from decimal import Decimal
@@ -70,6 +71,14 @@ def test_a_wrong_stated_size_drops_no_rows():
 def test_a_formula_that_was_never_calculated_is_not_an_empty_cell():
     loaded = load(workbook(Stock=[["item", "qty"], *[["bolt", 2]] * 9, ["nut", "=B2*2"]]))
     assert loaded.faults == [(11, "qty", "invalid_number")]
+
+
+def test_formulas_with_a_script_s_placeholder_for_a_result_get_a_warning():
+    content = workbook(Stock=[["item", "qty"], ["bolt", 2], ["nut", "=B2*2"]])
+    zeros = rewritten(content, lambda xml: re.sub(rb"</f><v ?/>|</f><v></v>", b"</f><v>0</v>", xml))
+    calculated = rewritten(zeros, lambda xml: xml.replace(b'fullCalcOnLoad="1"', b""))
+    assert (load(zeros).rows[1], load(zeros).warnings) == (("nut", 0), ["uncalculated_formulas"])
+    assert load(calculated).warnings == []
 
 
 def test_a_sheet_remembers_its_own_types():

@@ -46,6 +46,7 @@ class Block:
     """A byte that isn't in the data, to stand in for stray quotes."""
     swallowing_lines: Ints
     """Records with a quoted field whose lines look like whole rows."""
+    has_empty_quotes: bool
     follows_gap: bool = False
     """The block before had a blank line below its last row."""
 
@@ -95,9 +96,17 @@ def split_block(data: bytes, first_line: int, layout: Layout, limits: Limits, lo
     shapes[np.diff(offsets) > limits.max_record_bytes + 1] = Shape.TOO_LONG
     swallowing = heads[_swallows_rows(seen, bounds, layout.width) & (shapes == Shape.WHOLE)]
     parsed = {first_line + line: values for line, values in settled.parsed.items()}
-    lines = bounds + first_line
     return Block(
-        data, lines, offsets, shapes, fields, parsed, seen.stray_quotes, spare, swallowing + first_line
+        data=data,
+        lines=bounds + first_line,
+        offsets=offsets,
+        shapes=shapes,
+        fields=fields,
+        parsed=parsed,
+        stray_quotes=seen.stray_quotes,
+        spare_byte=spare,
+        swallowing_lines=swallowing + first_line,
+        has_empty_quotes=seen.has_empty_quotes,
     )
 
 

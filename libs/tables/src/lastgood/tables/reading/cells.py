@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from lastgood.tables.columns import ColumnType
@@ -77,7 +76,7 @@ def _lost(cells: pl.Series, values: pl.Series | None) -> pl.Series | None:
 def _take_usual(cells: pl.Series, reading: Reading) -> Taken | None:
     if reading.type is ColumnType.TEXT and reading.format is None:
         return None
-    examples = _examples(cells, _EXAMPLES).to_list() or [cells.drop_nulls()[0]]
+    examples = _examples(cells, _EXAMPLES) or [cells.drop_nulls()[0]]
     if isinstance(reading.format, DateFormat):
         return take_dates(cells, reading, reading.format, examples)
     if isinstance(reading.format, NumberFormat):
@@ -85,9 +84,10 @@ def _take_usual(cells: pl.Series, reading: Reading) -> Taken | None:
     return take_booleans(cells, examples)
 
 
-def _examples(cells: pl.Series, count: int) -> pl.Series:
+def _examples(cells: pl.Series, count: int) -> list[str]:
     # An odd step, lest it fall in with rows that come in pairs.
-    return cells.gather(np.arange(0, len(cells), cells.count() // count | 1)).drop_nulls()
+    step = max(cells.count() // count, len(cells) // 1000) | 1
+    return [text for at in range(0, len(cells), step) if (text := cells[at]) is not None]
 
 
 def _not_plain_text(cells: pl.Series, reading: Reading, census: Census) -> list[tuple[str, int]]:
@@ -104,6 +104,8 @@ def _not_plain_text(cells: pl.Series, reading: Reading, census: Census) -> list[
 
 
 def _find_identifier(cells: pl.Series) -> str | None:
+    if identifier := next(filter(is_identifier, _examples(cells, _EXAMPLES)), None):
+        return identifier
     candidates = cells.filter(
         ((cells > "0") & (cells < "1")) | (cells.str.len_bytes() > 18) | cells.str.starts_with("+")
     )
@@ -113,12 +115,13 @@ def _find_identifier(cells: pl.Series) -> str | None:
 def _maybe_not_text(cells: pl.Series) -> list[tuple[str, int]]:
     if len(cells) <= FEW_CELLS:
         return _distinct(cells)
-    examples = _examples(cells, 500)
-    if 2 * examples.n_unique() > len(examples):
+    examples = _examples(cells, 100)
+    if len(set(examples)) > 0.95 * len(examples):
         return _distinct(cells.filter(cells.str.contains(_MAYBE_NOT_TEXT)))
-    # Where values repeat, counting them costs less than matching each.
-    counts = cells.value_counts()
-    return counts.filter(counts.to_series().str.contains(_MAYBE_NOT_TEXT)).rows()
+    # Where values repeat, finding the distinct ones costs less than matching each.
+    distinct = cells.unique()
+    matches = distinct.str.contains(_MAYBE_NOT_TEXT)
+    return _distinct(cells.filter(cells.is_in(distinct.filter(matches).implode()))) if matches.any() else []
 
 
 def _distinct(cells: pl.Series) -> list[tuple[str, int]]:

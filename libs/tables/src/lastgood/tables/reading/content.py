@@ -13,6 +13,9 @@ from lastgood.tables.reading.options import Limits
 from lastgood.tables.reading.report import FileRefused, size_in_words
 
 SAMPLE_BYTES = 1024**2
+# Tables shrink to between a third and a twentieth. Expanding a steeper file to the limit takes many seconds.
+_STEEP = 50
+_STEEP_BYTES = 256 * 1024**2
 
 # With every code page allowed, short Western files are often taken for Baltic or Chinese ones.
 # Without ASCII in the list, the library doesn't stop at clean UTF-8 and may prefer a code page to it.
@@ -80,9 +83,11 @@ def too_large(verb: str, limits: Limits) -> FileRefused:
 
 def refuse_endless_gzip(path: Path, limits: Limits) -> None:
     """Measure a file that expands steeply before reading it: loading up to the limit takes minutes."""
-    total = 0
+    total, stored_bytes = 0, path.stat().st_size
     for piece, share in read_bytes(path, SAMPLE_BYTES, limits):
         total += len(piece)
+        if total >= _STEEP_BYTES and total / share > max(limits.max_file_bytes, _STEEP * stored_bytes):
+            raise too_large(f"expands more than {_STEEP} times over, and at that rate passes", limits)
         # The decompressor reads ahead, so the first pieces understate how steep it is.
         if total >= 16 * SAMPLE_BYTES and total / share < limits.max_file_bytes / 10:
             return

@@ -38,6 +38,8 @@ class Dialect:
 
     def read_record(self, data: bytes, start: int) -> Record | Unclosed:
         """Read the record at `start`. `data` ends with a line end."""
+        if not self.padded and (line := self._plain_line.match(data, start)):
+            return Record(line[1].split(self.delimiter.encode()), line.end(), well_formed=True)
         fields, well_formed, at = [], True, start
         quote = self.quote.encode()
         while True:
@@ -69,6 +71,10 @@ class Dialect:
         if self.backslash_escapes and b"\\" in text:
             return self._escape_or_pair.sub(rb"\1\2", text)
         return text.replace(quote * 2, quote)
+
+    @cached_property
+    def _plain_line(self) -> re.Pattern[bytes]:
+        return re.compile(rf"([^{self.quote}\\\r\n]*+)(?:\r\n?|\n)".encode())
 
     @cached_property
     def _escape(self) -> re.Pattern[bytes]:

@@ -45,7 +45,8 @@ def _parse(block: Block, layout: Layout) -> pl.DataFrame:
         separator=dialect.delimiter,
         quote_char=dialect.quote,
         schema=dict.fromkeys(names, pl.String),
-        null_values="",
+        # A bare empty field is null anyway, and comparing every field costs a seventh of the parse.
+        null_values="" if block.has_empty_quotes or block.parsed else None,
     )
 
 

@@ -1,6 +1,7 @@
 """Rows that aren't data though they have the table's width: a repeated header, or another table's."""
 
 from functools import reduce
+from operator import or_
 
 import numpy as np
 import polars as pl
@@ -15,16 +16,17 @@ _MAX_TITLE_LINES = 3
 _MAX_CANDIDATES = 50
 
 
-def repeated_headers(frame: pl.DataFrame, layout: Layout) -> list[int]:
+def repeated_headers(frame: pl.DataFrame, block: Block, layout: Layout) -> list[int]:
     """The rows that repeat a line of the header."""
-    found = []
+    found, has_marks = [], b"\xef" in block.data
     for header in layout.header_rows:
         at = next((at for at, name in enumerate(header) if name.strip()), 0)
         column = frame.to_series(at)
         # Files that were joined end to end bring their byte order marks along.
-        marked = (f"\ufeff{header[at]}", f'\ufeff"{header[at]}"')
-        rows = ((column == header[at]) | (column == marked[0]) | (column == marked[1])).arg_true()
-        if len(rows):
+        spellings = [header[at], f"\ufeff{header[at]}", f'\ufeff"{header[at]}"']
+        is_name = reduce(or_, (column == spelling for spelling in spellings[: 3 if has_marks else 1]))
+        if is_name.any():
+            rows = is_name.arg_true()
             names = [name.strip() for name in header]
             same = [
                 pl.nth(i).fill_null("").str.strip_chars() == name for i, name in enumerate(names) if i != at
@@ -57,7 +59,7 @@ def second_table_line(frame: pl.DataFrame, records: Ints, block: Block, layout: 
 
 def other_header_line(frame: pl.DataFrame, misfits: list[Ints], lines: Ints, layout: Layout) -> int | None:
     """The same with no blank line above it. That may also be a bad row, so the rows below still load."""
-    if len(layout.typed_columns) < 2:
+    if len(layout.typed_columns) < 2 or not all(len(misfits[at]) for at in layout.typed_columns):
         return None
     rows = reduce(np.intersect1d, (misfits[at] for at in layout.typed_columns))
     for row in rows[:_MAX_CANDIDATES].tolist():

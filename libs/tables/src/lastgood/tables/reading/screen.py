@@ -25,6 +25,7 @@ class Screen:
     doubtful: Flags
     stray_quotes: Ints
     """The offsets of quotes inside unquoted fields."""
+    has_empty_quotes: bool
 
 
 def screen(data: bytes, dialect: Dialect, *, doubt_stray_quotes: bool) -> Screen:
@@ -51,7 +52,8 @@ def screen(data: bytes, dialect: Dialect, *, doubt_stray_quotes: bool) -> Screen
         needs_parser |= unusual
         doubtful |= _sums(unusual, heads) > 0
     line_fields = np.diff(delimiters_before) + 1
-    return Screen(starts, line_fields, needs_parser, heads, record_fields, doubtful, runs.stray_offsets())
+    strays = runs.stray_offsets()
+    return Screen(starts, line_fields, needs_parser, heads, record_fields, doubtful, strays, runs.has_empty)
 
 
 def _sums(values: Ints | Flags, bounds: Ints) -> Ints:
@@ -85,6 +87,7 @@ class _QuoteRuns:
         """Before each run, and then after the last."""
         self.stray: Flags = ~self.inside[:-1] & ~starts_field
         self.malformed: Flags = ~self.stray & ~self.inside[1:] & ~ends_field
+        self.has_empty = bool((~odd & starts_field & ends_field).any())
 
     def stray_offsets(self) -> Ints:
         return self._quotes[np.repeat(self.stray, self._lengths)] if self.stray.any() else self._quotes[:0]

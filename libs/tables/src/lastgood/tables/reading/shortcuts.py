@@ -20,7 +20,8 @@ class Taken(NamedTuple):
 
 
 def only_where(mask: pl.Series, values: pl.Series) -> pl.Series:
-    return values.zip_with(mask.fill_null(False), pl.Series([None], dtype=values.dtype))
+    """Where the mask is null, the value must be null too."""
+    return values if mask.all() else values.zip_with(mask, pl.Series([None], dtype=values.dtype))
 
 
 def take_booleans(cells: pl.Series, examples: list[str]) -> Taken:

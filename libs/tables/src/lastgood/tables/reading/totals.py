@@ -4,7 +4,7 @@ Sums here are floats. They only recognise a row, and never become a stored value
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -44,7 +44,7 @@ def add_up(numbers: list[pl.Series], labelled_rows: Ints, lines: Ints, loads: Fl
     if len(lines) and loads[-1] and len(lines) - 1 not in labelled_rows:
         last_row = int(lines[-1]), np.array([column[-1] for column in numbers], np.float64)
     if not numbers or not 0 < len(labelled_rows) <= MAX_LABELLED_ROWS:
-        total = np.array([column.cast(pl.Float64).sum() for column in numbers], np.float64)
+        total = np.array([_sum(column) for column in numbers], np.float64)
         return Sums(total, len(lines), [], last_row)
     table = np.column_stack([column.cast(pl.Float64).to_numpy() for column in numbers])
     values = table[labelled_rows]
@@ -55,6 +55,11 @@ def add_up(numbers: list[pl.Series], labelled_rows: Ints, lines: Ints, loads: Fl
         for at, row in enumerate(labelled_rows)
     ]
     return Sums(running[-1].copy(), len(lines) - len(labelled), labelled, last_row)
+
+
+def _sum(column: pl.Series) -> float:
+    """By way of the mean, which can't overflow."""
+    return float(cast(float | None, column.mean()) or 0) * column.count()
 
 
 def find_totals(blocks: list[Sums]) -> tuple[set[int], int | None]:

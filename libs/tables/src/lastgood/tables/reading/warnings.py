@@ -142,6 +142,14 @@ def unlabelled_totals(line: int) -> ReadWarning:
     return ReadWarning("possible_totals_row", message)
 
 
+def uncalculated_formulas() -> ReadWarning:
+    message = (
+        "The workbook has formulas that were never calculated, so their cells hold a 0 or the formula itself. "
+        "Open it in a spreadsheet program, save it, and load it again."
+    )
+    return ReadWarning("uncalculated_formulas", message)
+
+
 def guessed_encoding(encoding: str) -> ReadWarning:
     message = f"The file was taken to be {encoding}. If accented letters look wrong, name its encoding (--encoding)."
     others = (("UTF-8", "utf-8"), *_CODE_PAGES)

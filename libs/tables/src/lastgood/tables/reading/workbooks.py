@@ -23,12 +23,13 @@ from lastgood.tables.reading.opening import open_table, too_many_columns
 from lastgood.tables.reading.options import Limits, ReadOptions
 from lastgood.tables.reading.report import FileRefused, TableRead, size_in_words
 from lastgood.tables.reading.sheet_cells import cell_as_text
+from lastgood.tables.reading.sheet_formulas import awaits_calculation, has_bare_formulas, with_bare_formulas
 from lastgood.tables.reading.table import TextTable, read_table
+from lastgood.tables.reading.warnings import uncalculated_formulas
 
 # XML can't hold these control characters, so they are free to stand for the line breaks in a cell.
 _DIALECT = Dialect(stand_ins=(("\x1e", "\n"), ("\x1d", "\r")))
 _NEEDS_QUOTES = re.compile('[,"]')
-_BARE_FORMULA = re.compile(rb"</f>(?:<v ?/>|<v></v>|</c>)")
 _MAX_SHEET_ROWS = 1_048_576
 _MAX_EXPANSION = 200
 _SMALL_BYTES = 16 * 1024**2
@@ -48,6 +49,7 @@ def read_workbook(
     with TemporaryDirectory(dir=out) as scratch:
         with _library_errors():
             _check_archive(path, limits)
+            doubts = (uncalculated_formulas(),) if awaits_calculation(path) else ()
             sheets = _write_sheets(path, Path(scratch), options, limits, lambda share: progress(0.8 * share))
         if not sheets:
             raise FileRefused("empty_file", "The workbook is empty: no sheet has a header or rows.")
@@ -57,7 +59,8 @@ def read_workbook(
             sheet_progress = _part_of(progress, 4 * len(sheets) + number - 1, 5 * len(sheets))
             try:
                 layout, rows = open_table(text, "utf-8", options, limits, _DIALECT)
-                table = TextTable(text, "utf-8", replace(layout, from_workbook=True), rows, name)
+                layout = replace(layout, from_workbook=True, warnings=layout.warnings + doubts)
+                table = TextTable(text, "utf-8", layout, rows, name)
                 memory = memories.get(name, Memory())
                 tables.append(read_table(table, folder, options, limits, memory, sheet_progress))
             except FileRefused as refusal:
@@ -109,7 +112,7 @@ def _write_sheets(
     written = {}
     with ExitStack() as stack:
         book = stack.enter_context(_open(path, calculated=True))
-        formulas = stack.enter_context(_open(path, calculated=False)) if _has_bare_formulas(path) else None
+        formulas = stack.enter_context(_open(path, calculated=False)) if has_bare_formulas(path) else None
         sheets = [sheet for sheet in book.worksheets if options.sheet in (None, sheet.title)]
         if options.sheet is not None and not sheets:
             names = ", ".join(book.sheetnames)
@@ -119,7 +122,7 @@ def _write_sheets(
         for index, sheet in enumerate(sheets):
             rows = _rows(sheet, _part_of(progress, index, len(sheets)))
             if formulas:
-                rows = map(_with_bare_formulas, rows, _rows(formulas[sheet.title], lambda _: None))
+                rows = map(with_bare_formulas, rows, _rows(formulas[sheet.title], lambda _: None))
             texts = (_as_texts(row, options.decimal_mark or ".", limits) for row in rows)
             if _write_text(texts, text := scratch / f"{index}.csv", limits):
                 written[sheet.title] = text
@@ -133,26 +136,6 @@ def _open(path: Path, *, calculated: bool) -> Iterator[Any]:
         closing(openpyxl.load_workbook(file, read_only=True, data_only=calculated, keep_links=False)) as book,
     ):
         yield book
-
-
-def _has_bare_formulas(path: Path) -> bool:
-    """A script can write a formula with no result. Read for its result alone, the cell would seem empty."""
-    with zipfile.ZipFile(path) as archive:
-        for name in (name for name in archive.namelist() if "worksheets/" in name):
-            with archive.open(name) as xml:
-                piece = b""
-                while more := xml.read(1024**2):
-                    if _BARE_FORMULA.search(piece := piece[-20:] + more):
-                        return True
-    return False
-
-
-def _with_bare_formulas(results: Sequence[Any], formulas: Sequence[Any]) -> Sequence[Any]:
-    # A formula whose result is empty text has the type of text.
-    return [
-        formula if result.value is None and result.data_type == "n" else result
-        for result, formula in zip(results, formulas, strict=True)
-    ]
 
 
 def _rows(sheet: Any, progress: Callable[[float], None]) -> Iterator[Sequence[Any]]:
