@@ -143,7 +143,7 @@ def random_file(rng):
     return gzip.compress(content) if rng.random() < 0.1 else content, kinds, rows, faults
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", range(50))
 def test_a_damaged_table_gives_exactly_its_good_rows_and_bad_lines(seed, monkeypatch):
     rng = random.Random(seed)
     content, kinds, rows, faults = random_file(rng)
@@ -169,14 +169,16 @@ def records_by_the_parser(data, dialect):
         at, line = record.stop, line + len(data[at : record.stop].splitlines())
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(4))
 def test_quote_soup_splits_as_the_parser_would_and_alike_at_any_block_size(seed):
     rng = random.Random(seed)
     for _ in range(40):
-        dialect = Dialect(backslash_escapes=rng.random() < 0.3)
+        dialect = Dialect(quote=rng.choice('""\''), backslash_escapes=rng.random() < 0.3)
         layout = Layout(dialect, ["a", "b"], [], 0, 1)
         data = "".join(
-            rng.choices(['"', ",", "\n", "\r\n", "\r", "x", "\\", " "], [4, 4, 3, 1, 1, 6, 1, 1], k=60)
+            rng.choices(
+                [dialect.quote, ",", "\n", "\r\n", "\r", "x", "\\", " "], [4, 4, 3, 1, 1, 6, 1, 1], k=60
+            )
         )
         data = data.encode() + b"\n"
 

@@ -9,6 +9,7 @@ from decimal import Decimal
 import openpyxl
 import pytest
 
+from lastgood.tables.reading import workbooks
 from lastgood.tables.reading.report import FileRefused
 from libs.tables.tests.reading.loading import load, load_all
 
@@ -95,7 +96,8 @@ def test_a_sheet_remembers_its_own_types():
         (lambda xml: xml.replace(b"</sheetData>", b""), "damaged_file"),
     ],
 )
-def test_a_hostile_or_broken_workbook_is_refused(change, code):
+def test_a_hostile_or_broken_workbook_is_refused(change, code, monkeypatch):
+    monkeypatch.setattr(workbooks, "_MAX_SHEET_ROWS", 1_000)
     with pytest.raises(FileRefused) as refusal:
         load(rewritten(workbook(Stock=[["a"], [1]]), change))
     assert refusal.value.code == code
