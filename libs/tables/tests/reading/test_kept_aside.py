@@ -38,6 +38,13 @@ def test_raw_bytes_survive_and_the_download_runs_no_formula(tmp_path):
     ]
 
 
+def test_a_column_named_like_a_formula_is_inert_in_the_download(tmp_path):
+    (tmp_path / "file").write_bytes(b"a,=b\n" + b"x,1\n" * 9 + b'"y, z",many\n')
+    (table,) = read_file(tmp_path / "file", tmp_path / "out")
+    _, row = csv.reader(io.StringIO(b"".join(kept_aside_csv(table.kept_aside_file)).decode()))
+    assert (row[1], row[4]) == ("'=b", '"y, z",many')
+
+
 def test_reasons_are_described_in_plain_words():
     assert describe("invalid_date", 3) == "3 rows have a date that can't be read"
     assert describe("repeated_header", 1) == "1 row repeats the header"

@@ -84,16 +84,18 @@ class Faults:
         return counts
 
     def rows(self, limit: int) -> list[KeptAsideRow]:
-        return [self._row(record) for record in np.flatnonzero(self._cause_of >= 0)[:limit].tolist()]
+        records = np.flatnonzero(self._cause_of >= 0)[:limit]
+        causes, lines = self._cause_of[records], self._block.lines[records]
+        return list(map(self._row, records.tolist(), causes.tolist(), lines.tolist()))
 
-    def _row(self, record: int) -> KeptAsideRow:
-        reason, column, error = self._causes[self._cause_of[record]]
+    def _row(self, record: int, cause: int, line: int) -> KeptAsideRow:
+        reason, column, error = self._causes[cause]
         raw = self._block.raw(record)
         if reason is Reason.LINE_TOO_LONG:
             raw = raw[:_RAW_BYTES_OF_LONG_RECORD]
         for stand_in, character in self._layout.dialect.stand_ins:
             raw = raw.replace(stand_in.encode(), character.encode())
-        return KeptAsideRow(int(self._block.lines[record]), column, error(record), reason.value, raw)
+        return KeptAsideRow(line, column, error(record), reason.value, raw)
 
 
 def _always(error: str) -> Callable[[int], str]:

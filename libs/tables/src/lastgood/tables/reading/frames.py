@@ -55,12 +55,13 @@ def _valid_csv(block: Block, layout: Layout) -> list[bytes | memoryview]:
     is_edit = block.shapes != Shape.WHOLE
     is_edit[np.searchsorted(block.lines, list(block.parsed))] = True
     edits = np.flatnonzero(is_edit)
-    columns = (block.offsets[edits], block.offsets[edits + 1], block.lines[edits], block.shapes[edits])
+    is_whole = block.shapes[edits] == Shape.WHOLE
+    columns = (block.offsets[edits], block.offsets[edits + 1], block.lines[edits], is_whole)
     pieces: list[bytes | memoryview] = []
     at = 0
-    for start, stop, line, shape in zip(*(column.tolist() for column in columns), strict=True):
+    for start, stop, line, is_parsed in zip(*(column.tolist() for column in columns), strict=True):
         pieces.append(text[at:start])
-        if shape == Shape.WHOLE:
+        if is_parsed:
             pieces.append(_quote_all(block.parsed[line], layout))
         at = stop
     return [*pieces, text[at : block.size_bytes]]

@@ -1,14 +1,12 @@
 """The stored kept-aside rows. Raw text is kept as bytes, so NUL and broken characters survive."""
 
-import csv
-import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from lastgood.tables.formulas import inert
+from lastgood.tables.formulas import FORMULA_START
 from lastgood.tables.reading.reasons import KEPT_ASIDE_CAP
 
 _SCHEMA = pl.Schema(
@@ -43,20 +41,22 @@ def join_kept_aside(pieces: list[Path], path: Path) -> None:
 
 def read_kept_aside(path: Path, offset: int = 0, limit: int | None = None) -> list[dict[str, Any]]:
     """Rows in file order. A byte that isn't UTF-8 shows as an escape such as `\\xc3`."""
-    rows = pl.scan_parquet(path, glob=False).slice(offset, limit).collect().to_dicts()
-    return [row | {"raw": row["raw"].decode("utf-8", "backslashreplace")} for row in rows]
+    return _read(path, offset, limit).to_dicts()
+
+
+def _read(path: Path, offset: int, limit: int | None) -> pl.DataFrame:
+    rows = pl.scan_parquet(path, glob=False).slice(offset, limit).collect()
+    texts = [raw.decode("utf-8", "backslashreplace") for raw in rows["raw"].to_list()]
+    return rows.with_columns(raw=pl.Series(texts, dtype=pl.String))
 
 
 def kept_aside_csv(path: Path | None) -> Iterator[bytes]:
     """The download, in pieces. With no kept-aside rows it is the header alone."""
-    yield _as_csv([list(_SCHEMA)])
-    offset = 0
-    while path and (rows := read_kept_aside(path, offset, _ROWS_PER_PIECE)):
-        yield _as_csv([[inert(c) if isinstance(c, str) else c for c in row.values()] for row in rows])
-        offset += len(rows)
-
-
-def _as_csv(rows: Sequence[Sequence[object]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows(rows)
-    return text.getvalue().encode()
+    yield (",".join(_SCHEMA) + "\r\n").encode()
+    offset, from_file = 0, pl.col("column", "raw")
+    inert = (
+        pl.when(from_file.str.contains(FORMULA_START)).then("'" + from_file).otherwise(from_file).name.keep()
+    )
+    while path and (rows := _read(path, offset, _ROWS_PER_PIECE)).height:
+        yield rows.with_columns(inert).write_csv(include_header=False, line_terminator="\r\n").encode()
+        offset += rows.height
