@@ -1,8 +1,9 @@
 """What an asset is and what a person may do with it: the shapes of catalog's internal API."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, Self
 
 from lastgood.chassis.errors import Forbidden
 from lastgood.chassis.identity import Person
@@ -23,6 +24,11 @@ class AssetKind(StrEnum):
     @property
     def is_table(self) -> bool:
         return self in _TABLES
+
+    @property
+    def is_built(self) -> bool:
+        """It holds data that was made from other assets."""
+        return self in (AssetKind.VIEW, AssetKind.KPI)
 
     @property
     def label(self) -> str:
@@ -80,6 +86,14 @@ class AssetView(Shape):
     """The caller's."""
 
 
+class Reliance(Shape):
+    """The access that someone had to a table when something was built on it."""
+
+    user_id: str
+    asset_id: str
+    row_filters: tuple[str, ...] | None
+
+
 class Access(Shape):
     """An asset that a person can open, and how far."""
 
@@ -108,6 +122,10 @@ class Access(Shape):
             download=person.download_tables,
         )
         return dict(self.asset) | {"rights": rights}
+
+    def reliance(self, user_id: str) -> Reliance:
+        filters = None if self.row_filters is None else tuple(self.row_filters)
+        return Reliance(user_id=user_id, asset_id=self.asset.id, row_filters=filters)
 
     def require_whole(self) -> None:
         if not self.is_whole:
@@ -186,6 +204,14 @@ class Existence(Shape):
     live: list[str]
     deleted: list[str]
 
+    @classmethod
+    def of(cls, rows: Sequence[Any]) -> Self:
+        """From rows that have an `id` and a `deleted_at`."""
+        return cls(
+            live=[row.id for row in rows if not row.deleted_at],
+            deleted=[row.id for row in rows if row.deleted_at],
+        )
+
 
 class Assets(Shape):
     found: dict[str, Asset]
@@ -202,18 +228,11 @@ class Graph(Shape):
 
 
 class Link(Shape):
-    """New inputs that an asset is about to get."""
-
-    id: str
-    input_ids: list[str]
-
-
-class Reliance(Shape):
-    """The access that someone had to a table when something was built on it."""
+    """New inputs that an asset is about to get, and who is giving them."""
 
     user_id: str
-    asset_id: str
-    row_filters: tuple[str, ...] | None
+    id: str
+    input_ids: list[str]
 
 
 class Reliances(Shape):

@@ -88,9 +88,11 @@ class Catalog:
         )
         return await self._peers.ask("catalog", "/amend", amendment, Access)
 
-    async def link(self, asset_id: str, input_ids: Collection[str]) -> None:
+    async def link(self, user_id: str, asset_id: str, input_ids: Collection[str]) -> None:
         """Call this before committing new inputs. It refuses those that the asset's readers may not be shown."""
-        await self._peers.tell("catalog", "/link", Link(id=asset_id, input_ids=list(input_ids)))
+        await self._peers.tell(
+            "catalog", "/link", Link(user_id=user_id, id=asset_id, input_ids=list(input_ids))
+        )
 
     async def lapsed(self, reliances: Collection[Reliance]) -> set[Reliance]:
         """Those whose access has since been taken away or narrowed."""

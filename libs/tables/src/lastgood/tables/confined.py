@@ -26,7 +26,7 @@ def run(task: SqlTask) -> Iterator[duckdb.DuckDBPyRelation]:
     """Whatever goes wrong while the block reads the relation is raised as a Problem."""
     try:
         tables = {each.name: _visible_rows(each, task, index) for index, each in enumerate(task.inputs)}
-        with _connect(tables, task.memory_mb) as connection:
+        with _connect(tables, task) as connection:
             relation = connection.sql(task.sql)
             if relation is None:
                 raise Problem("sql_not_allowed", "Only a query that reads, such as SELECT, can run here.")
@@ -50,7 +50,7 @@ def _is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, MemoryError) or any(sign in str(error)[:100] for sign in _OUT_OF_MEMORY)
 
 
-def _connect(tables: dict[str, ds.Dataset], memory_mb: int) -> duckdb.DuckDBPyConnection:
+def _connect(tables: dict[str, ds.Dataset], task: SqlTask) -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect(
         ":memory:",
         config={
@@ -59,8 +59,10 @@ def _connect(tables: dict[str, ds.Dataset], memory_mb: int) -> duckdb.DuckDBPyCo
             "allow_community_extensions": False,
             "allow_persistent_secrets": False,
             "python_enable_replacements": False,
-            "memory_limit": f"{memory_mb}MiB",
-            "temp_directory": "",
+            "memory_limit": f"{task.memory_mb}MiB",
+            # SQL can reach this folder, so it holds nothing but the query's own spill.
+            "temp_directory": str(task.scratch / "spill") if task.disk_bytes else "",
+            "max_temp_directory_size": f"{task.disk_bytes}B",
         },
     )
     for name, table in tables.items():
@@ -79,7 +81,7 @@ def _visible_rows(table: TableInput, task: SqlTask, index: int) -> ds.Dataset:
     if table.row_filters is None:
         return whole
     copy = task.scratch / f"visible-{index}.parquet"
-    with _connect({"whole table": whole}, task.memory_mb) as connection:
+    with _connect({"whole table": whole}, task) as connection:
         rows = connection.table('"whole table"')
         working = [f"({condition}\n)" for condition in table.row_filters if _works(rows, condition)]
         batches = rows.filter(" OR ".join(working) or "false").to_arrow_reader(BATCH_ROWS)

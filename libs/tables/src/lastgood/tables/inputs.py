@@ -19,3 +19,5 @@ class SqlTask:
     """An empty folder, which the parent removes."""
     memory_mb: int
     max_rows: int | None = None
+    disk_bytes: int = 0
+    """How much it may spill to disk, and how large a result it may store."""

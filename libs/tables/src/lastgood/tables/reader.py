@@ -3,7 +3,7 @@
 Previews, queries, downloads and builds all come through here, so none can forget a filter.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from lastgood.chassis.assets import Access, Asset, AssetIds
@@ -12,6 +12,7 @@ from lastgood.chassis.errors import Conflict, Forbidden, Problem
 from lastgood.chassis.owners import by_service
 from lastgood.chassis.peers import Peers
 from lastgood.tables.inputs import TableInput
+from lastgood.tables.provenance import Origin, Provenance, built_from
 from lastgood.tables.sql import condition_columns
 from lastgood.tables.store import Store
 from lastgood.tables.versions import Version, Versions
@@ -56,10 +57,14 @@ class TableReader:
                 )
             if not lapsed.isdisjoint(version.provenance.reliances):
                 raise Forbidden("rights_changed", f"{access.asset.name} {WITHHELD}")
-            paths = tuple(self._store.path(file) for file in version.files)
-            filters = None if access.row_filters is None else _applicable(access.row_filters, version)
-            opened.append(OpenTable(access, version, TableInput(name, paths, filters)))
+            opened.append(self.at(name, access, version))
         return opened
+
+    def at(self, name: str, access: Access, version: Version) -> OpenTable:
+        """For a version that the caller has fixed itself, and found not to be withheld."""
+        paths = tuple(self._store.path(file) for file in version.files)
+        filters = None if access.row_filters is None else _applicable(access.row_filters, version)
+        return OpenTable(access, version, TableInput(name, paths, filters))
 
 
 def _applicable(row_filters: Collection[str], version: Version) -> tuple[str, ...]:
@@ -68,6 +73,20 @@ def _applicable(row_filters: Collection[str], version: Version) -> tuple[str, ..
     return tuple(
         each for each in row_filters if {name.lower() for name in condition_columns(each)} <= present
     )
+
+
+def provenance_of(tables: Sequence[OpenTable], user_id: str) -> Provenance:
+    """Of whatever is made from these tables with this person's rights."""
+    inputs = [
+        (
+            Origin(id=table.access.asset.id, kind=table.access.asset.kind, version=table.version.version),
+            table.version.provenance,
+            table.version.data_as_of,
+        )
+        for table in tables
+    ]
+    reliances = [table.access.reliance(user_id) for table in tables]
+    return built_from(inputs, reliances)
 
 
 async def current_versions(peers: Peers, assets: Collection[Asset]) -> dict[str, Version]:

@@ -85,7 +85,7 @@ async def after(db: Reader, asset_id: str, version: int, limit: int) -> list[Ver
 async def publish(
     tx: Transaction, job: JobRecord, asset_id: str, manifest: Manifest, now: datetime
 ) -> Version:
-    """Make `manifest` the current version. The caller has passed the job's fence in this transaction."""
+    """Make `manifest` the current version. The caller passes the job's fence in this transaction."""
     await tx.lock(asset_id)
     pointer = await tx.first(current_versions.select().where(current_versions.c.asset_id == asset_id))
     if pointer and pointer.job_number > job.number:

@@ -7,8 +7,10 @@ import sqlalchemy as sa
 from lastgood.catalog import access, lineage
 from lastgood.catalog.storage import grants
 from lastgood.chassis.assets import Link
-from lastgood.chassis.database import Reader, Transaction
-from lastgood.chassis.errors import Forbidden, NotFound
+from lastgood.chassis.context import Context
+from lastgood.chassis.database import Reader
+from lastgood.chassis.errors import Forbidden
+from lastgood.tables.reader import current_versions
 
 
 async def require_may_show(db: Reader, sharer_id: str, recipient_id: str, input_ids: Collection[str]) -> None:
@@ -31,18 +33,40 @@ async def require_may_show(db: Reader, sharer_id: str, recipient_id: str, input_
         pending = {further for each in lent for further in await lineage.inputs_of(db, each)} - seen
 
 
-async def link(tx: Transaction, wanted: Link) -> None:
+async def former_inputs(context: Context, asset_ids: Collection[str]) -> set[str]:
+    """Tables that these assets, or those above them, no longer read but still hold data from: a view whose new
+    SQL fails keeps its last good rows. They count as inputs for sharing."""
+    async with context.db.read() as db:
+        above = {edge.input_id for edge in await lineage.upstream(db, asset_ids)}
+        built = [
+            each for each in (await access.describe(db, {*asset_ids, *above})).values() if each.kind.is_built
+        ]
+    held = {
+        origin.id
+        for version in (await current_versions(context.peers, built)).values()
+        for origin in version.provenance.origins
+    }
+    return held - above
+
+
+async def link(context: Context, wanted: Link) -> None:
     """New inputs reach everyone that the asset is already shared with, so they pass the rule for sharing.
 
     They are added, and the old ones stay until the owning service's event says that it committed.
     """
-    await tx.lock(wanted.id)
-    asset = (await access.describe(tx, [wanted.id])).get(wanted.id)
-    if asset is None:
-        raise NotFound("asset")
-    for grantee_id in await tx.values(sa.select(grants.c.grantee_id).where(grants.c.asset_id == asset.id)):
-        await require_may_show(tx, asset.owner_id, grantee_id, wanted.input_ids)
-    await lineage.add_inputs(tx, asset.id, wanted.input_ids)
+    former = await former_inputs(context, wanted.input_ids)
+    async with context.db.transaction() as tx:
+        await tx.lock(wanted.id)
+        asset = (await access.open_asset(tx, wanted.user_id, wanted.id)).asset
+        shown = {*wanted.input_ids, *former}
+        if wanted.user_id != asset.owner_id:
+            # They have whole access to its present inputs, which is all that changing its code needs.
+            shown -= await lineage.inputs_of(tx, asset.id)
+        for grantee_id in await tx.values(
+            sa.select(grants.c.grantee_id).where(grants.c.asset_id == asset.id)
+        ):
+            await require_may_show(tx, wanted.user_id, grantee_id, shown)
+        await lineage.add_inputs(tx, asset.id, wanted.input_ids)
 
 
 async def _read_whole(db: Reader, recipient_id: str, asset_ids: Collection[str]) -> set[str]:

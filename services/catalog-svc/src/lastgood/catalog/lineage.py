@@ -41,12 +41,14 @@ async def downstream(db: Reader, asset_ids: Collection[str]) -> Graph:
     return await _graph(db, asset_ids, await _walk(db, asset_ids, "input_id", "reader_id"))
 
 
+async def upstream(db: Reader, asset_ids: Collection[str]) -> set[Edge]:
+    return await _walk(db, asset_ids, "reader_id", "input_id")
+
+
 async def around(db: Reader, person: Person, asset_id: str) -> Lineage:
     """All that an asset reads and all that reads it, with no name that the person can't open."""
     await access.open_asset(db, person.id, asset_id)
-    found = await _walk(db, [asset_id], "input_id", "reader_id") | await _walk(
-        db, [asset_id], "reader_id", "input_id"
-    )
+    found = await _walk(db, [asset_id], "input_id", "reader_id") | await upstream(db, [asset_id])
     graph = await _graph(db, [asset_id], found)
     openable = await access.by_ids(db, person.id, [asset.id for asset in graph.assets])
     nodes = {

@@ -49,6 +49,7 @@ async def reserve(context: Context, wanted: Reservation) -> Access:
 
 
 async def amend(context: Context, change: Amendment) -> Access:
+    former = await lending.former_inputs(context, [change.id]) if change.owner_id else set()
     async with context.db.read() as db:
         opened = await access.open_asset(db, change.user_id, change.id)
         opened.require_edit()
@@ -62,7 +63,7 @@ async def amend(context: Context, change: Amendment) -> Access:
             heir = await access.holder_of(db, change.owner_id)
             if heir is None or heir.organization_id != asset.organization_id:
                 raise NotFound("person")
-            await _require_may_hand_over(db, change.user_id, asset.id, heir.id)
+            await _require_may_hand_over(db, change.user_id, asset.id, heir.id, former)
             owner_id = heir.id
     await forget_ghosts(context, _same_name(asset.id, workspace_id, name))
     async with context.db.transaction() as tx:
@@ -105,9 +106,11 @@ async def _mark_deleted(tx: Transaction, asset_id: str) -> None:
     await lineage.set_inputs(tx, asset_id, ())
 
 
-async def _require_may_hand_over(db: Reader, giver_id: str, asset_id: str, heir_id: str) -> None:
+async def _require_may_hand_over(
+    db: Reader, giver_id: str, asset_id: str, heir_id: str, former: set[str]
+) -> None:
     """The heir is shown the asset, and it is then built with the heir's rights, which the giver must not gain."""
-    inputs = await access.describe(db, await lineage.inputs_of(db, asset_id))
+    inputs = await access.describe(db, former | await lineage.inputs_of(db, asset_id))
     held = await access.by_ids(db, giver_id, inputs)
     if not all(each in held and held[each].is_whole for each in inputs):
         raise Forbidden(

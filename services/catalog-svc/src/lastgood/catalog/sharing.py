@@ -67,9 +67,12 @@ async def grant(
             raise NotFound("person or workspace")
     if wanted.row_filter is not None:
         await _check_filter(context, asset, wanted.row_filter)
+    former = await lending.former_inputs(context, [asset_id])
     async with context.db.transaction() as tx:
         await tx.lock(asset_id)
-        await lending.require_may_show(tx, person.id, grantee_id, await lineage.inputs_of(tx, asset_id))
+        await lending.require_may_show(
+            tx, person.id, grantee_id, former | await lineage.inputs_of(tx, asset_id)
+        )
         await tx.upsert(
             grants, asset_id=asset_id, grantee_id=grantee_id, level=wanted.level, row_filter=wanted.row_filter
         )

@@ -39,8 +39,4 @@ class Lifecycle:
             await self._outbox.add(tx, AssetDeleted(organization_id=organization_id, asset_id=source_id))
 
     async def existence(self, db: Reader, ids: list[str]) -> Existence:
-        rows = await db.all(sources.select().where(sources.c.id.in_(ids)))
-        return Existence(
-            live=[row.id for row in rows if not row.deleted_at],
-            deleted=[row.id for row in rows if row.deleted_at],
-        )
+        return Existence.of(await db.all(sources.select().where(sources.c.id.in_(ids))))

@@ -1,1 +1,1 @@
-"""Queries, previews and downloads."""
+"""Views, KPIs, monitors, dashboards, queries and receipts."""

@@ -1,10 +1,15 @@
 """What this service's child processes do."""
 
 from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
-from lastgood.tables import confined, results
+from lastgood.chassis.errors import Problem
+from lastgood.tables import confined, materialize, results
 from lastgood.tables.inputs import SqlTask
+
+LONGEST_KPI_VALUE = 1000
 
 
 def query(task: SqlTask, progress: Callable[[float], None]) -> dict[str, Any]:
@@ -18,3 +23,23 @@ def export(task: SqlTask, progress: Callable[[float], None]) -> str:
     with confined.run(task) as relation:
         results.write_csv(relation, path)
     return str(path)
+
+
+def write(argument: tuple[SqlTask, Path], progress: Callable[[float], None]) -> dict[str, Any]:
+    task, path = argument
+    with confined.run(task) as relation:
+        columns, row_count = materialize.write_parquet(relation, path, task.disk_bytes)
+    return {"columns": [asdict(column) for column in columns], "row_count": row_count}
+
+
+def one_value(task: SqlTask, progress: Callable[[float], None]) -> dict[str, Any]:
+    with confined.run(task) as relation:
+        answer = results.as_json(relation, 1)
+    columns, rows = answer["columns"], answer["rows"]
+    if len(columns) != 1:
+        raise Problem("not_one_value", f"The query gives {len(columns)} columns.")
+    if not rows or answer["truncated"]:
+        raise Problem("not_one_value", f"The query gives {'several' if rows else 'no'} rows.")
+    if len(str(rows[0][0])) > LONGEST_KPI_VALUE:
+        raise Problem("result_too_large", f"A KPI's value can have at most {LONGEST_KPI_VALUE} characters.")
+    return {"column": columns[0], "value": rows[0][0]}

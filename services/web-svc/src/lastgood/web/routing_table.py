@@ -10,7 +10,7 @@ _ROUTES = [
         ("me|tokens|users|roles|organizations|workspaces|assets", "catalog"),
         ("sources/[^/]+/schema-changes", "schema"),
         ("sources|audit", "ingest"),
-        ("query|tables|views|kpis|monitors|dashboards|receipts", "view"),
+        ("query|tables|views|kpis|monitors|dashboards|trust", "view"),
         ("inbox|notices|webhooks|deliveries", "notify"),
     )
 ]

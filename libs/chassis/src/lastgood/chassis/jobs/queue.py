@@ -68,11 +68,12 @@ class JobQueue:
         else:
             await self.add(tx, kind, organization_id=organization_id, asset_id=asset_id)
 
-    async def any_live(self, db: Reader, asset_ids: Collection[str]) -> set[str]:
-        """Those of the assets that have a job queued or running."""
-        return set(
-            await db.values(
-                sa.select(jobs.c.asset_id).where(jobs.c.asset_id.in_(asset_ids), jobs.c.status.in_(LIVE))
+    async def any_live(self, db: Reader, asset_ids: Collection[str], before: int | None = None) -> bool:
+        """Whether one of the assets has a job queued or running, with a number below `before` if that is given."""
+        live = jobs.select().where(jobs.c.asset_id.in_(asset_ids), jobs.c.status.in_(LIVE))
+        return bool(
+            await db.value(
+                sa.select(sa.exists(live if before is None else live.where(jobs.c.number < before)))
             )
         )
 
@@ -176,7 +177,7 @@ class JobQueue:
     async def finish(
         self, tx: Transaction, job: JobRecord, result: dict[str, Any], status: JobStatus = JobStatus.COMPLETED
     ) -> None:
-        """The fence. Call it first in the transaction that publishes a job's work: it raises LeaseLost,
+        """The fence. Call it in the transaction that publishes a job's work: it raises LeaseLost,
         and so rolls everything back, unless this attempt still holds the job."""
         await self._end(tx, job, status=status, result=result, progress=1.0)
 

@@ -98,8 +98,7 @@ async def amend_asset(amendment: Amendment, context: Ctx) -> Access:
 
 @router.post("/link")
 async def link_inputs(link: Link, context: Ctx) -> None:
-    async with context.db.transaction() as tx:
-        await lending.link(tx, link)
+    await lending.link(context, link)
 
 
 @router.post("/lapsed")

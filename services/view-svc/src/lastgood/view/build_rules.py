@@ -1,0 +1,45 @@
+"""The rules for whether a build goes ahead."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+
+from lastgood.tables.provenance import Provenance, is_mixed
+from lastgood.tables.versions import Version
+
+REBUILD = "rebuild"
+
+
+class Reason(StrEnum):
+    WRITTEN = "written"
+    REQUESTED = "requested"
+    CHANGED = "changed"
+    """An input has a new version, or the asset has a new name or owner."""
+
+
+class Skip(StrEnum):
+    UP_TO_DATE = "up_to_date"
+    WOULD_MIX_LOADS = "would_mix_loads"
+    INPUT_FAILING = "input_failing"
+    SQL_CHANGED = "sql_changed"
+
+
+def reason_to_skip(
+    reason: Reason,
+    last_good: Version | None,
+    planned: Provenance,
+    inputs: Sequence[Provenance],
+    *,
+    in_order: bool,
+) -> Skip | None:
+    """A person's request always runs. `in_order` says that the last build was of today's SQL, and succeeded.
+
+    Two inputs built from different loads of one table would give a number that was never true. The one that
+    lags starts another build when it catches up.
+    """
+    if reason is not Reason.CHANGED or last_good is None:
+        return None
+    if in_order and planned == last_good.provenance:
+        return Skip.UP_TO_DATE
+    if is_mixed(planned) and not any(map(is_mixed, inputs)):
+        return Skip.WOULD_MIX_LOADS
+    return None

@@ -1,0 +1,183 @@
+"""The rebuild job, for views and KPIs. It writes a new copy, and one transaction makes that the current one.
+
+Until that commit a reader gets the last good data, whatever happens to the query or to the process.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from lastgood.chassis.assets import Asset, AssetKind
+from lastgood.chassis.context import Context
+from lastgood.chassis.database import Row, Transaction
+from lastgood.chassis.errors import NotFound, Problem, Unavailable
+from lastgood.chassis.jobs.records import JobError, JobRecord
+from lastgood.chassis.jobs.worker import Attempt
+from lastgood.events.contracts import TablePublished, ViewRebuildFailed, ViewRebuilt
+from lastgood.events.outbox import Outbox
+from lastgood.tables import versions
+from lastgood.tables.provenance import Provenance
+from lastgood.tables.reader import OpenTable, provenance_of
+from lastgood.tables.store import Store
+from lastgood.tables.versions import Manifest
+from lastgood.view import episodes, failures, graph
+from lastgood.view.build_inputs import BuildInputs, Rebound
+from lastgood.view.build_order import BuildOrder
+from lastgood.view.build_rules import Reason, Skip, reason_to_skip
+from lastgood.view.engine import Engine
+from lastgood.view.failures import Failure
+from lastgood.view.lifecycle import Lifecycle
+from lastgood.view.monitors import Monitors
+from lastgood.view.storage import LIVE_ASSETS, assets
+
+
+class Builds:
+    def __init__(
+        self,
+        context: Context,
+        store: Store,
+        engine: Engine,
+        lifecycle: Lifecycle,
+        order: BuildOrder,
+        monitors: Monitors,
+    ) -> None:
+        self._context = context
+        self._store = store
+        self._engine = engine
+        self._lifecycle = lifecycle
+        self._order = order
+        self._monitors = monitors
+        self._inputs = BuildInputs(context, lifecycle)
+        self._outbox = Outbox(context)
+
+    async def run(self, attempt: Attempt) -> None:
+        job = attempt.job
+        if _reason(job) is not Reason.CHANGED and job.attempt == 1:
+            with suppress(Unavailable):
+                await self._order.catch_up_upstream(job)
+        asset = (await self._context.catalog.describe([job.asset_id])).get(job.asset_id)
+        if asset is None:
+            raise NotFound("view")
+        while True:
+            await self._order.wait_for_upstream(job)
+            with suppress(Rebound):
+                return await self._attempt(job, asset)
+
+    async def on_abort(self, tx: Transaction, job: JobRecord) -> None:
+        """A build reports its own failure, unless it never got to end."""
+        if job.error and job.error.code == "worker_crashed":
+            crashes = Problem(job.error.code, job.error.message)
+            await self._note_failure(tx, job, failures.explain(crashes, self._context.clock()))
+
+    async def _attempt(self, job: JobRecord, asset: Asset) -> None:
+        async with self._context.db.read() as db:
+            # The row first: if its SQL changes after this, the revision tells.
+            row = await db.one(assets.select().where(assets.c.id == asset.id))
+            inputs = (await graph.inputs_of(db, [asset.id]))[asset.id]
+        try:
+            outcome: Manifest | Skip | Failure = await self._build(job, asset, row, inputs)
+        except Unavailable:
+            raise
+        except Problem as problem:
+            outcome = failures.explain(problem, self._context.clock(), asset.owner_id)
+            if await self._is_an_inputs_failure(job, problem):
+                outcome = Skip.INPUT_FAILING
+        async with self._context.db.transaction() as tx:
+            if (await self._lifecycle.lock(tx, asset)).revision != row.revision:
+                outcome = Skip.SQL_CHANGED
+            if isinstance(outcome, Manifest):
+                await self._publish(tx, job, asset, outcome)
+            elif isinstance(outcome, Failure):
+                await self._fail(tx, job, outcome)
+            else:
+                await self._context.jobs.finish(tx, job, {"skipped": outcome})
+
+    async def _build(self, job: JobRecord, asset: Asset, row: Row, inputs: dict[str, str]) -> Manifest | Skip:
+        tables = await self._inputs.open(asset, inputs, may_rebind=_reason(job) is Reason.REQUESTED)
+        planned = provenance_of(tables, asset.owner_id)
+        async with self._context.db.read() as db:
+            last_good = (await versions.current(db, [asset.id])).get(asset.id)
+        in_order = last_good is not None and last_good.details["revision"] == row.revision and not row.trouble
+        above = [table.version.provenance for table in tables]
+        return reason_to_skip(
+            _reason(job), last_good, planned, above, in_order=in_order
+        ) or await self._compute(job, row, tables, planned)
+
+    async def _compute(
+        self, job: JobRecord, row: Row, tables: Sequence[OpenTable], planned: Provenance
+    ) -> Manifest:
+        sql = row.definition["sql"]
+        details = {"sql": sql, "revision": row.revision}
+        if row.kind == AssetKind.KPI:
+            column, value = await self._engine.one_value(sql, tables)
+            return Manifest(
+                columns=[column],
+                row_count=1,
+                files=[],
+                details=details | {"value": value},
+                provenance=planned,
+            )
+        path = self._store.attempt_folder(job) / "rows.parquet"
+        written = await self._engine.write(sql, tables, path)
+        return Manifest(
+            **written, files=await self._store.make_durable([path]), details=details, provenance=planned
+        )
+
+    async def _is_an_inputs_failure(self, job: JobRecord, problem: Problem) -> bool:
+        """The view that failed has filed the notice. Those further down file nothing."""
+        if _reason(job) is not Reason.CHANGED or problem.code != "rights_changed":
+            return False
+        async with self._context.db.read() as db:
+            above = await graph.upstream_of(db, [job.asset_id])
+            return bool(
+                await db.first(LIVE_ASSETS.where(assets.c.id.in_(above), assets.c.trouble.is_not(None)))
+            )
+
+    async def _publish(self, tx: Transaction, job: JobRecord, asset: Asset, manifest: Manifest) -> None:
+        version = await versions.publish(tx, job, asset.id, manifest, self._context.clock())
+        await self._context.jobs.finish(tx, job, {"version": version.version, "rowCount": version.row_count})
+        health = await episodes.record(tx, await self._lifecycle.lock(tx, asset), None)
+        await self._outbox.add(
+            tx, ViewRebuilt(**health, kind=asset.kind, job_id=job.id, version=version.version)
+        )
+        if asset.kind is AssetKind.KPI:
+            await self._monitors.check_all(tx, version)
+            return
+        published = TablePublished(
+            organization_id=asset.organization_id,
+            asset_id=asset.id,
+            kind=asset.kind,
+            version=version.version,
+            job_id=job.id,
+            requested_by=job.requested_by,
+            published_at=version.created_at,
+            row_count=version.row_count,
+        )
+        await self._outbox.add(tx, published)
+        await self._order.queue_readers(tx, asset.organization_id, asset.id)
+
+    async def _fail(self, tx: Transaction, job: JobRecord, failure: Failure) -> None:
+        last_good = (await versions.current(tx, [job.asset_id])).get(job.asset_id)
+        message = failure.message(
+            last_good.created_at if last_good else None, to_author=_reason(job) is Reason.WRITTEN
+        )
+        await self._context.jobs.fail(tx, job, JobError(code=failure.code, message=message))
+        await self._note_failure(tx, job, failure)
+
+    async def _note_failure(self, tx: Transaction, job: JobRecord, failure: Failure) -> None:
+        row = await tx.one(assets.select().where(assets.c.id == job.asset_id))
+        health = await episodes.record(tx, row, failure)
+        # With no last good data nobody is reading an old number, and the author has the error.
+        if last_good := (await versions.current(tx, [job.asset_id])).get(job.asset_id):
+            event = ViewRebuildFailed(
+                **health,
+                **failure.model_dump(include={"code", "cause", "failed_at"}, by_alias=False),
+                kind=row.kind,
+                job_id=job.id,
+                last_good_at=last_good.created_at,
+                data_as_of=last_good.data_as_of,
+            )
+            await self._outbox.add(tx, event)
+
+
+def _reason(job: JobRecord) -> Reason:
+    return Reason(job.payload.get("reason", Reason.CHANGED))

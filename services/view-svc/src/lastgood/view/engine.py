@@ -1,0 +1,74 @@
+"""Runs SQL over open tables, in a confined child process."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, BinaryIO
+
+from lastgood.chassis.children import ChildDied, Children
+from lastgood.chassis.errors import Problem
+from lastgood.chassis.settings import MIB, Settings
+from lastgood.tables.columns import Column
+from lastgood.tables.inputs import SqlTask
+from lastgood.tables.reader import OpenTable
+
+log = logging.getLogger(__name__)
+
+# Beyond those that builds can take, so a query never waits for a build.
+QUERY_CHILDREN = 4
+
+# DuckDB's own limit misses large strings and Arrow's buffers, so the system sets a second one above it.
+_HEADROOM_MB = 1024
+
+
+class Engine:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.children = Children(
+            "lastgood.view.tasks",
+            QUERY_CHILDREN + settings.job_slots,
+            (settings.query_memory_mb + _HEADROOM_MB) * MIB,
+        )
+
+    async def rows(self, sql: str, tables: Sequence[OpenTable], max_rows: int) -> dict[str, Any]:
+        with self._task(sql, tables) as task, self._death_is_an_answer():
+            seconds = self._settings.query_seconds
+            return dict(await self.children.run("query", replace(task, max_rows=max_rows), seconds=seconds))
+
+    async def export(self, sql: str, tables: Sequence[OpenTable]) -> BinaryIO:
+        """An open CSV file that is gone once it is closed."""
+        with self._task(sql, tables) as task, self._death_is_an_answer():
+            return Path(await self.children.run("export", task, seconds=self._settings.build_seconds)).open(
+                "rb"
+            )
+
+    async def write(self, sql: str, tables: Sequence[OpenTable], path: Path) -> dict[str, Any]:
+        """Returns the columns and the row count of the Parquet file."""
+        with self._task(sql, tables, self._settings.max_file_bytes) as task:
+            return dict(await self.children.run("write", (task, path), seconds=self._settings.build_seconds))
+
+    async def one_value(self, sql: str, tables: Sequence[OpenTable]) -> tuple[Column, Any]:
+        with self._task(sql, tables, self._settings.max_file_bytes) as task:
+            answer = await self.children.run("one_value", task, seconds=self._settings.build_seconds)
+        return Column(**answer["column"]), answer["value"]
+
+    @contextmanager
+    def _task(self, sql: str, tables: Sequence[OpenTable], disk_bytes: int = 0) -> Iterator[SqlTask]:
+        with TemporaryDirectory(prefix="lastgood-") as scratch:
+            inputs = tuple(table.input for table in tables)
+            yield SqlTask(sql, inputs, Path(scratch), self._settings.query_memory_mb, disk_bytes=disk_bytes)
+
+    @contextmanager
+    def _death_is_an_answer(self) -> Iterator[None]:
+        """Someone is waiting. A build whose process dies is tried again instead."""
+        try:
+            yield
+        except ChildDied as died:
+            log.warning("A query's process ended: %s", died)
+            limit = f"the memory limit of {self._settings.query_memory_mb} MB"
+            raise Problem(
+                "query_crashed", f"The query's process ended early. It may need more than {limit}."
+            ) from None

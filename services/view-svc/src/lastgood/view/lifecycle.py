@@ -1,0 +1,132 @@
+"""What views, KPIs, monitors and dashboards have in common: a beginning, changes and an end, each with its event."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from lastgood.chassis.assets import Access, Asset, AssetKind, Existence
+from lastgood.chassis.context import Context
+from lastgood.chassis.database import Row, Transaction
+from lastgood.chassis.errors import Forbidden, NotFound
+from lastgood.chassis.idempotency import IdempotentWrite
+from lastgood.chassis.identity import Person
+from lastgood.chassis.ids import new_id
+from lastgood.chassis.shapes import Shape
+from lastgood.events.contracts import AssetChanged, AssetDeleted
+from lastgood.events.outbox import Outbox
+from lastgood.tables import versions
+from lastgood.view import graph
+from lastgood.view.storage import LIVE_ASSETS, assets
+
+_ID_PREFIXES = {
+    AssetKind.VIEW: "view",
+    AssetKind.KPI: "kpi",
+    AssetKind.MONITOR: "mon",
+    AssetKind.DASHBOARD: "dash",
+}
+
+
+@dataclass(frozen=True)
+class Opened:
+    access: Access
+    row: Row
+    inputs: dict[str, str]
+
+    @property
+    def id(self) -> str:
+        return self.access.asset.id
+
+
+def owner_lacks(asset: Asset, table: Asset) -> Forbidden:
+    message = f"{asset.name} reads with the rights of {asset.owner_name}, who can't open {table.name}."
+    return Forbidden("owner_lacks_input", message)
+
+
+class Lifecycle:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._outbox = Outbox(context)
+
+    async def open(self, person: Person, asset_id: str, kind: AssetKind) -> Opened:
+        for opened in await self.open_all([await self._context.catalog.open(person, asset_id, kind)]):
+            return opened
+        raise NotFound(kind.label)
+
+    async def open_all(self, accesses: Sequence[Access]) -> list[Opened]:
+        """Leaves out what catalog knows but we don't: deleted, or reserved and never committed."""
+        ids = [access.asset.id for access in accesses]
+        async with self._context.db.read() as db:
+            rows = {row.id: row for row in await db.all(LIVE_ASSETS.where(assets.c.id.in_(ids)))}
+            inputs = await graph.inputs_of(db, rows)
+        return [
+            Opened(each, rows[each.asset.id], inputs[each.asset.id])
+            for each in accesses
+            if each.asset.id in rows
+        ]
+
+    async def reserve(
+        self, person: Person, kind: AssetKind, name: str, workspace_id: str | None, inputs: Mapping[str, str]
+    ) -> Access:
+        asset_id = new_id(_ID_PREFIXES[kind])
+        return await self._context.catalog.reserve(
+            person.id, asset_id, kind, name, workspace_id, inputs.values()
+        )
+
+    async def create(
+        self, tx: Transaction, asset: Asset, definition: Shape, inputs: Mapping[str, str]
+    ) -> Row:
+        await tx.lock(asset.organization_id)
+        await tx.insert(
+            assets, id=asset.id, organization_id=asset.organization_id, kind=asset.kind, definition={}
+        )
+        return await self.change(tx, asset, definition, inputs)
+
+    async def change(
+        self, tx: Transaction, asset: Asset, definition: Shape | None, inputs: Mapping[str, str]
+    ) -> Row:
+        """With no definition only catalog's side has changed, and `inputs` is not looked at."""
+        row = await self.lock(tx, asset)
+        if definition is None:
+            inputs = (await graph.inputs_of(tx, [asset.id]))[asset.id]
+        else:
+            await graph.require_no_cycle(tx, asset.id, inputs)
+            await graph.set_inputs(tx, asset.id, inputs)
+            revised = {"definition": definition.model_dump(mode="json"), "revision": row.revision + 1}
+            row = await tx.one(
+                assets.update().where(assets.c.id == asset.id).values(revised).returning(assets)
+            )
+        event = AssetChanged(
+            organization_id=asset.organization_id,
+            asset_id=asset.id,
+            kind=asset.kind,
+            name=asset.name,
+            input_ids=list(dict.fromkeys(inputs.values())),
+            revision=row.revision,
+        )
+        await self._outbox.add(tx, event)
+        return row
+
+    async def lock(self, tx: Transaction, asset: Asset) -> Row:
+        await tx.lock(asset.organization_id)
+        await tx.lock(asset.id)
+        if row := await tx.first(LIVE_ASSETS.where(assets.c.id == asset.id)):
+            return row
+        raise NotFound(asset.kind.label)
+
+    async def delete(self, person: Person, asset_id: str, kind: AssetKind, once: IdempotentWrite) -> None:
+        access, now = (await self.open(person, asset_id, kind)).access, self._context.clock()
+        access.require_manage()
+        async with self._context.db.transaction() as tx:
+            await self.lock(tx, access.asset)
+            await tx.run(assets.update().where(assets.c.id == asset_id).values(deleted_at=now))
+            for job in await self._context.jobs.live(tx, asset_id):
+                await self._context.jobs.stop(tx, job)
+            await graph.set_inputs(tx, asset_id, {})
+            await versions.withdraw(tx, asset_id, now)
+            await self._outbox.add(
+                tx, AssetDeleted(organization_id=person.organization_id, asset_id=asset_id)
+            )
+            await once.record(tx, None)
+
+    async def existence(self, ids: Sequence[str]) -> Existence:
+        async with self._context.db.read() as db:
+            return Existence.of(await db.all(assets.select().where(assets.c.id.in_(ids))))

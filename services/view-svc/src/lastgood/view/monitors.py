@@ -1,0 +1,164 @@
+"""A monitor watches a KPI against its bounds. It is checked in the transaction that publishes the KPI's value."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from lastgood.chassis.assets import Access, AssetChanges, AssetKind, AssetView, ListQuestion
+from lastgood.chassis.context import Context
+from lastgood.chassis.database import Row, Transaction
+from lastgood.chassis.errors import Forbidden, NotFound, Problem
+from lastgood.chassis.idempotency import IdempotentWrite
+from lastgood.chassis.identity import Person
+from lastgood.chassis.shapes import Create, Name, Page, Shape
+from lastgood.events.contracts import MonitorCleared, MonitorCrossed
+from lastgood.events.outbox import Outbox
+from lastgood.tables import versions
+from lastgood.tables.reader import WITHHELD
+from lastgood.tables.versions import Version
+from lastgood.view import episodes, graph
+from lastgood.view.bounds import NUMBERS, Bound, Bounds, Direction, as_number
+from lastgood.view.lifecycle import Lifecycle, Opened
+from lastgood.view.storage import assets
+
+
+class NewMonitor(Create):
+    name: Name
+    kpi_id: str
+    above: Bound | None = None
+    below: Bound | None = None
+
+
+class MonitorChanges(AssetChanges):
+    """A bound that is left out stays. Null removes it."""
+
+    above: Bound | None = None
+    below: Bound | None = None
+
+
+class Crossing(Shape):
+    direction: Direction
+    since: datetime
+
+
+class Monitor(Bounds, AssetView):
+    kpi_id: str
+    crossed: Crossing | None
+
+
+class Monitors:
+    def __init__(self, context: Context, lifecycle: Lifecycle) -> None:
+        self._context = context
+        self._lifecycle = lifecycle
+        self._outbox = Outbox(context)
+
+    async def create(self, person: Person, new: NewMonitor, once: IdempotentWrite) -> Monitor:
+        person.require_creator()
+        bounds, inputs = _checked(Bounds(above=new.above, below=new.below)), {"kpi": new.kpi_id}
+        await self._require_watchable(person, new.kpi_id)
+        access = await self._lifecycle.reserve(person, AssetKind.MONITOR, new.name, new.workspace_id, inputs)
+        async with self._context.db.transaction() as tx:
+            row = await self._lifecycle.create(tx, access.asset, bounds, inputs)
+            return await once.record(
+                tx, _shown(person, Opened(access, await self._check_now(tx, row, new.kpi_id), inputs))
+            )
+
+    async def change(
+        self, person: Person, monitor_id: str, changes: MonitorChanges, once: IdempotentWrite
+    ) -> Monitor:
+        opened = await self._lifecycle.open(person, monitor_id, AssetKind.MONITOR)
+        opened.access.require_edit()
+        given = changes.model_dump(include={"above", "below"}, exclude_unset=True)
+        bounds = _checked(Bounds.model_validate(opened.row.definition | given)) if given else None
+        if bounds:
+            # Moving a bound and seeing whether it is crossed would find out the value.
+            await self._require_watchable(person, opened.inputs["kpi"])
+        access = await self._context.catalog.amend(person, monitor_id, changes)
+        async with self._context.db.transaction() as tx:
+            row = await self._lifecycle.change(tx, access.asset, bounds, opened.inputs)
+            if bounds:
+                row = await self._check_now(tx, row, opened.inputs["kpi"])
+            return await once.record(tx, _shown(person, Opened(access, row, opened.inputs)))
+
+    async def get(self, person: Person, monitor_id: str) -> Monitor:
+        for found in await self._describe(
+            person, [await self._context.catalog.open(person, monitor_id, AssetKind.MONITOR)]
+        ):
+            return found
+        raise NotFound("monitor")
+
+    async def page(self, person: Person, question: ListQuestion) -> Page[Monitor]:
+        listed = await self._context.catalog.page(question)
+        return Page(items=await self._describe(person, listed.items), next=listed.next)
+
+    async def check_all(self, tx: Transaction, kpi: Version) -> None:
+        for row in await graph.readers_of(tx, kpi.asset_id, AssetKind.MONITOR):
+            await self._check(tx, row, kpi)
+
+    async def _describe(self, person: Person, accesses: Sequence[Access]) -> list[Monitor]:
+        """Whether it is crossed tells something of the KPI, so that needs its owner's access or the reader's own."""
+        opened, catalog = await self._lifecycle.open_all(accesses), self._context.catalog
+        kpi_ids = {each.inputs["kpi"] for each in opened}
+        holders = {person.id, *(each.access.asset.owner_id for each in opened)}
+        held = {holder: await catalog.accesses(holder, kpi_ids) for holder in holders}
+        return [
+            _shown(person, each)
+            if each.inputs["kpi"] in held[person.id] | held[each.access.asset.owner_id]
+            else _shown(person, each, crossed=None)
+            for each in opened
+        ]
+
+    async def _require_watchable(self, person: Person, kpi_id: str) -> None:
+        name = (await self._lifecycle.open(person, kpi_id, AssetKind.KPI)).access.asset.name
+        async with self._context.db.read() as db:
+            version = (await versions.current(db, [kpi_id])).get(kpi_id)
+        if version and version.columns[0].type not in NUMBERS:
+            raise Problem(
+                "kpi_not_a_number", f"A monitor needs a number, and {name} is {version.columns[0].type}."
+            )
+        if version and await self._context.catalog.lapsed(version.provenance.reliances):
+            raise Forbidden("rights_changed", f"{name} {WITHHELD}")
+
+    async def _check_now(self, tx: Transaction, row: Row, kpi_id: str) -> Row:
+        if kpi := (await versions.current(tx, [kpi_id])).get(kpi_id):
+            await self._check(tx, row, kpi)
+        return await _reread(tx, row)
+
+    async def _check(self, tx: Transaction, row: Row, kpi: Version) -> None:
+        value = as_number(kpi.details["value"], kpi.columns[0].type)
+        if value is None:
+            return
+        crossed = Bounds.model_validate(row.definition).crossed_by(value)
+        if (crossed and crossed[0]) == (row.trouble and row.trouble["direction"]):
+            return
+        if row.trouble:
+            await self._outbox.add(tx, MonitorCleared(**await episodes.record(tx, row, None)))
+            row = await _reread(tx, row)
+        if crossed:
+            (direction, bound), now = crossed, self._context.clock()
+            event = MonitorCrossed(
+                **await episodes.record(tx, row, Crossing(direction=direction, since=now)),
+                kpi_id=kpi.asset_id,
+                direction=direction,
+                bound=f"{bound:f}",
+                value=f"{value:f}",
+                crossed_at=now,
+            )
+            await self._outbox.add(tx, event)
+
+
+async def _reread(tx: Transaction, row: Row) -> Row:
+    return await tx.one(assets.select().where(assets.c.id == row.id))
+
+
+def _checked(bounds: Bounds) -> Bounds:
+    if bounds.above is None and bounds.below is None:
+        raise Problem("invalid_bounds", "A monitor needs a bound: above, below or both.")
+    if bounds.above is not None and bounds.below is not None and bounds.below > bounds.above:
+        raise Problem("invalid_bounds", "With below higher than above, every value would cross a bound.")
+    return bounds
+
+
+def _shown(person: Person, opened: Opened, **instead: Any) -> Monitor:
+    own = {"kpi_id": opened.inputs["kpi"], "crossed": opened.row.trouble}
+    return Monitor(**opened.access.as_view(person), **opened.row.definition, **own | instead)

@@ -1,0 +1,82 @@
+"""Views and KPIs, which have the same routes."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter
+
+from lastgood.chassis.assets import AssetKind
+from lastgood.chassis.jobs.records import Job
+from lastgood.chassis.jobs.routes import Wait, answer, history
+from lastgood.chassis.routing import Caller, Ctx, Listing, Once, Paging, api_router, part
+from lastgood.chassis.shapes import Page
+from lastgood.view.definitions import DefinitionChanges, Definitions, NewDefinition
+from lastgood.view.library import Kpi, Library, PastBuild, View
+from lastgood.view.lifecycle import Lifecycle
+
+Reading = Annotated[Library, part(Library)]
+Changing = Annotated[Definitions, part(Definitions)]
+Assets = Annotated[Lifecycle, part(Lifecycle)]
+
+
+def _routes(kind: AssetKind, tag: str, shape: Any, page: Any) -> APIRouter:
+    router, many, one = api_router(tag), f"/{kind}s", kind.path("{asset_id}")
+
+    @router.post(many, name=f"create_{kind}", status_code=202)
+    async def create(
+        new: NewDefinition, person: Caller, definitions: Changing, context: Ctx, once: Once, wait: Wait = 0
+    ) -> Job:
+        """Save the SQL and build it. The job's `assetId` is the new asset, which stays even if the build fails."""
+        return await answer(context, await definitions.create(person, kind, new, once), wait)
+
+    @router.get(many, name=f"list_{kind}s", response_model=page)
+    async def list_all(person: Caller, library: Reading, listing: Listing) -> Any:
+        return await library.page(person, listing.of([kind]))
+
+    @router.get(one, name=f"get_{kind}", response_model=shape)
+    async def get(asset_id: str, person: Caller, library: Reading) -> Any:
+        """With its receipt: `dataAsOf`, `inputs` and `trust`."""
+        return await library.get(person, asset_id, kind)
+
+    @router.patch(one, name=f"change_{kind}", status_code=202)
+    async def change(
+        asset_id: str,
+        changes: DefinitionChanges,
+        person: Caller,
+        definitions: Changing,
+        context: Ctx,
+        once: Once,
+        wait: Wait = 0,
+    ) -> Job:
+        """New SQL is saved and built. If that build fails, the last good data stays."""
+        return await answer(context, await definitions.change(person, asset_id, kind, changes, once), wait)
+
+    @router.post(f"{one}/rebuild", name=f"rebuild_{kind}", status_code=202)
+    async def rebuild(
+        asset_id: str, person: Caller, definitions: Changing, context: Ctx, once: Once, wait: Wait = 0
+    ) -> Job:
+        return await answer(context, await definitions.rebuild(person, asset_id, kind, once), wait)
+
+    @router.get(f"{one}/jobs", name=f"list_{kind}_builds")
+    async def list_builds(
+        asset_id: str, person: Caller, assets: Assets, context: Ctx, window: Paging
+    ) -> Page[Job]:
+        """Newest first."""
+        await assets.open(person, asset_id, kind)
+        return await history(context, asset_id, window)
+
+    @router.get(f"{one}/versions", name=f"list_{kind}_versions")
+    async def list_versions(
+        asset_id: str, person: Caller, library: Reading, window: Paging
+    ) -> Page[PastBuild]:
+        """The builds that succeeded, newest first."""
+        return await library.history(person, asset_id, kind, window)
+
+    @router.delete(one, name=f"delete_{kind}", status_code=204)
+    async def delete(asset_id: str, person: Caller, assets: Assets, once: Once) -> None:
+        await assets.delete(person, asset_id, kind, once)
+
+    return router
+
+
+views = _routes(AssetKind.VIEW, "Views", View, Page[View])
+kpis = _routes(AssetKind.KPI, "KPIs", Kpi, Page[Kpi])

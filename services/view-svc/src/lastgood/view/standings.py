@@ -1,0 +1,32 @@
+"""How each table stands now: its newest version, and whether its latest load or build failed."""
+
+from collections.abc import Collection, Iterable
+
+from lastgood.chassis.assets import AssetIds
+from lastgood.chassis.context import Context
+from lastgood.chassis.owners import Identified, Standing, Standings, by_service
+from lastgood.tables import versions
+from lastgood.view.storage import assets
+
+
+async def standings_of(context: Context, tables: Iterable[Identified]) -> dict[str, Standing]:
+    """A deleted table is left out."""
+    found: dict[str, Standing] = {}
+    for service, ids in by_service(tables).items():
+        found |= await standings_in(context, service, ids)
+    return found
+
+
+async def standings_in(context: Context, service: str, ids: Collection[str]) -> dict[str, Standing]:
+    if service != context.name:
+        return (await context.peers.ask(service, "/standing", AssetIds(ids=list(set(ids))), Standings)).found
+    async with context.db.read() as db:
+        rows = await db.all(versions.with_current(assets, set(ids)))
+    return {
+        row.id: Standing(
+            version=row.version,
+            published_at=row.created_at,
+            trouble="rebuild_failed" if row.trouble else None,
+        )
+        for row in rows
+    }

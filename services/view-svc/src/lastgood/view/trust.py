@@ -1,0 +1,118 @@
+"""The rules for how far a number can be trusted, with each cause traced to the table where it lies."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from lastgood.chassis.owners import Standing
+from lastgood.chassis.shapes import Shape
+from lastgood.tables.provenance import Provenance
+
+# A rebuild follows a load within moments. One that is this late has been stopped, or is stuck.
+CATCHING_UP = timedelta(minutes=1)
+
+
+class State(StrEnum):
+    """From best to worst."""
+
+    CURRENT = "current"
+    SUSPECTED = "suspected"
+    SHORT = "short"
+    STALE = "stale"
+
+
+_CAUSES = {
+    "rows_kept_aside": (State.SHORT, "{table} had {rows} kept aside, so its totals are short of its file."),
+    "not_checked": (
+        State.SUSPECTED,
+        "{table} was loaded with no separate count, so whether it is complete is unknown.",
+    ),
+    "unreachable": (
+        State.SUSPECTED,
+        "{table} can't be checked just now, so it may have newer data or a failed load.",
+    ),
+    "catching_up": (State.SUSPECTED, "{table} has just changed, and this has not been rebuilt yet."),
+    "behind": (State.STALE, "{table} has newer data, and this has not been rebuilt."),
+    "load_failed": (
+        State.STALE,
+        "{table} could not be loaded from its latest file, and still has the one before.",
+    ),
+    "sheet_missing": (
+        State.STALE,
+        "{table} has no sheet in the latest workbook, and still has an earlier one's rows.",
+    ),
+    "rebuild_failed": (State.STALE, "{table} could not be rebuilt, and still has its last good data."),
+    "deleted": (State.STALE, "A table behind this has been deleted."),
+    "not_built": (State.STALE, "{table} has no data yet."),
+    "withheld": (
+        State.STALE,
+        "{table} was built with access that has since been narrowed, and is withheld until it is rebuilt.",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    asset_id: str
+    rows: int | None = None
+
+
+class Cause(Shape):
+    code: str
+    state: State
+    asset_id: str | None
+    """Where the trouble lies. Null, like the name, for an asset that you can't open."""
+    asset_name: str | None
+    rows: int | None
+    message: str
+
+
+class Trust(Shape):
+    state: State
+    causes: list[Cause]
+    """The worst first."""
+
+
+def findings(
+    provenance: Provenance, standings: Mapping[str, Standing], unreachable: Collection[str], now: datetime
+) -> list[Finding]:
+    """What was wrong with the loads behind a number, and what has gone wrong since."""
+    troubles, lags = [], []
+    for origin in provenance.origins:
+        standing = standings.get(origin.id)
+        if standing is None:
+            troubles.append(Finding("unreachable" if origin.id in unreachable else "deleted", origin.id))
+        elif standing.trouble:
+            troubles.append(Finding(standing.trouble, origin.id))
+        elif standing.version > origin.version:
+            lags.append(
+                Finding("behind" if now - standing.published_at > CATCHING_UP else "catching_up", origin.id)
+            )
+    if any(each.code == "rebuild_failed" for each in troubles):
+        lags = []  # The failed rebuild is why it lags.
+    return [*troubles, *lags, *(Finding(flaw.code, flaw.asset_id, flaw.rows) for flaw in provenance.flaws)]
+
+
+def judge(found: Iterable[Finding], names: Mapping[str, str]) -> Trust:
+    """`names` holds only the assets that the reader can open."""
+    return combined(_cause(each, names.get(each.asset_id)) for each in dict.fromkeys(found))
+
+
+def combined(causes: Iterable[Cause]) -> Trust:
+    ranked = sorted(causes, key=lambda cause: list(State).index(cause.state), reverse=True)
+    return Trust(state=ranked[0].state if ranked else State.CURRENT, causes=ranked)
+
+
+def _cause(finding: Finding, name: str | None) -> Cause:
+    state, wording = _CAUSES[finding.code]
+    rows = f"{finding.rows or 0:,} {'row' if finding.rows == 1 else 'rows'}"
+    return Cause(
+        code=finding.code,
+        state=state,
+        asset_id=finding.asset_id if name else None,
+        asset_name=name,
+        rows=finding.rows,
+        message=wording.format(table=name or "An asset that you can't open", rows=rows),
+    )

@@ -1,0 +1,138 @@
+"""Every number says what is behind it and how far it can be trusted."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support.orders import MORE_ORDERS, MORE_TOTAL, ORDERS, TOTAL, WITH_A_BAD_ROW, WITHOUT_AMOUNT
+
+
+@pytest.fixture
+async def chain(org):
+    orders = await org.source("orders", ORDERS)
+    tidy = await org.view("tidy", "select region, amount from orders")
+    regions = await org.view(
+        "regions", "select region, sum(amount) as total from tidy group by all order by 1"
+    )
+    revenue = await org.kpi("Revenue", "select sum(total) from regions")
+    board = await org.dashboard("Board", revenue, regions)
+    return SimpleNamespace(orders=orders, tidy=tidy, regions=regions, revenue=revenue, board=board)
+
+
+def verdict(receipt):
+    return receipt["trust"]["state"], [
+        (cause["code"], cause["assetName"]) for cause in receipt["trust"]["causes"]
+    ]
+
+
+async def test_a_receipt_lists_the_versions_behind_a_number_and_when_its_data_is_from(platform, org, chain):
+    await org.replace(chain.orders, MORE_ORDERS)
+    await platform.settle()
+    await org.post(f"/kpis/{chain.revenue}/rebuild", wait=60)
+
+    kpi = await org.get(f"/kpis/{chain.revenue}")
+
+    assert (kpi["value"], verdict(kpi)) == (MORE_TOTAL, ("current", []))
+    assert [(each["name"], each["version"], each["direct"]) for each in kpi["inputs"]] == [
+        ("regions", 2, True),
+        ("tidy", 2, False),
+        ("orders", 2, False),
+    ]
+    assert kpi["dataAsOf"] == (await org.get(f"/sources/{chain.orders}"))["loadedAt"]
+
+
+async def test_a_number_is_as_old_as_its_oldest_input(org, chain):
+    await org.source("rates", "rate\n2\n")
+    kpi = await org.kpi("Converted", "select sum(amount * rate) from orders, rates")
+
+    assert (await org.get(f"/kpis/{kpi}"))["dataAsOf"] == (await org.get(f"/sources/{chain.orders}"))[
+        "loadedAt"
+    ]
+
+
+async def test_rows_kept_aside_three_tables_upstream_show_on_the_dashboard_tile(platform, org, chain):
+    await org.replace(chain.orders, WITH_A_BAD_ROW)
+    await platform.settle()
+
+    board = await org.get(f"/dashboards/{chain.board}")
+    kpi, view = board["tiles"]
+    assert (kpi["value"], view["table"]["rows"][0]) == (TOTAL, ["North", "30.50"])
+    assert verdict(board) == verdict(kpi) == verdict(view) == ("short", [("rows_kept_aside", "orders")])
+    assert kpi["trust"]["causes"][0]["rows"] == 1
+
+    await org.replace(chain.orders, ORDERS)
+    await platform.settle()
+    assert verdict(await org.get(f"/dashboards/{chain.board}")) == ("current", [])
+
+
+async def test_a_failed_load_upstream_makes_a_number_stale(platform, org, chain):
+    await org.replace(chain.orders, "")
+
+    kpi = await org.get(f"/kpis/{chain.revenue}")
+    assert (kpi["value"], verdict(kpi)) == (TOTAL, ("stale", [("load_failed", "orders")]))
+
+
+async def test_a_failed_rebuild_upstream_is_traced_to_the_view_that_failed(platform, org, chain):
+    await org.replace(chain.orders, WITH_A_BAD_ROW)
+    await platform.settle()
+    await org.replace(chain.orders, WITHOUT_AMOUNT)
+    await platform.settle()
+
+    assert verdict(await org.get(f"/kpis/{chain.revenue}")) == (
+        "stale",
+        [("rebuild_failed", "tidy"), ("rows_kept_aside", "orders")],
+    )
+    states = await org.post("/trust", {"ids": list(vars(chain).values())})
+    assert {each["assetId"]: each["state"] for each in states["items"]} == {
+        asset_id: "current" if asset_id == chain.orders else "stale" for asset_id in vars(chain).values()
+    }
+
+
+async def test_a_query_has_a_receipt_too(platform, org, chain):
+    await org.replace(chain.orders, WITH_A_BAD_ROW)
+    await platform.settle()
+
+    answer = await org.post("/query", {"sql": "select count(*) from tidy"})
+
+    assert verdict(answer) == ("short", [("rows_kept_aside", "orders")])
+    assert [each["name"] for each in answer["inputs"]] == ["tidy", "orders"]
+
+
+async def test_a_number_whose_source_cannot_be_checked_is_shown_as_suspected(platform, org, chain):
+    await platform.settle()
+    async with platform.down("ingest"):
+        kpi = await org.get(f"/kpis/{chain.revenue}")
+
+    assert (kpi["value"], verdict(kpi)) == (TOTAL, ("suspected", [("unreachable", "orders")]))
+
+
+async def test_a_receipt_counts_what_its_reader_cannot_open_and_names_none_of_it(platform, org, chain):
+    vera = await org.person("Vera", "viewer")
+    await org.grant(chain.revenue, vera)
+    await org.replace(chain.orders, WITH_A_BAD_ROW)
+    await platform.settle()
+
+    answer = await vera.send("GET", f"/kpis/{chain.revenue}")
+
+    kpi = answer.json()
+    assert (kpi["value"], kpi["inputs"], kpi["hiddenInputs"]) == (TOTAL, [], 3)
+    assert verdict(kpi) == ("short", [("rows_kept_aside", None)])
+    lineage = await vera.send("GET", f"/assets/{chain.revenue}/lineage")
+    history = await vera.send("GET", f"/kpis/{chain.revenue}/versions")
+    for hidden in ("orders", "tidy", "regions", "Board", chain.orders, chain.tidy, chain.regions):
+        assert hidden not in answer.text + lineage.text + history.text
+
+
+async def test_a_dashboard_can_be_rearranged_and_outlives_a_tile(platform, org, chain):
+    path = f"/dashboards/{chain.board}"
+    await org.patch(
+        path, {"items": [chain.regions, chain.tidy, chain.revenue], "charts": {chain.regions: "bar"}}
+    )
+    await org.delete(f"/kpis/{chain.revenue}")
+
+    board = await org.get(path)
+
+    assert [tile["name"] for tile in board["tiles"]] == ["regions", "tidy"]
+    assert (board["missingTiles"], board["charts"]) == (1, {chain.regions: "bar"})
+    assert (await org.refused("PATCH", path, {"items": [chain.orders]})).code == "invalid_item"
+    assert (await org.refused("PATCH", path, {"items": ["kpi_none"]})).status == 404
