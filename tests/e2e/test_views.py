@@ -61,7 +61,7 @@ async def test_a_view_is_a_table_that_queries_and_other_views_can_read(org, orde
         "select '6ba7b810-9dad-11d1-80b4-00c04fd430c8'::uuid as a, '{\"k\": 1}'::json as b, map {'k': 1} as c",
         'select 1 as "a ""quoted"" name", 2 as "select", count(*) from orders',
         "select * from orders where id > 99",
-        "pivot orders on region using sum(amount) group by id order by id",
+        "from (pivot orders on region using sum(amount) group by id) order by id",
     ],
 )
 async def test_a_view_gives_exactly_what_its_query_gives(org, orders, sql):

@@ -29,6 +29,8 @@ def parse_query(sql: str) -> exp.Expr:
     if len(statements) != 1:
         raise Problem("invalid_sql", "Write exactly one query." if statements else "The query is empty.")
     query = statements[0]
+    if isinstance(query, (exp.Condition, exp.Alias)) and not isinstance(query, _QUERIES):
+        raise Problem("invalid_sql", "The SQL has a syntax error: a query starts with SELECT, WITH or FROM.")
     if not isinstance(query, _QUERIES) or query.find(*_WRITES):
         raise Problem("sql_not_allowed", "Only a query that reads, such as SELECT, can run here.")
     for table in query.find_all(exp.Table):

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 from lastgood.chassis.children import ChildDied, Children
 from lastgood.chassis.errors import Problem
 from lastgood.chassis.settings import MIB, Settings
-from lastgood.tables.columns import Column
+from lastgood.tables.columns import Column, ColumnType
 from lastgood.tables.inputs import SqlTask
 from lastgood.tables.reader import OpenTable
 
@@ -53,7 +53,7 @@ class Engine:
     async def one_value(self, sql: str, tables: Sequence[OpenTable]) -> tuple[Column, Any]:
         with self._task(sql, tables, self._settings.max_file_bytes) as task:
             answer = await self.children.run("one_value", task, seconds=self._settings.build_seconds)
-        return Column(**answer["column"]), answer["value"]
+        return Column(answer["column"]["name"], ColumnType(answer["column"]["type"])), answer["value"]
 
     @contextmanager
     def _task(self, sql: str, tables: Sequence[OpenTable], disk_bytes: int = 0) -> Iterator[SqlTask]:

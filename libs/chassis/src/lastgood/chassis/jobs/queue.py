@@ -68,14 +68,10 @@ class JobQueue:
         else:
             await self.add(tx, kind, organization_id=organization_id, asset_id=asset_id)
 
-    async def any_live(self, db: Reader, asset_ids: Collection[str], before: int | None = None) -> bool:
-        """Whether one of the assets has a job queued or running, with a number below `before` if that is given."""
-        live = jobs.select().where(jobs.c.asset_id.in_(asset_ids), jobs.c.status.in_(LIVE))
-        return bool(
-            await db.value(
-                sa.select(sa.exists(live if before is None else live.where(jobs.c.number < before)))
-            )
-        )
+    async def any_live(self, db: Reader, asset_ids: Collection[str], before: int | None = None) -> set[str]:
+        """Those of the assets that have a job queued or running, with a number below `before` if that is given."""
+        live = sa.select(jobs.c.asset_id).where(jobs.c.asset_id.in_(asset_ids), jobs.c.status.in_(LIVE))
+        return set(await db.values(live if before is None else live.where(jobs.c.number < before)))
 
     async def get(self, job_id: str, *, wait_seconds: float = 0) -> JobRecord:
         deadline = time.monotonic() + wait_seconds
