@@ -6,16 +6,18 @@ from collections.abc import Sequence
 from typing import Any
 
 _NO_TOKEN = {"create_token", "get_status"}
+_REFERENCE = re.compile(r'"#/components/schemas/([^"]+)"')
 
 
 def public_document(documents: Sequence[dict[str, Any]]) -> dict[str, Any]:
     paths: dict[str, dict[str, Any]] = {}
     schemas: dict[str, Any] = {}
     for document in documents:
-        public = {path: item for path, item in document["paths"].items() if path.startswith("/api/v1/")}
-        for path, item in public.items():
+        service = document["info"]["title"].split()[-1]
+        part = _without_clashes(_public_part(document), schemas, service.title())
+        schemas |= part["schemas"]
+        for path, item in part["paths"].items():
             paths.setdefault(path, {}).update(item)
-        _collect(public, document.get("components", {}).get("schemas", {}), schemas)
     for item in paths.values():
         for operation in item.values():
             operation["security"] = [] if operation["operationId"] in _NO_TOKEN else [{"token": []}]
@@ -36,11 +38,20 @@ def public_document(documents: Sequence[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def _collect(referring: Any, known: dict[str, Any], into: dict[str, Any]) -> None:
-    """Copy the schemas that are referred to, and so none of the internal API's."""
-    for name in set(re.findall(r'"#/components/schemas/([^"]+)"', json.dumps(referring))):
-        if name not in into:
-            into[name] = known[name]
-            _collect(known[name], known, into)
-        elif into[name] != known[name]:
-            raise ValueError(f"Two services describe different shapes as {name}")
+def _public_part(document: dict[str, Any]) -> dict[str, Any]:
+    """Its paths under /api/v1 and the schemas that they refer to, and so none of the internal API's."""
+    paths = {path: item for path, item in document["paths"].items() if path.startswith("/api/v1/")}
+    schemas: dict[str, Any] = {}
+    while missing := set(_REFERENCE.findall(json.dumps([paths, schemas]))) - set(schemas):
+        schemas |= {name: document["components"]["schemas"][name] for name in missing}
+    return {"paths": paths, "schemas": schemas}
+
+
+def _without_clashes(part: dict[str, Any], taken: dict[str, Any], prefix: str) -> dict[str, Any]:
+    """Services name their shapes without knowing each other's. The later of two gets its service's name."""
+    while name := next(
+        (name for name, shape in part["schemas"].items() if taken.get(name, shape) != shape), None
+    ):
+        part = json.loads(json.dumps(part).replace(f'/schemas/{name}"', f'/schemas/{prefix}{name}"'))
+        part["schemas"][prefix + name] = part["schemas"].pop(name) | {"title": prefix + name}
+    return part
