@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from lastgood.chassis.context import Context
 from lastgood.chassis.database import Reader, Transaction
 from lastgood.chassis.errors import Conflict
+from lastgood.chassis.ids import new_id
 from lastgood.chassis.jobs.records import Job
 from lastgood.chassis.shapes import Shape
 from lastgood.chassis.storage import idempotency_keys
@@ -35,8 +36,20 @@ class IdempotentWrite:
         if self.key:
             # Keyed, because a request may hold a password.
             self._digest = self._context.keys.digest("idempotency", self._route.encode() + b"\n" + content)
+            await self.check_again()
+
+    async def check_again(self) -> None:
+        if self._digest:
             async with self._context.db.read() as db:
                 await self._raise_if_done(db)
+
+    def asset_id(self, prefix: str) -> str:
+        """The same for a repeat, which then finds its own reservation in catalog and not a name that is taken."""
+        if not self._digest:
+            return new_id(prefix)
+        # A key is free again after a day, and must then give another id.
+        request = f"{self._context.clock():%F} {self._user_id} {self._digest} {self.key}"
+        return f"{prefix}_{self._context.keys.digest('asset id', request.encode())[:26]}"
 
     async def record(self, tx: Transaction, answer: A) -> A:
         """Store the answer in the write's own transaction. If a twin request got there first, roll back."""

@@ -1,15 +1,16 @@
 """What a route can ask for in its signature."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from sqlalchemy.exc import IntegrityError
 
 from lastgood.chassis.assets import AssetKind, ListQuestion
 from lastgood.chassis.context import Context
-from lastgood.chassis.errors import Forbidden, Unauthenticated
+from lastgood.chassis.errors import Forbidden, Problem, Unauthenticated
 from lastgood.chassis.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Identities, Person
 
@@ -71,11 +72,17 @@ async def _unchecked_write(
     person: Caller,
     context: Ctx,
     idempotency_key: Annotated[str | None, Header(max_length=255)] = None,
-) -> IdempotentWrite:
-    return IdempotentWrite(context, person.id, idempotency_key, f"{request.method} {request.url.path}")
+) -> AsyncIterator[IdempotentWrite]:
+    write = IdempotentWrite(context, person.id, idempotency_key, f"{request.method} {request.url.path}")
+    try:
+        yield write
+    except (Problem, IntegrityError):
+        # What was in its way may be its own twin, which committed a moment earlier.
+        await write.check_again()
+        raise
 
 
-StreamedOnce = Annotated[IdempotentWrite, Depends(_unchecked_write)]
+StreamedOnce = Annotated[IdempotentWrite, Depends(_unchecked_write, scope="function")]
 """For a route that reads its own body, and so calls `check` itself."""
 
 

@@ -14,7 +14,6 @@ from lastgood.chassis.database import Transaction
 from lastgood.chassis.errors import Forbidden, NotFound, Problem
 from lastgood.chassis.idempotency import AlreadyDone, IdempotentWrite
 from lastgood.chassis.identity import Person
-from lastgood.chassis.ids import new_id
 from lastgood.chassis.jobs.records import Job
 from lastgood.chassis.problems import invalid
 from lastgood.chassis.shapes import Body, Create, Name
@@ -55,7 +54,7 @@ class Sources:
         async with self._upload(request, once) as upload:
             form = _form(NewSourceForm, {"name": Path(upload.file_name).name.partition(".")[0]}, upload)
             access = await self._context.catalog.reserve(
-                person.id, new_id("src"), AssetKind.SOURCE, form.name, form.workspace_id
+                person.id, once.asset_id("src"), AssetKind.SOURCE, form.name, form.workspace_id
             )
             async with self._context.db.transaction() as tx:
                 await self._lifecycle.create(tx, access.asset, workbook_id=access.asset.id)
