@@ -62,10 +62,10 @@ class Platform:
         self._sent = {}
         self._unreceived = {}
         self._subscriptions = {}
-        self._http = InProcessTransport()
+        self.transport = InProcessTransport()
         self._embedded = modes.embedded(settings) if mode == "embedded" else None
         self._bus = self._mode().bus
-        self.http = httpx.AsyncClient(transport=self._http, base_url="http://web-svc")
+        self.http = httpx.AsyncClient(transport=self.transport, base_url="http://web-svc")
         self.first_admin = Api(self.http, FIRST_TOKEN, email=FIRST_EMAIL)
 
     async def start(self, *names):
@@ -75,15 +75,19 @@ class Platform:
                 await migrate(node.context.db, migrations_of(node.name))
         for node, stack in nodes:
             await node.start(stack)
-            self.nodes[node.name], self._stacks[node.name], self._http.apps[node.name] = node, stack, node.app
+            self.nodes[node.name], self._stacks[node.name], self.transport.apps[node.name] = (
+                node,
+                stack,
+                node.app,
+            )
 
     async def stop(self, *names):
         for name in names or list(self.nodes):
-            del self.nodes[name], self._http.apps[name]
+            del self.nodes[name], self.transport.apps[name]
             await self._stacks.pop(name).aclose()
 
     async def close(self):
-        await self._http.aclose()
+        await self.transport.aclose()
         await self.stop()
         await self._bus.close()
 
@@ -199,7 +203,7 @@ class Platform:
                     self._unreceived.setdefault(name, set()).add(event["id"])
 
     def _mode(self):
-        return replace(self._embedded or modes.cluster(self.settings), http=self._http)
+        return replace(self._embedded or modes.cluster(self.settings), http=self.transport)
 
     def _node(self, name):
         mode, stack = self._mode(), AsyncExitStack()

@@ -1,0 +1,64 @@
+"""The commands that work on a running installation."""
+
+import asyncio
+import json
+import subprocess
+
+import pytest
+
+from tests.support.api import PASSWORD
+from tests.support.files import AMBIGUOUS_DATES, IMAGE, ORDERS, SHORT_ORDERS
+from tools.cluster import LASTGOOD
+
+
+@pytest.fixture
+def lastgood(server, server_org, tmp_path):
+    """Runs the command in a folder of its own, as `server_org`."""
+    env = server.env | {"LASTGOOD_URL": server.url, "LASTGOOD_TOKEN": server_org.token}
+
+    def run(*arguments):
+        return asyncio.to_thread(
+            subprocess.run, [*LASTGOOD, *arguments], env=env, cwd=tmp_path, capture_output=True, text=True
+        )
+
+    return run
+
+
+async def test_upload_creates_a_source_and_then_replaces_its_file(lastgood, server_org, tmp_path):
+    (tmp_path / "orders.csv").write_text(SHORT_ORDERS)
+    (tmp_path / "april.csv").write_text(AMBIGUOUS_DATES)
+
+    created = await lastgood("upload", "orders.csv", "--strict", "--json")
+    replaced = await lastgood("upload", "april.csv", "--source=Orders", "--date-order=dmy", "--strict")
+
+    assert (created.returncode, json.loads(created.stdout)["result"]["rowsKeptAside"]) == (3, 2)
+    assert (replaced.returncode, replaced.stderr) == (0, "")
+    assert [(each["name"], each["version"]) for each in await server_org.items("/sources")] == [("orders", 2)]
+    assert await server_org.rows("select min(due) from orders") == [["2026-02-01"]]
+
+
+async def test_upload_says_in_one_line_why_nothing_was_loaded(lastgood, server_org, tmp_path):
+    (tmp_path / "logo.png").write_bytes(IMAGE)
+    (tmp_path / "orders.csv").write_text(ORDERS)
+
+    for arguments, cause in (
+        (["logo.png"], "image"),
+        (["missing.csv"], "Can't read missing.csv"),
+        (["orders.csv", "--token=wrong"], "token isn't valid"),
+    ):
+        done = await lastgood("upload", *arguments)
+        [line] = done.stderr.splitlines()
+        assert (done.returncode, cause in line) == (1, True), line
+
+    assert await server_org.items("/sources") == []
+
+
+async def test_reset_password_lets_in_someone_who_is_locked_out(lastgood, server_org):
+    def attempt(password):
+        return server_org.send("POST", "/tokens", {"email": server_org.email, "password": password})
+
+    assert [(await attempt("a guess")).status_code for _ in range(6)][-1] == 429
+
+    done = await lastgood("reset-password", server_org.email)
+
+    assert [(await attempt(each)).status_code for each in (PASSWORD, done.stdout.split()[-1])] == [401, 201]

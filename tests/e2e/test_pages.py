@@ -1,0 +1,179 @@
+"""What holds for every page, and for signing in."""
+
+import re
+
+import pytest
+
+from tests.support.api import PASSWORD, form
+from tests.support.files import IMAGE, ORDERS, SHORT_ORDERS, workbook
+from tests.support.visitor import Visitor, signed_in
+from tests.support.waiting import eventually
+
+HTML = "\"'><marquee onstart=x>"
+
+
+async def test_every_page_keeps_html_as_text_and_needs_nothing_inline_or_from_elsewhere(platform, org):
+    quoted = '"' + HTML.replace('"', '""') + '"'
+    content = f"{quoted},due\n" + f"{quoted},01/02/2026\n" * 9 + f"{quoted}\n"
+    job = await org.post(
+        "/sources", **form(content, {"types": {HTML + "!": "text"}}, f"{HTML}.csv", name=HTML), wait=120
+    )
+    await org.source("book", workbook(**{HTML: [["id"], [1]]}))
+    await org.replace(job["assetId"], IMAGE)
+    await org.patch(f"/users/{org.id}", {"name": HTML})
+    await org.post("/me/tokens", {"name": HTML})
+    workspace = await org.post("/workspaces", {"name": HTML})
+    await org.grant(job["assetId"], workspace["id"], row_filter=f"{quoted} <> ''")
+    visitor = await signed_in(platform, org)
+
+    pages = await visitor.crawl()
+
+    assert {path: page.status for path, page in pages.items() if page.status != 200} == {}
+    assert HTML in pages[f"/sources/{job['assetId']}/quality"].text
+    echoes = [
+        await visitor.open(f"/library?search={HTML}"),
+        await visitor.open(f"/login?next={HTML}"),
+        await visitor.submit("/query", sql=f"select '</textarea>', {quoted} from {quoted}"),
+        await visitor.submit("/query", sql=f"select {quoted}"),
+        await visitor.submit("/settings/workspaces", name=HTML),
+        await visitor.submit(
+            "/settings/people", name=HTML, email=f"x{org.email}", password=PASSWORD, role="member"
+        ),
+    ]
+    for page in (*pages.values(), *echoes):
+        policy = page.headers["content-security-policy"]
+        assert (
+            "default-src 'none'" in policy and "unsafe" not in policy and "frame-ancestors 'none'" in policy
+        )
+        assert (page.headers["x-content-type-options"], page.headers["cache-control"]) == (
+            "nosniff",
+            "no-store",
+        )
+        assert not page.all("marquee") and not page.all("style"), page.path
+        assert all(re.fullmatch("/static/.*", script.get("src", "")) for script in page.all("script")), (
+            page.path
+        )
+        inline = [name for _, each in page.elements for name in each if re.fullmatch("style|on.*", name)]
+        assert inline == [], page.path
+
+
+@pytest.mark.parametrize("role", ["member", "viewer"])
+async def test_no_link_leads_a_reader_to_a_refusal(platform, org, role):
+    ada = await org.person("Ada", role)
+    await org.grant(await org.source("orders", SHORT_ORDERS), ada, row_filter="id < 3")
+    await org.patch(f"/roles/{role}", {"downloadTables": False})
+
+    pages = await (await signed_in(platform, ada)).crawl()
+
+    assert {path: page.status for path, page in pages.items() if page.status != 200} == {}
+
+
+async def test_every_form_needs_the_csrf_token_of_its_own_session(platform, org):
+    source = await org.source("orders", ORDERS)
+    await org.grant(source, await org.person("Ada"))
+    visitor, another = await signed_in(platform, org), await signed_in(platform, org)
+    forms = [each for page in (await visitor.crawl()).values() for each in page.all("form")]
+    actions = {each["action"].partition("?")[0] for each in forms if each.get("method") == "post"}
+    assert {"/logout", "/sources", f"/sources/{source}/delete"} <= actions
+
+    for action in (*actions, "/login"):
+        for token in ("", another.csrf):
+            answer = await visitor.http.post(action, data={"csrf": token})
+            assert (answer.status_code, "This form has expired" in answer.text) == (403, True), action
+
+
+async def test_a_session_is_for_pages_and_a_token_for_the_api(platform, org):
+    visitor, stranger = Visitor(platform), Visitor(platform)
+    cookie = (await visitor.sign_in(org.email)).headers["set-cookie"].lower()
+    session = {"authorization": f"Bearer {visitor.http.cookies['lastgood_session']}"}
+    stranger.http.cookies["lastgood_session"] = org.token
+
+    assert "httponly" in cookie and "samesite=lax" in cookie
+    assert (await visitor.http.get("/api/v1/me")).status_code == 401
+    assert (await visitor.http.get("/api/v1/me", headers=session)).status_code == 401
+    assert (await stranger.open("/audit")).path == "/login?next=/audit"
+
+
+async def test_a_session_ends_on_signing_out_with_a_new_password_and_with_time(platform, org):
+    first, second = await signed_in(platform, org), await signed_in(platform, org)
+    copied = dict(first.http.cookies)
+    await first.submit("/logout")
+    first.http.cookies = copied
+    assert [(await each.open("/")).path for each in (first, second)] == ["/login", "/"]
+
+    await org.patch(f"/users/{org.id}", {"password": PASSWORD, "currentPassword": PASSWORD})
+    assert (await second.open("/")).path == "/login"
+
+    third = await signed_in(platform, org)
+    await platform.advance(hours=12, seconds=1)
+    assert (await third.open("/")).path == "/login"
+
+
+async def test_five_wrong_passwords_close_sign_in_for_a_quarter_of_an_hour(platform, org):
+    visitor, ada = Visitor(platform), await org.person("Ada")
+
+    guesses = [(await visitor.sign_in(org.email.upper(), "a guess")).status_code for _ in range(6)]
+
+    assert guesses == [401] * 5 + [429]
+    assert (await visitor.sign_in(org.email)).status_code == 429
+    assert (await org.refused("POST", "/tokens", {"email": org.email, "password": PASSWORD})).status == 429
+    assert (await visitor.sign_in(ada.email)).is_redirect
+    await platform.advance(minutes=15, seconds=1)
+    assert (await visitor.sign_in(org.email)).is_redirect
+
+
+async def test_a_refused_sign_in_does_not_tell_whether_the_person_exists(org):
+    known, unknown = [
+        await org.refused("POST", "/tokens", {"email": email, "password": "a guess"})
+        for email in (org.email, f"nobody.{org.email}")
+    ]
+
+    assert (known.status, known) == (401, unknown)
+
+
+async def test_signing_in_leads_on_only_to_a_page_of_our_own(platform, org):
+    visitor = Visitor(platform)
+
+    async def led_to(next):
+        return (await visitor.sign_in(org.email, next=next)).headers["location"]
+
+    assert await led_to("/library?search=a%20b") == "/library?search=a%20b"
+    for elsewhere in (
+        "https://example.com",
+        "//example.com",
+        "/\\example.com",
+        "/\t/example.com",
+        "javascript:1",
+    ):
+        assert await led_to(elsewhere) == "/"
+
+
+async def test_a_file_is_uploaded_without_any_script(platform, org):
+    visitor = await signed_in(platform, org)
+
+    await visitor.submit("/sources", {"file": ("orders.csv", SHORT_ORDERS.encode())}, name="", options="{}")
+
+    [source] = await org.items("/sources")
+    await eventually(lambda: org.items("/audit"))
+    assert "Rows short of file" in (await visitor.open(f"/jobs/{source['lastJob']['id']}")).text
+
+
+async def test_a_page_says_which_panel_is_missing_and_shows_the_rest(platform, org):
+    source = await org.source("orders", SHORT_ORDERS)
+    visitor = await signed_in(platform, org)
+
+    async with platform.down("view"):
+        page = await visitor.open(f"/sources/{source}")
+        status = await org.get("/status")
+    assert (page.status, "The preview can't be shown" in page.text, "Rows short of file" in page.text) == (
+        200,
+        True,
+        True,
+    )
+    assert (status["ready"], status["services"]["view"]["ready"]) == (False, False)
+
+    async with platform.down("ingest"):
+        pages = [await visitor.open(path) for path in ("/", "/library", "/audit", "/query")]
+    for page in pages:
+        assert (page.status, "can't be shown" in page.text) == (200, True), page.path
+        assert not re.search("Nothing needs attention|No notes|No sources yet", page.text)
