@@ -10,9 +10,12 @@ import asyncio
 import os
 import re
 import shutil
+import ssl
 import subprocess
 from pathlib import Path
 
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, pkcs12
 from filelock import FileLock
 from platformdirs import user_cache_path
 
@@ -56,6 +59,10 @@ def kafka_jars() -> Path:
             (folder / "pom.xml").write_text(_pom(), "utf-8")
             maven = Path(shutil.which("mvn") or _from_conda("openjdk=21", "maven") / "bin" / "mvn")
             copy = ["dependency:copy-dependencies", "-DoutputDirectory=jars", "-DincludeScope=runtime"]
+            # Java ignores HOME, and Maven's own default fails for an account that has no home folder.
+            copy.append(f"-Dmaven.repo.local={CACHE / 'maven'}")
+            if java().is_relative_to(CACHE):
+                copy += _trust_as_the_system_does(folder / "trusted.p12")
             path = os.pathsep.join((str(java().parent), os.environ["PATH"]))
             subprocess.run(
                 [maven, "--batch-mode", "--quiet", *copy],
@@ -80,6 +87,17 @@ def chromium() -> Path:
     if found := _installed_chromium():
         return Path(found)
     raise SystemExit("The browser tests need Chromium. Install it, or set CHROMIUM to its path.")
+
+
+def _trust_as_the_system_does(store: Path) -> list[str]:
+    """A fetched JDK knows only its own certificate authorities, and so not those of a company's proxy."""
+    bundle = ssl.get_default_verify_paths().cafile
+    if bundle is None:
+        return []
+    authorities = x509.load_pem_x509_certificates(Path(bundle).read_bytes())
+    entries = [pkcs12.PKCS12Certificate(each, str(n).encode()) for n, each in enumerate(authorities)]
+    store.write_bytes(pkcs12.serialize_java_truststore(entries, BestAvailableEncryption(b"public")))
+    return [f"-Djavax.net.ssl.trustStore={store}", "-Djavax.net.ssl.trustStorePassword=public"]
 
 
 def _installed_chromium() -> str | None:

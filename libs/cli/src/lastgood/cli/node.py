@@ -49,6 +49,7 @@ class Node:
             *(self._own_loops(self.context) if isinstance(self.context, Context) else ()),
         ]
         self._tasks: list[asyncio.Task[None]] = []
+        self._probe: asyncio.Task[bool] | None = None
 
     async def start(self, cleanup: AsyncExitStack) -> None:
         for children in self.service.children:
@@ -88,9 +89,17 @@ class Node:
     async def _checks(self) -> dict[str, bool]:
         if not isinstance(self.context, Context):
             return {}
-        database = False
-        with suppress(Exception):
-            async with asyncio.timeout(2), self.context.db.read() as db:
-                database = bool(await db.value(sa.select(1)))
+        # A slow probe is left to finish: cancelling it while it connects would leak the connection.
+        if self._probe is None or self._probe.done():
+            self._probe = asyncio.create_task(_answers(self.context.db))
+        done, _ = await asyncio.wait([self._probe], timeout=2)
+        database = any(probe.result() for probe in done)
         alive = bool(self._tasks) and not any(task.done() for task in self._tasks)
         return {"database": database, "bus": await self._bus.is_ready(), "loops": alive}
+
+
+async def _answers(database: Database) -> bool:
+    with suppress(Exception):
+        async with asyncio.timeout(30), database.read() as db:
+            return bool(await db.value(sa.select(1)))
+    return False
