@@ -14,15 +14,17 @@ async def none_due(node):
     parts = node.app.state.parts
     # Reminders first: one that is settled between the two looks has become a delivery.
     async with node.context.db.read() as db:
-        needs = {notice.asset.kind.service for notice in await parts[Reminders].due(db)}
+        reminders = await parts[Reminders].due(db)
         due = await db.all(deliveries.select().where(parts[DeliveryQueue].due()))
-    needs |= {"catalog" if row.channel == "email" else None for row in due}
-    return not any([service is None or await _is_up(node, service) for service in needs])
+    needs = {("catalog", notice.asset.kind.service) for notice in reminders}
+    needs |= {("catalog",) if row.channel == "email" else () for row in due}
+    return not any([await _are_up(node, services) for services in needs])
 
 
-async def _is_up(node, service):
+async def _are_up(node, services):
     try:
-        await node.context.peers.call(service, "GET", "/internal/openapi.json")
+        for service in services:
+            await (await node.context.peers.send(service, "GET", "/internal")).aclose()
     except Unavailable:
         return False
     return True

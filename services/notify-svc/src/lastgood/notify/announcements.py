@@ -1,43 +1,21 @@
 """The job that turns an asset's waiting notices into cards and deliveries. It waits while catalog is down."""
 
-import asyncio
-from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass
 from datetime import timedelta
 
 import sqlalchemy as sa
 
-from lastgood.chassis.assets import Asset, Contact
 from lastgood.chassis.context import Context
 from lastgood.chassis.database import Transaction
 from lastgood.chassis.jobs.worker import Attempt
-from lastgood.notify.audience import Verdict, may_know, repeated, verdict
+from lastgood.notify.audience import Verdict, repeated
 from lastgood.notify.delivery.dispatch import Dispatch
-from lastgood.notify.kinds.kind import Affected
 from lastgood.notify.notices import Ending, Notice, Reminder, Status, find, get
+from lastgood.notify.plans import Plan, plans_for
 from lastgood.notify.storage import decisions, notices
 
 ANNOUNCE = "announce"
 
 _WAITING = notices.c.status == Status.WAITING
-
-
-@dataclass(frozen=True)
-class Candidate:
-    user_id: str
-    contact: Contact | None
-    ties: list[str]
-    allowed: bool
-
-
-@dataclass(frozen=True)
-class Plan:
-    """What catalog said about one notice."""
-
-    asset: Asset
-    affected: list[Affected]
-    candidates: list[Candidate]
 
 
 class Announcements:
@@ -53,17 +31,12 @@ class Announcements:
         )
         async with self._context.db.read() as db:
             waiting = await find(db, query)
-        graph = {each.id: each for each in (await self._context.catalog.downstream(job.asset_id)).assets}
-        asset = graph.pop(job.asset_id, None)
-        downstream = sorted(graph.values(), key=lambda each: each.name.casefold())
-        plans = {
-            notice.id: await self._plan(notice, asset, downstream) if asset else None for notice in waiting
-        }
+        plans = await plans_for(self._context.catalog, job.asset_id, waiting)
         async with self._context.db.transaction() as tx:
             await self._context.jobs.finish(tx, job, {})
-            for notice_id, plan in plans.items():
+            for notice in waiting:
                 # Read again under the asset's lock: it may have ended while catalog was asked.
-                await self._decide(tx, await get(tx, notice_id), plan)
+                await self._decide(tx, await get(tx, notice.id), plans.get(notice.id))
 
     async def resume(self) -> None:
         """A job that crashed too often or was stopped must not leave its notice untold for good."""
@@ -77,28 +50,6 @@ class Announcements:
                     tx, ANNOUNCE, organization_id=waiting[asset_id], asset_id=asset_id
                 )
 
-    async def _plan(self, notice: Notice, asset: Asset, downstream: list[Asset]) -> Plan:
-        matter = notice.matter
-        affected = matter.affected(downstream)
-        affected_ids = [each.id for each in affected]
-        ties: dict[str, dict[str, None]] = defaultdict(dict)
-        for tie in matter.audience(asset, downstream):
-            ties[tie.user_id][tie.reason] = None
-
-        async def allowed(user_id: str) -> bool:
-            asked = [asset.id] if matter.needs_asset else [asset.id, *affected_ids]
-            openable: Collection[str] = await self._context.catalog.accesses(user_id, asked)
-            return may_know(notice.rules, asset.id, affected_ids, openable)
-
-        contacts, answers = await asyncio.gather(
-            self._context.catalog.contacts(ties), asyncio.gather(*map(allowed, ties))
-        )
-        candidates = [
-            Candidate(user_id, contacts.get(user_id), list(ties[user_id]), answer)
-            for user_id, answer in zip(ties, answers, strict=True)
-        ]
-        return Plan(asset, affected, candidates)
-
     async def _decide(self, tx: Transaction, notice: Notice, plan: Plan | None) -> None:
         decide = notices.update().where(notices.c.id == notice.id).values(decided_at=self._context.clock())
         if plan is None or notice.ending is Ending.DELETED:
@@ -109,9 +60,9 @@ class Announcements:
         decide = decide.values(
             status=Status.QUIET if repeat_of else Status.ANNOUNCED,
             repeat_of=repeat_of,
-            asset=plan.asset.model_dump(mode="json"),
-            affected=[each.model_dump(mode="json", exclude_none=True) for each in plan.affected],
             reminder=reminder if notice.rules.reminds and not repeat_of else None,
+            asset=plan.asset.model_dump(mode="json"),
+            affected=plan.stored_affected,
         )
         [notice] = await find(tx, decide.returning(notices))
         rows = [
@@ -119,7 +70,7 @@ class Announcements:
                 "notice_id": notice.id,
                 "user_id": each.user_id,
                 "ties": each.ties,
-                "verdict": verdict(each.contact, allowed=each.allowed, is_repeat=bool(repeat_of)),
+                "verdict": each.verdict(is_repeat=bool(repeat_of)),
             }
             for each in plan.candidates
         ]

@@ -16,6 +16,7 @@ from lastgood.notify.audience import Verdict
 from lastgood.notify.delivery.dispatch import Dispatch
 from lastgood.notify.incidents import Incidents
 from lastgood.notify.notices import Notice, Reminder, find
+from lastgood.notify.plans import Plan, plans_for
 from lastgood.notify.storage import decisions, notices
 
 log = logging.getLogger(__name__)
@@ -57,27 +58,46 @@ class Reminders:
         for service, ids in by_service(notice.asset for notice in due if notice.asset).items():
             try:
                 episodes = await self._context.peers.ask(service, "/episodes", AssetIds(ids=ids), Episodes)
-            except Unavailable:
-                log.debug("%d reminders wait for the %s service", len(ids), service)
-                continue
-            for notice in due:
-                if notice.asset_id in ids:
-                    await self._settle(notice, standing(notice.episode, episodes.found.get(notice.asset_id)))
+                for notice in due:
+                    if notice.asset_id in ids:
+                        await self._settle(
+                            notice, standing(notice.episode, episodes.found.get(notice.asset_id))
+                        )
+            except Unavailable as outage:
+                log.debug("Reminders about the %s service's assets wait: %s", service, outage)
 
     async def _settle(self, notice: Notice, found: Standing) -> None:
+        plans = {}
+        if found is Standing.STILL_FAILING:
+            plans = await plans_for(self._context.catalog, notice.asset_id, [notice])
         async with self._context.db.transaction() as tx:
-            match found:
-                case Standing.STILL_FAILING:
-                    await self._remind(tx, notice)
-                case Standing.RECOVERED:
-                    await self._incidents.recover(tx, notice.asset_id, notice.kind, notice.episode)
-                case Standing.DELETED:
-                    await self._incidents.bury(tx, notice.asset_id)
+            if plans:
+                await self._remind(tx, notice, plans[notice.id])
+            elif found is Standing.RECOVERED:
+                await self._incidents.recover(tx, notice.asset_id, notice.kind, notice.episode)
+            else:
+                await self._incidents.bury(tx, notice.asset_id)
 
-    async def _remind(self, tx: Transaction, notice: Notice) -> None:
+    async def _remind(self, tx: Transaction, notice: Notice, plan: Plan) -> None:
+        """It goes to all who were told, and to whoever has come to own the trouble since."""
         await tx.lock(notice.asset_id)
         # Another replica, or the recovery, may have got here first.
         claim = notices.update().filter_by(id=notice.id, reminder=Reminder.WAITING)
-        if await tx.run(claim.values(reminder=Reminder.SENT, reminded_at=self._context.clock())):
-            told = sa.select(decisions.c.user_id).filter_by(notice_id=notice.id, verdict=Verdict.TOLD)
-            await self._dispatch.reminded(tx, notice, await tx.values(told))
+        if not await tx.run(
+            claim.values(
+                reminder=Reminder.SENT, reminded_at=self._context.clock(), affected=plan.stored_affected
+            )
+        ):
+            return
+        told = set(
+            await tx.values(
+                sa.select(decisions.c.user_id).filter_by(notice_id=notice.id, verdict=Verdict.TOLD)
+            )
+        )
+        for each in plan.candidates:
+            if each.user_id not in told and each.verdict() is Verdict.TOLD:
+                await tx.upsert(
+                    decisions, notice_id=notice.id, user_id=each.user_id, verdict=Verdict.TOLD, ties=each.ties
+                )
+                told.add(each.user_id)
+        await self._dispatch.reminded(tx, notice, told)

@@ -1,0 +1,244 @@
+"""Repeated and reordered events, replicas and outages change nothing that people receive."""
+
+from collections import Counter
+from datetime import timedelta
+from itertools import permutations
+
+import pytest
+
+from lastgood.events.contracts import AssetDeleted, SchemaBreaking, ViewRebuildFailed, ViewRebuilt
+from lastgood.events.storage import received_events
+from tests.support.endpoint import Endpoint
+from tests.support.notices import CELL, FAILED, Revenue, text_of, titles
+from tests.support.waiting import eventually
+
+
+class Reports:
+    """Events about an asset, as its service would raise them."""
+
+    def __init__(self, platform, asset_id):
+        self.platform = platform
+        organization_id = platform.events(asset_id)[0]["data"]["organizationId"]
+        self.about = {
+            "organization_id": organization_id,
+            "asset_id": asset_id,
+            "kind": "view",
+            "job_id": "job",
+        }
+
+    def failed(self, episode, sequence, cause="it broke"):
+        times = dict.fromkeys(("failed_at", "last_good_at", "data_as_of"), self.platform.clock())
+        return self._raised(
+            ViewRebuildFailed, episode=episode, sequence=sequence, code="x", cause=cause, **times
+        )
+
+    def rebuilt(self, episode, sequence):
+        return self._raised(ViewRebuilt, episode=episode, sequence=sequence, version=sequence)
+
+    def deleted(self):
+        return self._raised(AssetDeleted)
+
+    def lost_a_column(self, version, at):
+        lists = {"removed": ["amount"], "added": [], "retyped": [], "rename_guesses": [], "uses": []}
+        return self._raised(
+            SchemaBreaking,
+            change_id="c",
+            version=version,
+            changed_at=at,
+            requested_by=None,
+            fingerprint="f",
+            **lists,
+        )
+
+    def _raised(self, kind, **fields):
+        return self.platform.envelope(kind(**self.about, **fields))
+
+
+async def views(platform, org, count):
+    await org.source("orders", "id\n1\n")
+    made = [await org.view(f"view_{number}", "select id from orders") for number in range(count)]
+    await platform.settle()
+    return [Reports(platform, each) for each in made]
+
+
+async def test_fail_recover_fail_gives_the_same_notices_in_every_order_and_twice_over(platform, org, mailbox):
+    orders = list(permutations(range(3)))
+    histories = [
+        [view.failed(1, 11, "of the first"), view.rebuilt(1, 12), view.failed(2, 13, "of the second")]
+        for view in await views(platform, org, len(orders))
+    ]
+    async with Endpoint().subscribed(org) as hook:
+        for step in range(3):
+            await platform.deliver(
+                *(history[order[step]] for history, order in zip(histories, orders, strict=True))
+            )
+            await platform.settle()
+        for history in histories:
+            await platform.deliver(*history, *(event | {"id": f"{event['id']}_again"} for event in history))
+        await platform.settle()
+
+    failed = [f"view_{number} could not be rebuilt" for number in range(len(orders))]
+    cards = await org.items("/inbox")
+    assert sorted(card["title"] for card in cards) == failed
+    assert all("because of the second" in card["body"] for card in cards)
+    assert sorted(mailbox.subjects(org)) == sorted(failed * 2)
+    heard = {}
+    for message in hook.messages:
+        heard.setdefault(message["data"]["noticeId"], []).append(message["type"])
+    assert Counter(map(tuple, heard.values())) == {
+        ("pipeline.failure", "pipeline.recovered"): len(orders),
+        ("pipeline.failure",): len(orders),
+    }
+
+
+async def test_of_two_reports_of_one_failure_the_card_shows_the_later_in_either_order(platform, org):
+    for view, step in zip(await views(platform, org, 2), (1, -1), strict=True):
+        await platform.deliver(*[view.failed(1, 11, "of the old"), view.failed(1, 12, "of the new")][::step])
+    await platform.settle()
+    assert ["of the new" in card["body"] for card in await org.items("/inbox")] == [True, True]
+
+
+async def test_a_failure_heard_of_after_the_deletion_tells_nobody(platform, org, mailbox):
+    [view] = await views(platform, org, 1)
+    await platform.deliver(view.deleted(), view.failed(1, 11))
+    await platform.settle()
+    assert await org.items("/notices") == mailbox.to(org) == []
+
+
+async def test_a_column_change_and_its_repeats_give_one_notice_in_every_order(platform, org, mailbox):
+    orders = list(permutations(range(3)))
+    sources = [await org.source(f"orders_{number}", "id\n1\n") for number in range(len(orders))]
+    await platform.settle()
+    start = platform.clock()
+    for days in zip(*orders, strict=True):
+        for source, day in zip(sources, days, strict=True):
+            await platform.deliver(
+                Reports(platform, source).lost_a_column(2 + day, start + timedelta(days=3 * day))
+            )
+        await platform.settle()
+    assert sorted(card["assetId"] for card in await org.items("/inbox")) == sorted(sources)
+    assert len(mailbox.to(org)) == len(sources)
+
+
+async def test_two_replicas_send_each_notice_reminder_and_recovery_once(platform, org, mailbox):
+    revenue = await Revenue.of(platform, org)
+    names = ["revenue", *(f"copy_{number}" for number in range(5))]
+    for name in names[1:]:
+        await org.view(name, "select cast(amount as integer) as amount from orders")
+    async with Endpoint().subscribed(org) as hook, platform.replica("notify"):
+        await revenue.fail()
+        await platform.advance(days=1)
+        await revenue.mend()
+
+    failed = [f"{name} could not be rebuilt" for name in names]
+    assert sorted(mailbox.subjects(org)) == sorted(failed + [f"Still failing: {each}" for each in failed])
+    assert sorted(title for _, title in hook.heard) == sorted(
+        failed + [f"{name} was rebuilt" for name in names]
+    )
+
+
+async def test_with_notify_down_loads_go_on_and_each_notice_arrives_afterwards(platform, org, mailbox):
+    revenue = await Revenue.of(platform, org)
+    async with Endpoint().subscribed(org) as hook:
+        async with platform.down("notify"):
+            await revenue.fail()
+            await revenue.mend()
+            await revenue.fail()
+            assert (await org.refused("GET", "/inbox")).status == 503
+        await platform.settle()
+
+    assert await titles(org) == [FAILED]
+    assert mailbox.subjects(org) == [FAILED, FAILED]
+    assert sum("This is already over: revenue was rebuilt." in text_of(each) for each in mailbox.to(org)) == 1
+    assert sorted(kind for kind, _ in hook.heard) == [
+        "pipeline.failure",
+        "pipeline.failure",
+        "pipeline.recovered",
+    ]
+
+
+async def test_with_catalog_down_nobody_is_told_until_rights_can_be_checked(platform, org, mailbox):
+    [view] = await views(platform, org, 1)
+    context, asset_id = platform.nodes["notify"].context, view.about["asset_id"]
+
+    async def tried_twice():
+        return any(job.attempt >= 2 for job in await context.jobs.history(asset_id, None, 1))
+
+    async with platform.down("catalog"):
+        await platform.deliver(view.failed(1, 11))
+        await eventually(tried_twice)
+        assert (await org.refused("GET", "/inbox")).status == 503
+        assert mailbox.to(org) == []
+    await platform.settle()
+    assert await titles(org) == mailbox.subjects(org) == ["view_0 could not be rebuilt"]
+
+
+async def test_a_queued_email_and_a_reminder_wait_for_catalog_at_the_cost_of_no_attempt(
+    platform, org, mailbox
+):
+    revenue = await Revenue.of(platform, org)
+    async with mailbox.down():
+        await revenue.fail()
+        await platform.stop("catalog")
+    try:
+        await platform.advance(days=1)
+        assert mailbox.to(org) == []
+    finally:
+        await platform.start("catalog")
+    await platform.settle()
+    assert mailbox.subjects(org) == [FAILED, f"Still failing: {FAILED}"]
+    details = {
+        each["detail"].partition(":")[0]
+        for delivery in await org.items("/deliveries")
+        for each in delivery["attempts"]
+    }
+    assert details == {"The connection to the mail server failed", "The mail server accepted it."}
+
+
+async def test_with_kafka_down_loads_go_on_and_the_notice_arrives_afterwards(platform, org, mailbox):
+    if platform.mode == "embedded":
+        pytest.skip("Embedded mode has no Kafka")
+    revenue = await Revenue.of(platform, org)
+    async with platform.kafka_down():
+        assert (await org.replace(revenue.source, f"id,amount\n1,{CELL}\n"))["status"] == "completed"
+        assert (await org.post(f"/views/{revenue.view}/rebuild", wait=120))["status"] == "failed"
+        assert await titles(org) == []
+    await platform.settle()
+    assert await titles(org) == mailbox.subjects(org) == [FAILED]
+
+
+async def test_a_reminder_waits_for_the_owner_whose_word_beats_a_lost_recovery(platform, org, mailbox):
+    [view] = await views(platform, org, 1)
+    await platform.deliver(view.failed(1, 11))
+    await platform.settle()
+    async with platform.down("view"):
+        await platform.advance(days=1)
+    assert len(mailbox.to(org)) == 1
+    await platform.settle()
+    assert len(mailbox.to(org)) == 1
+    assert await titles(org) == []
+
+
+async def test_a_poison_event_is_parked_and_blocks_no_other_asset(platform, org):
+    poisoned, healthy = await views(platform, org, 2)
+    poison = poisoned.failed(1, 11)
+    poison["data"]["episode"] = "many"
+    await platform.deliver(poison, healthy.failed(1, 11))
+    await platform.settle()
+
+    assert await titles(org) == ["view_1 could not be rebuilt"]
+    async with platform.nodes["notify"].context.db.read() as db:
+        assert (await db.one(received_events.select().filter_by(id=poison["id"]))).state == "parked"
+
+
+async def test_a_notice_whose_job_was_lost_is_announced_all_the_same(platform, org):
+    [view] = await views(platform, org, 1)
+    context, asset_id = platform.nodes["notify"].context, view.about["asset_id"]
+    async with platform.down("catalog"):
+        await platform.deliver(view.failed(1, 11))
+        [job] = await eventually(lambda: context.jobs.history(asset_id, None, 1))
+        async with context.db.transaction() as tx:
+            await context.jobs.stop(tx, job)
+    await platform.settle()
+    await eventually(lambda: titles(org))
+    assert await titles(org) == ["view_0 could not be rebuilt"]
