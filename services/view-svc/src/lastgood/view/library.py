@@ -56,6 +56,7 @@ class PastBuild(Shape):
     data_as_of: datetime
     row_count: int
     value: Any = None
+    value_type: ColumnType | None = None
     sql: str | None = None
 
 
@@ -149,6 +150,7 @@ def past_build(version: Version, *, with_sql: bool = False) -> PastBuild:
         data_as_of=version.data_as_of,
         row_count=version.row_count,
         value=version.details.get("value"),
+        value_type=version.columns[0].type if "value" in version.details else None,
         sql=version.details["sql"] if with_sql else None,
     )
 

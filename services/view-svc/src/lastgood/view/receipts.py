@@ -52,7 +52,7 @@ class Receipts:
             self._context.catalog.accesses(person.id, {origin.id for origin in provenance.origins}),
         )
         found = trust.findings(provenance, standings, unreachable, self._context.clock())
-        return _receipt(provenance, provenance.data_as_of, trust.judge(found, _names(openable)), openable)
+        return _receipt(provenance, provenance.data_as_of, trust.judge(found, openable), openable)
 
     async def for_assets(
         self, person: Person, assets: Collection[Asset], current: Mapping[str, Version]
@@ -69,18 +69,18 @@ class Receipts:
                 {reliance for each in whole.values() for reliance in each.reliances}
             ),
         )
-        names, now, receipts = _names(openable), self._context.clock(), {}
+        now, receipts = self._context.clock(), {}
         for asset in assets:
             if version := current.get(asset.id):
                 found = trust.findings(whole[asset.id], standings, unreachable, now)
                 if not lapsed.isdisjoint(version.provenance.reliances):
                     found.insert(0, Finding("withheld", asset.id))
                 receipts[asset.id] = _receipt(
-                    version.provenance, version.data_as_of, trust.judge(found, names), openable
+                    version.provenance, version.data_as_of, trust.judge(found, openable), openable
                 )
             else:
                 receipts[asset.id] = _receipt(
-                    Provenance(), None, trust.judge([Finding("not_built", asset.id)], names), {}
+                    Provenance(), None, trust.judge([Finding("not_built", asset.id)], openable), {}
                 )
         return receipts
 
@@ -99,10 +99,6 @@ class Receipts:
 def _with_itself(asset: Asset, version: Version) -> Provenance:
     itself = Origin(id=asset.id, kind=asset.kind, version=version.version)
     return version.provenance.model_copy(update={"origins": [itself, *version.provenance.origins]})
-
-
-def _names(openable: Mapping[str, Access]) -> dict[str, str]:
-    return {asset_id: access.asset.name for asset_id, access in openable.items()}
 
 
 def _receipt(

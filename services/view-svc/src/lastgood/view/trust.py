@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
+from lastgood.chassis.assets import Access
 from lastgood.chassis.owners import Standing
 from lastgood.chassis.shapes import Shape
 from lastgood.tables.provenance import Provenance
@@ -63,8 +64,9 @@ class Cause(Shape):
     code: str
     state: State
     asset_id: str | None
-    """Where the trouble lies. Null, like the name, for an asset that you can't open."""
+    """Where the trouble lies. Null, like its name and its path, for an asset that you can't open."""
     asset_name: str | None
+    asset_path: str | None
     rows: int | None
     message: str
 
@@ -95,9 +97,8 @@ def findings(
     return [*troubles, *lags, *(Finding(flaw.code, flaw.asset_id, flaw.rows) for flaw in provenance.flaws)]
 
 
-def judge(found: Iterable[Finding], names: Mapping[str, str]) -> Trust:
-    """`names` holds only the assets that the reader can open."""
-    return combined(_cause(each, names.get(each.asset_id)) for each in dict.fromkeys(found))
+def judge(found: Iterable[Finding], openable: Mapping[str, Access]) -> Trust:
+    return combined(_cause(each, openable.get(each.asset_id)) for each in dict.fromkeys(found))
 
 
 def combined(causes: Iterable[Cause]) -> Trust:
@@ -105,7 +106,8 @@ def combined(causes: Iterable[Cause]) -> Trust:
     return Trust(state=ranked[0].state if ranked else State.CURRENT, causes=ranked)
 
 
-def _cause(finding: Finding, name: str | None) -> Cause:
+def _cause(finding: Finding, access: Access | None) -> Cause:
+    name = access.asset.name if access else None
     state, wording = _CAUSES[finding.code]
     rows = f"{finding.rows or 0:,} {'row' if finding.rows == 1 else 'rows'}"
     return Cause(
@@ -113,6 +115,7 @@ def _cause(finding: Finding, name: str | None) -> Cause:
         state=state,
         asset_id=finding.asset_id if name else None,
         asset_name=name,
+        asset_path=access.asset.kind.path(finding.asset_id) if access else None,
         rows=finding.rows,
         message=wording.format(table=name or "An asset that you can't open", rows=rows),
     )

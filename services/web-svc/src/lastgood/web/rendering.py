@@ -6,6 +6,9 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from lastgood.chassis.assets import AssetKind
+from lastgood.web import charts, lineage
+
 _DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
 
 
@@ -14,6 +17,15 @@ def number(value: Any) -> str:
     if value is None:
         return "unknown"
     return f"{Decimal(str(value)):,f}"
+
+
+def figure(value: Any) -> str:
+    """A float's last digits are noise, so ten are shown. Any other number keeps every digit."""
+    return number(f"{value:.10g}" if isinstance(value, float) else value)
+
+
+def kind_name(kind: str) -> str:
+    return "KPI" if kind == AssetKind.KPI else kind.capitalize()
 
 
 def counted(count: int | None, noun: str) -> str:
@@ -38,5 +50,13 @@ templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-templates.filters.update(number=number, counted=counted, moment=moment, words=words)
-templates.globals.update(DELIMITERS=_DELIMITERS)
+templates.filters.update(
+    number=number, figure=figure, kind_name=kind_name, counted=counted, moment=moment, words=words
+)
+templates.globals.update(
+    DELIMITERS=_DELIMITERS,
+    KINDS=list(AssetKind),
+    CHART=charts,
+    BOX_WIDTH=lineage.BOX_WIDTH,
+    BOX_HEIGHT=lineage.BOX_HEIGHT,
+)

@@ -9,9 +9,12 @@ from lastgood.web.gateway import Gateway
 from lastgood.web.headers import SecurityHeaders
 from lastgood.web.pages import (
     assets,
+    built,
     columns,
+    dashboards,
     inbox,
     jobs,
+    monitors,
     notices,
     overview,
     query,
@@ -37,6 +40,9 @@ def build(context: BareContext) -> Service:
         overview,
         sources,
         columns,
+        built,
+        monitors,
+        dashboards,
         assets,
         jobs,
         query,

@@ -1,6 +1,7 @@
 """A signed-in person's request for a page: their session, its CSRF token, and the ways to answer."""
 
 import hmac
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 from urllib.parse import quote, unquote
@@ -50,6 +51,17 @@ class SignedIn:
             return await self.get(path, **query)
         except Problem as problem:
             return Missing(problem.message)
+
+    async def trust_of(self, assets: Sequence[Any]) -> dict[str, Any]:
+        """By id. Empty if it can't be had."""
+        try:
+            ids = [asset["id"] for asset in assets]
+            found = (
+                (await self.gateway.call(self.person, "POST", "/trust", {"ids": ids}))["items"] if ids else []
+            )
+        except Problem:
+            return {}
+        return {each["assetId"]: each for each in found}
 
     async def send(self, method: str, path: str, body: Any = None) -> Any:
         return await self.gateway.call(self.person, method, path, body, slow=True)

@@ -1,17 +1,31 @@
-"""What every kind of asset has: sharing, a name and an owner, and deletion."""
+"""What every kind of asset has: lineage, sharing, a name and an owner, and deletion."""
 
 import asyncio
 
 from fastapi import APIRouter, Response
 
+from lastgood.chassis.assets import AssetKind
+from lastgood.web.lineage import picture_of
 from lastgood.web.pages.forms import Text
 from lastgood.web.visits import Visit
-
-COLLECTIONS = ("sources",)
 
 
 def _routes(collection: str) -> APIRouter:
     routes = APIRouter(prefix=f"/{collection}/{{asset_id}}")
+
+    @routes.get("/lineage")
+    async def lineage(asset_id: str, visit: Visit) -> Response:
+        asset, graph = await asyncio.gather(
+            visit.get(f"/{collection}/{asset_id}"), visit.get(f"/assets/{asset_id}/lineage")
+        )
+        trust = await visit.trust_of(graph["nodes"])
+        troubles = {cause["message"]: cause for each in trust.values() for cause in each["causes"]}
+        return visit.show(
+            "asset_lineage.html",
+            asset=asset,
+            picture=picture_of(graph, trust),
+            troubles=list(troubles.values()),
+        )
 
     @routes.get("/settings")
     async def settings(asset_id: str, visit: Visit) -> Response:
@@ -58,5 +72,5 @@ def _routes(collection: str) -> APIRouter:
 
 
 router = APIRouter()
-for _collection in COLLECTIONS:
-    router.include_router(_routes(_collection))
+for _kind in AssetKind:
+    router.include_router(_routes(f"{_kind}s"))

@@ -4,7 +4,8 @@ import asyncio
 
 from fastapi import APIRouter, Response
 
-from lastgood.web.visits import Visit
+from lastgood.chassis.assets import AssetKind
+from lastgood.web.visits import SignedIn, Visit
 
 router = APIRouter()
 
@@ -13,25 +14,49 @@ PAGE_SIZE = 50
 
 @router.get("/")
 async def attention(visit: Visit) -> Response:
-    notes, failed, sources = await asyncio.gather(
+    cards, kpis, notes, failed, sources = await asyncio.gather(
+        visit.panel("/inbox", limit=3),
+        visit.panel("/kpis", limit=200),
         visit.panel("/audit", limit=10),
         visit.panel("/audit/failed-loads", limit=10),
         visit.panel("/sources", limit=1),
     )
-    return visit.show("attention.html", notes=notes, failed=failed, sources=sources)
+    return visit.show("attention.html", cards=cards, kpis=kpis, notes=notes, failed=failed, sources=sources)
 
 
 @router.get("/library")
-async def library(visit: Visit, search: str = "", workspace: str = "", cursor: str = "") -> Response:
-    sources, workspaces = await asyncio.gather(
-        visit.panel("/sources", search=search, workspaceId=workspace, cursor=cursor, limit=PAGE_SIZE),
-        visit.items("/workspaces"),
-    )
-    return visit.show(
-        "library.html", sources=sources, workspaces=workspaces, search=search, workspace=workspace
-    )
+async def library(
+    visit: Visit, search: str = "", workspace: str = "", kind: str = "", cursor: str = ""
+) -> Response:
+    return await _library(visit, search, workspace, kind, cursor)
+
+
+@router.get("/dashboards")
+async def dashboards(visit: Visit) -> Response:
+    return await _library(visit, kind=AssetKind.DASHBOARD)
 
 
 @router.get("/audit")
 async def audit(visit: Visit, cursor: str = "") -> Response:
     return visit.show("audit.html", notes=await visit.panel("/audit", cursor=cursor, limit=PAGE_SIZE))
+
+
+async def _library(
+    visit: SignedIn, search: str = "", workspace: str = "", kind: str = "", cursor: str = ""
+) -> Response:
+    kinds = [each for each in AssetKind if each == kind] or list(AssetKind)
+    query = {"search": search, "workspaceId": workspace, "cursor": cursor, "limit": PAGE_SIZE}
+    workspaces = await visit.items("/workspaces")
+    shelves = dict(
+        zip(kinds, await asyncio.gather(*(visit.panel(f"/{each}s", **query) for each in kinds)), strict=True)
+    )
+    boards = shelves.get(AssetKind.DASHBOARD)
+    return visit.show(
+        "library.html",
+        shelves=shelves,
+        trust=await visit.trust_of(boards["items"] if boards else []),
+        workspaces=workspaces,
+        search=search,
+        workspace=workspace,
+        kind=kind,
+    )

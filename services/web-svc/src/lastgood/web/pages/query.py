@@ -1,5 +1,8 @@
 """The query box, and a table's download."""
 
+import asyncio
+from typing import Any
+
 from fastapi import APIRouter, Response
 
 from lastgood.chassis.errors import Problem
@@ -31,6 +34,10 @@ async def download(table_id: str, visit: Visit) -> Response:
     return await visit.gateway.download(visit.request, visit.person, f"/tables/{table_id}/download")
 
 
+async def table_list(visit: SignedIn) -> list[Any]:
+    return await asyncio.gather(*(visit.panel(path, limit=50) for path in ("/sources", "/views")))
+
+
 async def _show(
     visit: SignedIn, sql: str, workspace: str, result: object = None, error: Problem | None = None
 ) -> Response:
@@ -41,7 +48,7 @@ async def _show(
         result=result,
         error=error,
         rows_shown=ROWS_SHOWN,
-        tables=await visit.panel("/sources", limit=50),
+        tables=await table_list(visit),
         workspace=workspace,
         workspaces=await visit.items("/workspaces"),
     )

@@ -1,0 +1,186 @@
+"""Turns a table into the geometry of a chart. Floats place the marks; every number that is written stays exact."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any, Literal
+
+WIDTH, HEIGHT = 540, 230
+LEFT, RIGHT, TOP, BOTTOM = 52, 528, 12, 204
+MOST_SERIES = 6
+MOST_BARS = 12
+
+_NUMBERS = ("integer", "decimal", "float")
+_TIMES = ("date", "timestamp")
+
+
+@dataclass(frozen=True)
+class Mark:
+    x: float
+    y: float
+    label: str
+    value: Any
+
+
+@dataclass(frozen=True)
+class Tick:
+    at: float
+    label: str
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    marks: list[Mark]
+
+
+@dataclass(frozen=True)
+class LineChart:
+    series: list[Series]
+    across: list[Tick]
+    up: list[Tick]
+    kind: Literal["line"] = "line"
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    value: Any
+    start_percent: float
+    width_percent: float
+
+
+@dataclass(frozen=True)
+class BarChart:
+    name: str
+    bars: list[Bar]
+    rows_left_out: int
+    kind: Literal["bar"] = "bar"
+
+
+def chart_of(table: dict[str, Any], wanted: str | None = None) -> LineChart | BarChart | None:
+    """The first column names each row, and the number columns after it are drawn. None means a table.
+
+    Rows that share a name are never added up, since we can't know that their sum means anything.
+    """
+    columns, rows = table["columns"], table["rows"]
+    numbers = [index for index, column in enumerate(columns) if index and column["type"] in _NUMBERS]
+    if wanted == "table" or not numbers or not rows:
+        return None
+    in_time = columns[0]["type"] in _TIMES
+    if wanted == "line" or (wanted is None and in_time):
+        return _lines(_series(columns, rows, numbers), in_time)
+    if wanted == "bar" or (columns[0]["type"] == "text" and len(columns) == 2 and _distinct(rows)):
+        return _bars(columns[numbers[0]]["name"], [(row[0], row[numbers[0]]) for row in rows])
+    return None
+
+
+def trend_of(history: Sequence[dict[str, Any]]) -> LineChart | None:
+    """A KPI's builds, given newest first."""
+    points = [
+        (f"v{each['version']}", each["value"]) for each in reversed(history) if each["valueType"] in _NUMBERS
+    ]
+    return _lines({"Value": points}, in_time=False) if len(points) > 1 else None
+
+
+def _series(
+    columns: Sequence[Any], rows: Sequence[Any], numbers: Sequence[int]
+) -> dict[str, list[tuple[Any, Any]]]:
+    """(month, region, total) gives a line for each region; anything else, a line for each number column."""
+    if len(columns) == 3 and columns[1]["type"] == "text":
+        series: dict[str, list[tuple[Any, Any]]] = {}
+        for position, name, value in rows:
+            series.setdefault(_label(name), []).append((position, value))
+        return series
+    return {columns[index]["name"]: [(row[0], row[index]) for row in rows] for index in numbers}
+
+
+def _lines(series: dict[str, list[tuple[Any, Any]]], in_time: bool) -> LineChart | None:
+    names = list(dict.fromkeys(name for points in series.values() for name, _ in points))
+    places = {name: _seconds(name) if in_time else float(index) for index, name in enumerate(names)}
+    drawn = {
+        title: sorted(
+            (place, size, _label(name), value)
+            for name, value in points
+            if (place := places[name]) is not None and (size := _size(value)) is not None
+        )
+        for title, points in series.items()
+        if _distinct(points)
+    }
+    every = sorted(point for points in drawn.values() for point in points)
+    if not every or len(drawn) < len(series) or len(series) > MOST_SERIES:
+        return None
+    steps = _round_steps(min(0.0, *(point[1] for point in every)), max(0.0, *(point[1] for point in every)))
+
+    def x(place: float) -> float:
+        return _between(place, every[0][0], every[-1][0], LEFT + 22, RIGHT - 22)
+
+    def y(size: float) -> float:
+        return _between(size, steps[0], steps[-1], BOTTOM, TOP)
+
+    across: list[Tick] = []
+    for place, _, label, _ in every:
+        if not across or x(place) - across[-1].at >= 78:
+            across.append(Tick(x(place), label[:10]))
+    return LineChart(
+        [
+            Series(title, [Mark(x(place), y(size), label, value) for place, size, label, value in points])
+            for title, points in drawn.items()
+        ],
+        across,
+        [Tick(y(step), _short(step)) for step in steps],
+    )
+
+
+def _bars(name: str, rows: Sequence[tuple[Any, Any]]) -> BarChart:
+    shown = [(_label(label), value, _size(value) or 0.0) for label, value in rows[:MOST_BARS]]
+    low, high = min(0.0, *(size for *_, size in shown)), max(0.0, *(size for *_, size in shown))
+    span = high - low or 1.0
+    bars = [
+        Bar(label, value, round((min(size, 0) - low) / span * 100, 2), round(abs(size) / span * 100, 2))
+        for label, value, size in shown
+    ]
+    return BarChart(name, bars, len(rows) - len(bars))
+
+
+def _round_steps(low: float, high: float) -> list[float]:
+    rough = max(high - low, 1e-12) / 4 if high > low else 0.25
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next(power * each for each in (1, 2, 2.5, 5, 10) if power * each >= rough)
+    first = math.floor(low / step)
+    return [step * count for count in range(first, max(math.ceil(high / step), first + 1) + 1)]
+
+
+def _between(value: float, low: float, high: float, start: float, end: float) -> float:
+    return round(start + (end - start) * ((value - low) / (high - low) if high > low else 0.5), 1)
+
+
+def _short(number: float) -> str:
+    for size, letter in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if size <= abs(number) < size * 1000:
+            return f"{number / size:g}{letter}"
+    return f"{number:g}"
+
+
+def _size(value: Any) -> float | None:
+    """None for what can't be placed on an axis."""
+    size = math.nan if value is None else float(Decimal(str(value)))
+    return size if abs(size) < 1e300 else None
+
+
+def _seconds(text: str | None) -> float | None:
+    try:
+        time = datetime.fromisoformat(text or "")
+    except ValueError:
+        return None
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+
+
+def _label(value: Any) -> str:
+    return "(empty)" if value is None else str(value).removesuffix("T00:00:00")
+
+
+def _distinct(rows: Sequence[Any]) -> bool:
+    return len({row[0] for row in rows}) == len(rows)

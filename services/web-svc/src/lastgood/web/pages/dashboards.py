@@ -1,0 +1,69 @@
+"""A dashboard, and choosing its tiles."""
+
+import asyncio
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from lastgood.web.charts import BarChart, LineChart, chart_of, trend_of
+from lastgood.web.pages.forms import Choices, Text
+from lastgood.web.visits import SignedIn, Visit
+
+router = APIRouter()
+
+
+@router.get("/dashboards/new")
+async def new_form(visit: Visit) -> Response:
+    visit.person.require_creator()
+    choices, workspaces = await asyncio.gather(_choices(visit), visit.items("/workspaces"))
+    return visit.show("dashboards/new.html", choices=choices, workspaces=workspaces)
+
+
+@router.post("/dashboards")
+async def create(visit: Visit, items: Choices, name: Text = "", workspace: Text = "") -> Response:
+    made = await visit.send(
+        "POST", "/dashboards", {"name": name, "items": items, "workspaceId": workspace or None}
+    )
+    return visit.go(f"/dashboards/{made['id']}")
+
+
+@router.get("/dashboards/{dashboard_id}")
+async def dashboard_page(dashboard_id: str, visit: Visit) -> Response:
+    dashboard = await visit.get(f"/dashboards/{dashboard_id}")
+    charts = {tile["id"]: _chart(tile, dashboard["charts"].get(tile["id"])) for tile in dashboard["tiles"]}
+    return visit.show("dashboards/tiles.html", asset=dashboard, charts=charts)
+
+
+@router.get("/dashboards/{dashboard_id}/arrange")
+async def arrange_form(dashboard_id: str, visit: Visit) -> Response:
+    dashboard, choices = await asyncio.gather(visit.get(f"/dashboards/{dashboard_id}"), _choices(visit))
+    others = [each for each in choices if each["id"] not in dashboard["items"]]
+    return visit.show("dashboards/arrange.html", asset=dashboard, choices=others)
+
+
+@router.post("/dashboards/{dashboard_id}/arrange")
+async def arrange(
+    dashboard_id: str,
+    visit: Visit,
+    items: Choices,
+    charts: Choices,
+    up: Text = "",
+    remove: Text = "",
+    add: Text = "",
+) -> Response:
+    """Each of `charts` is `id:kind`."""
+    order = [item for item in (*items, add) if item and item != remove]
+    if up in order[1:]:
+        order.insert(order.index(up) - 1, order.pop(order.index(up)))
+    drawn = {item: kind for item, _, kind in (each.partition(":") for each in charts) if kind}
+    await visit.send("PATCH", f"/dashboards/{dashboard_id}", {"items": order, "charts": drawn})
+    return visit.go(f"/dashboards/{dashboard_id}/arrange", "Saved")
+
+
+def _chart(tile: dict[str, Any], wanted: str | None) -> LineChart | BarChart | None:
+    return chart_of(tile["table"], wanted) if tile["table"] else trend_of(tile["history"])
+
+
+async def _choices(visit: SignedIn) -> list[Any]:
+    kpis, views = await asyncio.gather(visit.items("/kpis"), visit.items("/views"))
+    return [*kpis, *views]

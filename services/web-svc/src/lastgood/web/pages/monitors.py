@@ -1,0 +1,30 @@
+"""A monitor and its bounds."""
+
+from fastapi import APIRouter, Response
+
+from lastgood.web.pages.forms import Text
+from lastgood.web.visits import Visit
+
+router = APIRouter()
+
+
+@router.post("/monitors")
+async def create(visit: Visit, kpi: Text, name: Text = "", above: Text = "", below: Text = "") -> Response:
+    await visit.send(
+        "POST", "/monitors", {"name": name, "kpiId": kpi, "above": above or None, "below": below or None}
+    )
+    return visit.go(f"/kpis/{kpi}", "Monitor added")
+
+
+@router.get("/monitors/{monitor_id}")
+async def monitor_page(monitor_id: str, visit: Visit) -> Response:
+    monitor = await visit.get(f"/monitors/{monitor_id}")
+    return visit.show(
+        "monitors/bounds.html", asset=monitor, kpi=await visit.panel(f"/kpis/{monitor['kpiId']}")
+    )
+
+
+@router.post("/monitors/{monitor_id}")
+async def set_bounds(monitor_id: str, visit: Visit, above: Text = "", below: Text = "") -> Response:
+    await visit.send("PATCH", f"/monitors/{monitor_id}", {"above": above or None, "below": below or None})
+    return visit.go(f"/monitors/{monitor_id}", "Saved")
