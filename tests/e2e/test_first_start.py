@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.api import FIRST_EMAIL, Api
 from tests.support.files import ORDERS
+from tests.support.waiting import eventually
 from tools.cluster import LASTGOOD
 from tools.processes import free_port
 
@@ -44,3 +45,35 @@ async def test_the_first_start_shows_a_sign_in_once_and_keeps_its_folder_to_itse
             False,
             False,
         )
+
+
+@pytest.mark.only_in("embedded")
+async def test_the_demo_shows_each_kind_of_trouble_and_is_added_once(new_server):
+    async with new_server("--demo") as server:
+        admin = server.first_admin
+
+        async def both_cards():
+            return sorted(card["kind"] for card in await admin.items("/inbox")) == [
+                "schema_change",
+                "view_rebuild",
+            ]
+
+        await eventually(both_cards, 120)
+        await asyncio.to_thread(server.process("web").stop)
+        await server.start()
+
+        async def trust():
+            return {kpi["name"]: kpi["trust"]["state"] for kpi in await admin.items("/kpis")}
+
+        async def has_caught_up():
+            return (await trust())["Customers"] == "current"
+
+        await eventually(has_caught_up)
+        assert await trust() == {
+            "Revenue last month": "short",
+            "Best region's revenue": "stale",
+            "Costs this year": "stale",
+            "Customers": "current",
+        }
+        assert [source["version"] for source in await admin.items("/sources")] == [2, 1, 1]
+        assert "WARNING" not in server.log.read_text()

@@ -17,6 +17,14 @@ class AssetKind(StrEnum):
     MONITOR = "monitor"
     DASHBOARD = "dashboard"
 
+    @classmethod
+    def of(cls, asset_id: str) -> Self:
+        return next(kind for kind in cls if asset_id.startswith(f"{kind.id_prefix}_"))
+
+    @property
+    def id_prefix(self) -> str:
+        return _SHORT_PREFIXES.get(self, self.value)
+
     @property
     def service(self) -> str:
         return _OWNING_SERVICE[self]
@@ -46,6 +54,7 @@ _OWNING_SERVICE = {
     AssetKind.MONITOR: "view",
     AssetKind.DASHBOARD: "view",
 }
+_SHORT_PREFIXES = {AssetKind.SOURCE: "src", AssetKind.MONITOR: "mon", AssetKind.DASHBOARD: "dash"}
 _TABLES = {AssetKind.SOURCE, AssetKind.VIEW}
 
 

@@ -34,10 +34,28 @@ class _Demo:
     async def seed(self) -> None:
         today = self._context.clock().date()
         await self._upload("POST", "/sources", "orders.csv", demo_data.orders(today))
-        await self._upload("POST", "/sources", "customers.csv", demo_data.customers())
+        customers = await self._upload("POST", "/sources", "customers.csv", demo_data.customers())
         expenses = await self._upload("POST", "/sources", "expenses.csv", demo_data.expenses(today))
+        views = {name: await self._build("/views", name, sql) for name, sql in demo_data.VIEWS.items()}
+        kpis = {name: await self._build("/kpis", name, sql) for name, sql in demo_data.KPIS.items()}
+        await self._post("/dashboards", name="Monthly review", items=[*kpis.values(), *views.values()])
+        await self._post(
+            "/monitors", name="Costs over budget", kpiId=kpis["Costs this year"], above=1_100_000
+        )
+
         # An export that failed and left an empty file. The table keeps its rows.
         await self._upload("PUT", f"/sources/{expenses['assetId']}/file", "expenses.csv", "")
+        # A renamed column, which a view still reads. That view keeps its last good data.
+        renamed = demo_data.customers(region_header="territory")
+        await self._upload("PUT", f"/sources/{customers['assetId']}/file", "customers.csv", renamed)
+
+    async def _build(self, path: str, name: str, sql: str) -> Any:
+        return (await self._post(f"{path}?wait=60", name=name, sql=sql))["assetId"]
+
+    async def _post(self, path: str, **body: Any) -> Any:
+        return await self._context.peers.call(
+            "view", "POST", f"/api/v1{path}", body, person=self._admin, seconds=70
+        )
 
     async def _upload(self, method: str, path: str, file_name: str, text: str) -> Any:
         form = httpx.Request(method, "/", files={"file": (file_name, text.encode())})

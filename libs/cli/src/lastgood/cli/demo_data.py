@@ -1,4 +1,4 @@
-"""The files of the demo: a year at a small coffee roastery. All of it is made up."""
+"""The files and the SQL of the demo: a year at a small coffee roastery. All of it is made up."""
 
 import random
 from datetime import date, timedelta
@@ -18,13 +18,38 @@ CUSTOMERS = [
     for second in ("Café", "Bakery", "Hotel", "Deli")
 ]
 
+VIEWS = {
+    "monthly_revenue": """\
+select date_trunc('month', order_date)::date as month, sum(amount) as revenue
+from orders
+group by month
+order by month""",
+    "revenue_by_region": """\
+select customers.region, sum(amount) as revenue
+from orders
+join customers using (customer_id)
+group by customers.region
+order by revenue desc""",
+    "costs_by_category": """\
+select category, sum(cost) as cost
+from expenses
+group by category
+order by cost desc""",
+}
+KPIS = {
+    "Revenue last month": "select arg_max(revenue, month) from monthly_revenue",
+    "Best region's revenue": "select max(revenue) from revenue_by_region",
+    "Costs this year": "select sum(cost) from costs_by_category",
+    "Customers": "select count(*) from customers",
+}
 
-def customers() -> str:
+
+def customers(region_header: str = "region") -> str:
     rows = [
         f"{number},{name},{REGIONS[number % 4]},{1000 + number * 373:05}"
         for number, name in enumerate(CUSTOMERS, 1)
     ]
-    return _csv("customer_id,customer,region,postcode", rows)
+    return _csv(f"customer_id,customer,{region_header},postcode", rows)
 
 
 def orders(today: date) -> str:

@@ -54,7 +54,11 @@ class Sources:
         async with self._upload(request, once) as upload:
             form = _form(NewSourceForm, {"name": Path(upload.file_name).name.partition(".")[0]}, upload)
             access = await self._context.catalog.reserve(
-                person.id, once.asset_id("src"), AssetKind.SOURCE, form.name, form.workspace_id
+                person.id,
+                once.asset_id(AssetKind.SOURCE.id_prefix),
+                AssetKind.SOURCE,
+                form.name,
+                form.workspace_id,
             )
             async with self._context.db.transaction() as tx:
                 await self._lifecycle.create(tx, access.asset, workbook_id=access.asset.id)

@@ -17,13 +17,6 @@ from lastgood.tables import versions
 from lastgood.view import graph
 from lastgood.view.storage import LIVE_ASSETS, assets
 
-_ID_PREFIXES = {
-    AssetKind.VIEW: "view",
-    AssetKind.KPI: "kpi",
-    AssetKind.MONITOR: "mon",
-    AssetKind.DASHBOARD: "dash",
-}
-
 
 @dataclass(frozen=True)
 class Opened:
@@ -66,7 +59,7 @@ class Lifecycle:
     async def reserve(
         self, person: Person, kind: AssetKind, name: str, workspace_id: str | None, inputs: Mapping[str, str]
     ) -> Access:
-        asset_id = new_id(_ID_PREFIXES[kind])
+        asset_id = new_id(kind.id_prefix)
         return await self._context.catalog.reserve(
             person.id, asset_id, kind, name, workspace_id, inputs.values()
         )

@@ -4,19 +4,21 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
+from lastgood.chassis.assets import AssetKind
 from lastgood.web.visits import Visit
 
 router = APIRouter()
-
-_PAGES = {"load": "/sources"}
 
 
 @router.get("/jobs/{job_id}")
 async def job_page(job_id: str, visit: Visit) -> Response:
     job = await visit.get(f"/jobs/{job_id}")
-    if job["status"] in ("completed", "completed_with_errors"):
-        return visit.go(f"{_PAGES[job['kind']]}/{job['assetId']}")
-    return visit.show("job.html", job=job)
+    page = AssetKind.of(job["assetId"]).path(job["assetId"])
+    # A first load that failed leaves no asset behind.
+    has_page = job["finishedAt"] and await visit.panel(page)
+    if has_page and job["status"] in ("completed", "completed_with_errors"):
+        return visit.go(page)
+    return visit.show("job.html", job=job, page=page if has_page else None)
 
 
 @router.get("/jobs/{job_id}/state")
