@@ -71,7 +71,7 @@ async def test_the_demo_shows_each_kind_of_trouble_and_is_added_once(new_server)
         await eventually(has_caught_up)
         assert await trust() == {
             "Revenue last month": "short",
-            "Best region's revenue": "stale",
+            "Top region": "stale",
             "Costs this year": "stale",
             "Customers": "current",
         }

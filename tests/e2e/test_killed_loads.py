@@ -5,9 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import httpx
-import psutil
 
 from tests.support.files import ORDERS, SHORT_ORDERS
+from tests.support.killing import kill_and_restart
 from tests.support.waiting import eventually
 
 
@@ -30,19 +30,6 @@ def ingest_files(server):
     return Path(server.settings["LASTGOOD_DATA_DIR"], "files", "ingest")
 
 
-def has_ended(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
-
-
-async def kill_and_restart(server):
-    children = psutil.Process(server.process("ingest").pid).children()
-    server.kill("ingest")
-    await eventually(lambda: all(map(has_ended, children)))
-    await server.start()
-
-
 async def test_a_load_that_is_killed_again_and_again_publishes_once(server, server_org, big_orders):
     source = await server_org.source("orders", SHORT_ORDERS)
     old, new = (1, 9, 2), (2, big_orders.good_rows, big_orders.rows - big_orders.good_rows)
@@ -56,7 +43,7 @@ async def test_a_load_that_is_killed_again_and_again_publishes_once(server, serv
             return now["finishedAt"] or reached(now)
 
         await eventually(is_time, 200)
-        await kill_and_restart(server)
+        await kill_and_restart(server, "ingest")
         return await whole_version(server_org, source)
 
     def written():
@@ -99,7 +86,7 @@ async def test_a_kill_during_the_upload_accepts_nothing(server, server_org):
 
     sending = asyncio.create_task(status())
     await eventually(lambda: set(uploads.iterdir()) - before)
-    await kill_and_restart(server)
+    await kill_and_restart(server, "ingest")
     killed.set()
 
     assert await sending in (None, 503)

@@ -19,7 +19,14 @@ async def test_every_page_keeps_html_as_text_and_needs_nothing_inline_or_from_el
         "/sources", **form(content, {"types": {HTML + "!": "text"}}, f"{HTML}.csv", name=HTML), wait=120
     )
     await org.source("book", workbook(**{HTML: [["id"], [1]]}))
+    view = await org.view(f"{HTML} view", f"select {quoted}, count(*) as n from {quoted} group by all")
+    kpi = await org.kpi(f"{HTML} KPI", f"select min({quoted}) from {quoted}")
+    count = await org.kpi("Count", f"select count(*) from {quoted}")
+    await org.post("/monitors", {"name": f"{HTML} monitor", "kpiId": count, "above": 1})
+    await org.dashboard(f"{HTML} dashboard", view, kpi)
+    await org.patch(f"/views/{view}", {"sql": f"select {quoted}::int from {quoted}"}, wait=120)
     await org.replace(job["assetId"], IMAGE)
+    await platform.settle()
     await org.patch(f"/users/{org.id}", {"name": HTML})
     await org.post("/me/tokens", {"name": HTML})
     workspace = await org.post("/workspaces", {"name": HTML})
@@ -61,6 +68,17 @@ async def test_every_page_keeps_html_as_text_and_needs_nothing_inline_or_from_el
 async def test_no_link_leads_a_reader_to_a_refusal(platform, org, role):
     ada = await org.person("Ada", role)
     await org.grant(await org.source("orders", SHORT_ORDERS), ada, row_filter="id < 3")
+    view, kpi = (
+        await org.view("ids", "from orders select id"),
+        await org.kpi("Count", "select count(*) from ids"),
+    )
+    monitor = await org.post("/monitors", {"name": "Watch", "kpiId": kpi, "above": 1})
+    for shared in (
+        await org.dashboard("Review", view, kpi),
+        monitor["id"],
+        await org.view("more", "from ids"),
+    ):
+        await org.grant(shared, ada)
     await org.patch(f"/roles/{role}", {"downloadTables": False})
 
     pages = await (await signed_in(platform, ada)).crawl()
@@ -71,6 +89,7 @@ async def test_no_link_leads_a_reader_to_a_refusal(platform, org, role):
 async def test_every_form_needs_the_csrf_token_of_its_own_session(platform, org):
     source = await org.source("orders", ORDERS)
     await org.grant(source, await org.person("Ada"))
+    await org.dashboard("Review", await org.view("ids", "from orders"), await org.kpi("One", "select 1"))
     visitor, another = await signed_in(platform, org), await signed_in(platform, org)
     forms = [each for page in (await visitor.crawl()).values() for each in page.all("form")]
     actions = {each["action"].partition("?")[0] for each in forms if each.get("method") == "post"}

@@ -38,7 +38,7 @@ order by cost desc""",
 }
 KPIS = {
     "Revenue last month": "select arg_max(revenue, month) from monthly_revenue",
-    "Best region's revenue": "select max(revenue) from revenue_by_region",
+    "Top region": "select max(revenue) from revenue_by_region",
     "Costs this year": "select sum(cost) from costs_by_category",
     "Customers": "select count(*) from customers",
 }

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import fmean
 from typing import Any
 
-BOX_WIDTH, BOX_HEIGHT = 184, 56
-_ACROSS, _DOWN, _MARGIN = 240, 72, 20
+BOX_WIDTH, BOX_HEIGHT = 196, 56
+_GAP, _DOWN, _LANE, _MARGIN = 64, 72, 16, 16
+_ACROSS = BOX_WIDTH + _GAP
 
 _ITS_OWN = {
     "rows_kept_aside": "Rows kept aside",
@@ -50,25 +52,56 @@ def picture_of(graph: Mapping[str, Any], trust: Mapping[str, Any]) -> Picture:
     for edge in graph["edges"]:
         inputs[edge["readerId"]].append(edge["inputId"])
     columns = _columns(graph["nodes"], inputs)
-    tallest = max(map(len, columns))
-    boxes: dict[str, Box] = {}
-    for depth, column in enumerate(columns):
-        # Each box goes level with what it reads, which keeps most arrows from crossing.
+    depths = {node["id"]: depth for depth, column in enumerate(columns) for node in column}
+    middles, height = _middles(columns, inputs, depths)
+    boxes = {
+        node["id"]: _box(
+            node, _left(depth), middles[depth][node["id"]] - BOX_HEIGHT / 2, trust.get(node["id"])
+        )
+        for depth, column in enumerate(columns)
+        for node in column
+    }
+    arrows = []
+    for reader, read in inputs.items():
+        for each in read:
+            way = [middles[depth][each] for depth in range(depths[each], depths[reader])]
+            if way:
+                path = _path(depths[each], [*way, middles[depths[reader]][reader]])
+                arrows.append(Arrow(path, boxes[each].state))
+    return Picture(list(boxes.values()), arrows, _left(len(columns) - 1) + BOX_WIDTH + _MARGIN, height)
+
+
+def _middles(
+    columns: Sequence[Sequence[Any]], inputs: Mapping[str, Sequence[str]], depths: Mapping[str, int]
+) -> tuple[list[dict[str, float]], float]:
+    """For each column, the heights of its boxes, and of a lane for each asset whose arrows pass through it."""
+    last_read = {
+        each: depths[reader] for reader in sorted(inputs, key=depths.__getitem__) for each in inputs[reader]
+    }
+    slots = [
+        {node["id"]: _DOWN for node in sorted(column, key=lambda node: node["name"] or "")}
+        | {each: _LANE for each, last in last_read.items() if depths[each] < depth < last}
+        for depth, column in enumerate(columns)
+    ]
+    tallest = max(sum(each.values()) for each in slots)
+    middles: list[dict[str, float]] = []
+    for column in slots:
+        before = middles[-1] if middles else {}
+        # Each goes level with what leads to it, which keeps most arrows from crossing.
         level = {
-            node["id"]: fmean([boxes[each].y for each in inputs[node["id"]] if each in boxes] or [0])
-            for node in column
+            each: fmean([before[to] for to in inputs.get(each, ()) if to in before] or [0]) for each in column
         }
-        top = _MARGIN + min(tallest - len(column), 6) * _DOWN / 2
-        for row, node in enumerate(sorted(column, key=lambda node: (level[node["id"]], node["name"] or ""))):
-            boxes[node["id"]] = _box(
-                node, _MARGIN + depth * _ACROSS, top + row * _DOWN, trust.get(node["id"])
-            )
-    return Picture(
-        list(boxes.values()),
-        [_arrow(boxes[edge["inputId"]], boxes[edge["readerId"]]) for edge in graph["edges"]],
-        (len(columns) - 1) * _ACROSS + BOX_WIDTH + 2 * _MARGIN,
-        (tallest - 1) * _DOWN + BOX_HEIGHT + 2 * _MARGIN,
-    )
+        level |= {lane: before[lane] for lane in column if lane in before}
+        top = _MARGIN + min(tallest - sum(column.values()), 6 * _DOWN) / 2
+        middles.append({})
+        for each in sorted(column, key=level.__getitem__):
+            middles[-1][each] = top + column[each] / 2
+            top += column[each]
+    return middles, tallest + 2 * _MARGIN
+
+
+def _left(depth: int) -> int:
+    return _MARGIN + depth * _ACROSS
 
 
 def _columns(nodes: Sequence[Any], inputs: Mapping[str, Sequence[str]]) -> list[list[Any]]:
@@ -88,12 +121,10 @@ def _box(node: Mapping[str, Any], x: float, y: float, trust: Mapping[str, Any] |
     return Box(node, x, y, trust["state"] if trust else None, own)
 
 
-def _arrow(start: Box, end: Box) -> Arrow:
-    x1, y1, x2, y2 = start.x + BOX_WIDTH, start.y + BOX_HEIGHT / 2, end.x, end.y + BOX_HEIGHT / 2
-    # One that skips a column runs along the gap under its own row, and not through the boxes between.
-    gap, turn = y1 + _DOWN / 2, x2 - _ACROSS + BOX_WIDTH
-    if turn > x1:
-        lead = f"M{x1} {y1}C{x1 + 28} {y1} {x1 + 28} {gap} {x1 + 56} {gap}H{turn}C{x2 - 28} {gap}"
-    else:
-        lead = f"M{x1} {y1}C{x2 - 28} {y1}"
-    return Arrow(f"{lead} {x2 - 28} {y2} {x2 - 6} {y2}H{x2 - 1}m-5-4 5 4-5 4", start.state)
+def _path(first_depth: int, heights: Sequence[float]) -> str:
+    """From a box's right edge, along its lanes, to an arrowhead at the reader's left edge."""
+    steps = [f"M{_left(first_depth) + BOX_WIDTH} {heights[0]}"]
+    for depth, (start, end) in enumerate(pairwise(heights), first_depth + 1):
+        x = _left(depth)
+        steps.append(f"H{x - _GAP}C{x - _GAP / 2} {start} {x - _GAP / 2} {end} {x - 6} {end}H{x - 1}")
+    return "".join(steps) + "m-5-4 5 4-5 4"

@@ -1,0 +1,54 @@
+import re
+
+from lastgood.web.charts import chart_of
+from lastgood.web.lineage import BOX_HEIGHT, BOX_WIDTH, picture_of
+
+
+def table(rows, **types):
+    return {"columns": [{"name": name, "type": type} for name, type in types.items()], "rows": rows}
+
+
+def graph(*edges):
+    names = sorted({name for edge in edges for name in edge})
+    return {
+        "nodes": [{"id": name, "name": name, "kind": "view"} for name in names],
+        "edges": [{"inputId": start, "readerId": end} for start, end in edges],
+    }
+
+
+def test_dates_are_drawn_in_order_of_time_with_their_exact_values():
+    rows = [["2026-03-01", "30.10"], ["2026-01-01", "10.10"], [None, "5"], ["2026-02-01", None]]
+
+    [line] = chart_of(table(rows, month="date", total="decimal")).series
+
+    assert [(mark.label, mark.value) for mark in line.marks] == [
+        ("2026-01-01", "10.10"),
+        ("2026-03-01", "30.10"),
+    ]
+    assert line.marks[0].x < line.marks[1].x and line.marks[0].y > line.marks[1].y
+
+
+def test_bars_start_at_zero_and_a_loss_points_left():
+    chart = chart_of(table([["North", 30], ["South", -10]], region="text", profit="integer"))
+
+    assert [(bar.start_percent, bar.width_percent) for bar in chart.bars] == [(25, 75), (0, 25)]
+
+
+def test_rows_that_share_a_name_are_shown_as_a_table_and_never_added_up():
+    assert chart_of(table([["North", 1], ["North", 2]], region="text", total="integer")) is None
+    assert chart_of(table([["2026-01-01", 1], ["2026-01-01", 2]], day="date", total="integer")) is None
+
+
+def test_an_arrow_that_skips_a_column_passes_through_no_box():
+    picture = picture_of(graph("ab", "bd", "ac", "cd", "ad"), {})
+    between = [box for box in picture.boxes if box.node["id"] in "bc"]
+
+    long = max((arrow.path for arrow in picture.arrows), key=len)
+    lane = float(re.search(rf"{between[0].x - 6} ([\d.]+)H", long)[1])
+
+    assert f"H{between[0].x + BOX_WIDTH}" in long
+    assert not any(box.y <= lane <= box.y + BOX_HEIGHT for box in between)
+
+
+def test_a_cycle_that_is_on_its_way_out_is_still_drawn():
+    assert len(picture_of(graph("ab", "bc", "cb"), {}).boxes) == 3
