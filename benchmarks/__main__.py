@@ -5,9 +5,7 @@ import importlib
 
 from benchmarks.measure import machine
 
-BENCHMARKS = [
-    "reading",
-]
+BENCHMARKS = ["reading", "serving", "cluster"]
 
 
 def main() -> None:

@@ -66,10 +66,6 @@ class Comparison:
     def ratios(self) -> list[float]:
         return [a.wall_seconds / b.wall_seconds for a, b in zip(self.ours, self.peer, strict=True)]
 
-    @property
-    def ratio(self) -> float:
-        return median(self.ratios)
-
 
 def compare(ours: Command, peer: Command, pairs: int) -> Comparison:
     """Run them in turn, so that a machine that speeds up or slows down does so for both."""
@@ -79,6 +75,10 @@ def compare(ours: Command, peer: Command, pairs: int) -> Comparison:
 
 def median_seconds(runs: list[Run]) -> float:
     return median(run.wall_seconds for run in runs)
+
+
+def spread(figures: list[float]) -> str:
+    return f"{median(figures):.2f} ({min(figures):.2f} to {max(figures):.2f})"
 
 
 def peak_mib(runs: list[Run]) -> float:

@@ -25,6 +25,7 @@ from benchmarks.measure import (
     peak_mib,
     print_header,
     print_row,
+    spread,
 )
 from tools.make_orders import write_orders
 
@@ -70,8 +71,9 @@ def beside_duckdb(
     )
     if stored != (copies * truth["good_rows"], copies * truth["amount_cents"]):
         raise RuntimeError(f"{label}: the stored rows and cents are wrong: {stored}")
-    ratio = f"{result.ratio:.2f} ({min(result.ratios):.2f} to {max(result.ratios):.2f})"
-    print_row(label, ratio, target, time_and_memory(result.ours), time_and_memory(result.peer))
+    print_row(
+        label, spread(result.ratios), target, time_and_memory(result.ours), time_and_memory(result.peer)
+    )
     return result
 
 

@@ -1,0 +1,41 @@
+"""An empty Lastgood as real processes, with its default settings and durable databases."""
+
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
+from pathlib import Path
+
+from tests.support.api import FIRST_EMAIL, FIRST_TOKEN, PASSWORD
+from tests.support.server import Server
+from tools.cluster import cluster_settings
+from tools.kafka import Kafka
+from tools.postgres import Postgres
+
+
+def settings_for(folder: Path) -> dict[str, str]:
+    return {
+        "LASTGOOD_DATA_DIR": str(folder / "data"),
+        "LASTGOOD_ADMIN_EMAIL": FIRST_EMAIL,
+        "LASTGOOD_ADMIN_PASSWORD": PASSWORD,
+        "LASTGOOD_ADMIN_TOKEN": FIRST_TOKEN,
+        "LASTGOOD_SECRET_KEY": secrets.token_hex(),
+    }
+
+
+@asynccontextmanager
+async def running(mode: str, folder: Path, **more_settings: str) -> AsyncIterator[Server]:
+    folder.mkdir(exist_ok=True)
+    settings = settings_for(folder) | more_settings
+    with ExitStack() as cleanup:
+        if mode == "cluster":
+            postgres, kafka = Postgres(folder / "postgres", secrets.token_hex()), Kafka(folder / "kafka")
+            for component in (postgres, kafka):
+                cleanup.callback(component.stop)
+                component.start()
+            settings |= cluster_settings(postgres, kafka, "bench")
+        server = Server(mode, folder, settings)
+        try:
+            await server.start()
+            yield server
+        finally:
+            await server.close()
