@@ -62,6 +62,9 @@ async def history(context, store):
 
 
 async def left_after_sweep(context, store, collector, **later):
+    for path in store.own_folder.parent.rglob("*"):
+        written_at = path.stat().st_mtime - timedelta(**later).total_seconds()
+        os.utime(path, (written_at, written_at))
     context.clock.ahead += timedelta(**later)
     await collector.sweep()
     return sorted(path.read_text() for path in store.own_files() if path.name != "store-id")

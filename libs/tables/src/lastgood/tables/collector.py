@@ -6,6 +6,7 @@ version names it, no live job owns it, and it is too old to be an upload still o
 
 import asyncio
 import logging
+import time
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import timedelta
@@ -62,7 +63,9 @@ class Collector:
         named = [file for row in kept for file in (*row.files, *row.attachments.values())]
         named += [job.payload["file"] for job in live if job.payload.get("file")]
         keys = {file["key"] for file in named} | {self._store.key(self._marker)}
-        await asyncio.to_thread(self._delete, keys, {job.id for job in live}, (now - ORPHAN_AGE).timestamp())
+        # Files are dated by the system's clock, whichever clock the service was given.
+        older_than = time.time() - ORPHAN_AGE.total_seconds()
+        await asyncio.to_thread(self._delete, keys, {job.id for job in live}, older_than)
 
     def _delete(self, kept_keys: Collection[str], live_jobs: set[str], older_than: float) -> None:
         for path in self._store.own_files():
