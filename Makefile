@@ -4,6 +4,9 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 LOCK := $(BIN)/uv pip compile --quiet pyproject.toml --universal --python-version 3.11 \
 	--generate-hashes --no-header --no-annotate
 
+# The tests start hundreds of processes, and each would otherwise compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run cluster test lint format bench lock
 
 run: .venv/.runtime ## Embedded mode with demo data
@@ -12,9 +15,9 @@ run: .venv/.runtime ## Embedded mode with demo data
 cluster: .venv/.dev ## PostgreSQL, Kafka and one process per service
 	$(BIN)/python -m tools.cluster
 
-test: .venv/.dev ## Every test; the end-to-end suite runs in both modes
+test: .venv/.dev ## Every test; the end-to-end suite runs in both modes, side by side
 	$(BIN)/python -m tools.provision
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses=2 --dist=loadgroup $(ARGS)
 
 lint: .venv/.dev ## Linter, formatter check, type checker and import rules
 	$(BIN)/ruff check .

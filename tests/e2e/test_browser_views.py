@@ -22,7 +22,7 @@ async def test_rows_kept_aside_upstream_show_on_a_tile_that_was_made_on_the_page
     await page.get_by_label("Name").fill("Revenue")
     await page.get_by_label("SQL").fill("selct sum(total) from by_region")
     await button(page, "Save and build").click()
-    await expect(page.get_by_role("alert")).to_contain_text("selct")
+    await expect(page.get_by_role("alert")).to_contain_text("syntax error")
     await page.get_by_label("SQL").fill("select sum(total) from by_region")
     await submit(page, "Save and build")
     await page.get_by_label("Name").fill("Too low")

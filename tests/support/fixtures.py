@@ -3,6 +3,7 @@
 Tests share the running services, and each gets an organization of its own.
 """
 
+import gc
 import secrets
 from contextlib import asynccontextmanager
 
@@ -33,8 +34,12 @@ def pytest_collection_modifyitems(items):
     items[:] = filter(applies, items)
 
 
-@pytest.fixture(scope="session", params=["embedded", "cluster"])
+@pytest.fixture(
+    scope="session",
+    params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in ("embedded", "cluster")],
+)
 def mode(request):
+    """Each mode's tests go to one pytest process, so that what they share is started once."""
     return request.param
 
 
@@ -123,6 +128,7 @@ def new_platform(mode, installation, components):
 @pytest.fixture(scope="session")
 async def platform(new_platform):
     async with new_platform() as running:
+        gc.freeze()  # As the real server does.
         yield running
 
 

@@ -182,7 +182,7 @@ class Platform:
                             sa.select(received_events.c.id).where(received_events.c.id.in_(wanted))
                         )
                     )
-                counts = await db.one(sa.select(*_BUSY, *_MARKS))
+                counts = await db.one(_COUNTS)
             if wanted or any(counts[: len(_BUSY)]) or (node.name == "notify" and not await none_due(node)):
                 return None
             marks.append(tuple(counts))
@@ -222,3 +222,4 @@ _BUSY = (
     sa.exists(jobs.select().where(jobs.c.status.in_(("queued", "running")))),
 )
 _MARKS = tuple(sa.select(sa.func.max(table.c.number)).scalar_subquery() for table in (jobs, received_events))
+_COUNTS = sa.select(*_BUSY, *_MARKS)

@@ -102,11 +102,13 @@ class Database:
     def __init__(self, url: str) -> None:
         parsed = sa.make_url(url)
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
-        self.engine = _sqlite_engine(parsed) if self.is_sqlite else _postgres_engine(parsed)
+        engine = _sqlite_engine if self.is_sqlite else _postgres_engine
+        # Two pools, because switching a connection to autocommit and back costs more than most reads do.
+        self._writes = engine(parsed)
+        self._reads = engine(parsed, isolation_level="AUTOCOMMIT", skip_autocommit_rollback=True)
         self.signals = Signals()
         # SQLite has one writer. Queueing here is fair and instant, where its busy handler sleeps and retries.
         self._writer: AbstractAsyncContextManager[Any] = asyncio.Lock() if self.is_sqlite else nullcontext()
-        self._reads = self.engine.execution_options(isolation_level="AUTOCOMMIT")
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[Reader]:
@@ -117,7 +119,7 @@ class Database:
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:
         """Commits when the block ends. Keep network calls and heavy work outside it."""
-        async with self._writer, self.engine.begin() as connection:
+        async with self._writer, self._writes.begin() as connection:
             if self.is_sqlite:
                 await connection.exec_driver_sql("BEGIN IMMEDIATE")
             tx = Transaction(connection)
@@ -150,23 +152,25 @@ class Database:
                 await connection.invalidate()
 
     async def close(self) -> None:
-        await self.engine.dispose()
+        await self._reads.dispose()
+        await self._writes.dispose()
 
 
-def _postgres_engine(url: sa.URL) -> AsyncEngine:
+def _postgres_engine(url: sa.URL, **options: Any) -> AsyncEngine:
     return create_async_engine(
         url.set(drivername="postgresql+asyncpg"),
-        pool_size=8,
-        max_overflow=4,
+        pool_size=5,
+        max_overflow=2,
         pool_pre_ping=True,
         hide_parameters=True,
         connect_args={"timeout": 10},
+        **options,
     )
 
 
-def _sqlite_engine(url: sa.URL) -> AsyncEngine:
+def _sqlite_engine(url: sa.URL, **options: Any) -> AsyncEngine:
     engine = create_async_engine(
-        url.set(drivername="sqlite+aiosqlite"), hide_parameters=True, connect_args={"timeout": 30}
+        url.set(drivername="sqlite+aiosqlite"), hide_parameters=True, connect_args={"timeout": 30}, **options
     )
 
     @sa.event.listens_for(engine.sync_engine, "connect")

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import logging
 import signal
 import socket
@@ -61,6 +62,8 @@ class _Server(uvicorn.Server):
 
 async def serve_http(app: FastAPI, listener: socket.socket) -> None:
     """Returns on SIGINT or SIGTERM."""
+    # What has been built by now lives until exit. Each full collection would pause requests to walk it again.
+    gc.freeze()
     config = uvicorn.Config(
         app,
         lifespan="off",

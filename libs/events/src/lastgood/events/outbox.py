@@ -16,6 +16,8 @@ BATCH = 500
 # Kafka refuses a request over 1 MiB, and a refused event would block all those behind it.
 MAX_EVENT_BYTES = 900_000
 
+_OLDEST = outbox.select().order_by(outbox.c.number).limit(BATCH)
+
 
 @dataclass(frozen=True)
 class Message:
@@ -47,7 +49,7 @@ class Outbox:
         steps, or a second replica, sends an event twice; receivers drop the repeat by its id.
         """
         async with self._context.db.read() as db:
-            rows = await db.all(outbox.select().order_by(outbox.c.number).limit(BATCH))
+            rows = await db.all(_OLDEST)
         if rows:
             await sender.send(self._context.name, [Message(row.subject, row.body) for row in rows])
             async with self._context.db.transaction() as tx:

@@ -42,6 +42,9 @@ class Subscriber:
         self.producers = sorted({producer for kind in handlers for producer in kind.producers})
         self._context = context
         self._handlers = {kind.event_type: (kind, handler) for kind, handler in handlers.items()}
+        events = received_events.c
+        is_due = (events.state == State.PENDING) & (events.due_seconds <= context.db.seconds())
+        self._due = received_events.select().where(is_due).order_by(events.number).limit(BATCH)
 
     async def receive(self, bodies: Sequence[bytes]) -> None:
         """Store the events that this service handles. A transport may forget them once this returns."""
@@ -57,12 +60,8 @@ class Subscriber:
                 tx.signal(RECEIVED_SIGNAL)
 
     async def process(self) -> bool:
-        events, database = received_events.c, self._context.db
-        due = received_events.select().where(
-            events.state == State.PENDING, events.due_seconds <= database.seconds()
-        )
-        async with database.read() as db:
-            rows = await db.all(due.order_by(events.number).limit(BATCH))
+        async with self._context.db.read() as db:
+            rows = await db.all(self._due)
         if rows:
             await self._handle_or_split(rows)
         return len(rows) == BATCH

@@ -18,6 +18,11 @@ JOBS_SIGNAL = "jobs"
 
 OnAbort = Callable[[Transaction, JobRecord], Awaitable[None]]
 
+_earlier = jobs.alias("earlier")
+_BLOCKED = sa.exists().where(
+    _earlier.c.asset_id == jobs.c.asset_id, _earlier.c.number < jobs.c.number, _earlier.c.status.in_(LIVE)
+)
+
 
 class LeaseLost(Exception):
     """The job was stopped, or another attempt has it. This attempt may write nothing more."""
@@ -29,6 +34,11 @@ class JobQueue:
         self._service = service
         self._clock = clock
         self._on_abort: dict[str, OnAbort] = {}
+        # Workers ask these at every signal, and building one takes longer than running it.
+        self._is_due = (jobs.c.status == JobStatus.QUEUED) & (jobs.c.due_seconds <= db.seconds())
+        self._has_expired = (jobs.c.status == JobStatus.RUNNING) & (jobs.c.due_seconds < db.seconds())
+        self._claimable = sa.select(jobs.c.id).where(self._is_due, ~_BLOCKED).order_by(jobs.c.number).limit(8)
+        self._expired = jobs.select().where(self._has_expired)
 
     def on_abort(self, kind: str, hook: OnAbort) -> None:
         """Run `hook` in the transaction that records a job of this kind as failed or stopped."""
@@ -112,21 +122,12 @@ class JobQueue:
 
     async def claim(self, lease_seconds: float) -> JobRecord | None:
         """Take the oldest due job whose asset has no earlier job left to run."""
-        earlier = jobs.alias("earlier")
-        blocked = sa.exists().where(
-            earlier.c.asset_id == jobs.c.asset_id,
-            earlier.c.number < jobs.c.number,
-            earlier.c.status.in_(LIVE),
-        )
-        due = (jobs.c.status == JobStatus.QUEUED) & (jobs.c.due_seconds <= self.db.seconds())
         async with self.db.read() as db:
-            candidates = await db.values(
-                sa.select(jobs.c.id).where(due, ~blocked).order_by(jobs.c.number).limit(8)
-            )
+            candidates = await db.values(self._claimable)
         for job_id in candidates:
             claim = (
                 jobs.update()
-                .where(jobs.c.id == job_id, due)
+                .where(jobs.c.id == job_id, self._is_due)
                 .values(
                     status=JobStatus.RUNNING,
                     attempt=jobs.c.attempt + 1,
@@ -141,12 +142,12 @@ class JobQueue:
 
     async def expired(self) -> list[JobRecord]:
         async with self.db.read() as db:
-            rows = await db.all(jobs.select().where(self._has_expired()))
+            rows = await db.all(self._expired)
         return [JobRecord.model_validate(row) for row in rows]
 
     async def confirm_expired(self, tx: Transaction, job: JobRecord) -> None:
         """Raises LeaseLost if a late heartbeat has saved the job since `expired` listed it."""
-        await self._fenced(tx, job, self._has_expired(), progress=0.0)
+        await self._fenced(tx, job, self._has_expired, progress=0.0)
 
     async def expire_all(self) -> None:
         """For a process that knows that it is the only one, and so that no lease has a holder."""
@@ -210,6 +211,3 @@ class JobQueue:
         if row is None:
             raise LeaseLost(job.id)
         return JobRecord.model_validate(row)
-
-    def _has_expired(self) -> sa.ColumnElement[bool]:
-        return (jobs.c.status == JobStatus.RUNNING) & (jobs.c.due_seconds < self.db.seconds())
