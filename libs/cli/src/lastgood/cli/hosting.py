@@ -6,7 +6,7 @@ import gc
 import logging
 import signal
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from fastapi import FastAPI
 from pydantic import ValidationError
 
 from lastgood.chassis.settings import Settings
+from lastgood.cli.imports import import_for_good
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -49,6 +50,11 @@ def listen(settings: Settings) -> socket.socket:
     # Connections inherit this. Without it each small answer waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+def import_services(names: Iterable[str]) -> None:
+    for name in names:
+        import_for_good(f"lastgood.{name}.service")
 
 
 class _Server(uvicorn.Server):

@@ -1,10 +1,11 @@
 """The `lastgood` command. Only the chosen command's module is imported, so `check` starts fast."""
 
 import argparse
-import importlib
 import os
 import sys
 from collections.abc import Sequence
+
+from lastgood.cli.imports import import_for_good
 
 COMMANDS = {
     "up": "Run every service in one process (embedded mode)",
@@ -25,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         if arguments[:1] == [name]:
-            module = importlib.import_module(f"lastgood.cli.{name.replace('-', '_')}")
+            module = import_for_good(f"lastgood.cli.{name.replace('-', '_')}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     args = parser.parse_args(arguments)

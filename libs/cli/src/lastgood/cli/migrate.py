@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = hosting.settings_from(args)
+    hosting.import_services(args.names or modes.SERVICES)
     urls = {
         name: modes.cluster_database_url(settings, name)
         for name in args.names or modes.SERVICES

@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = hosting.settings_from(args)
     with hosting.listen(settings) as listener:
+        hosting.import_services([args.name])
         asyncio.run(_serve(args.name, settings, listener))
     return 0
 

@@ -29,6 +29,7 @@ def run(args: argparse.Namespace) -> int:
             f"Can't keep data in {settings.data_dir} ({error.strerror}). Try --data-dir."
         ) from None
     with lock, hosting.listen(settings) as listener:
+        hosting.import_services(modes.SERVICES)
         asyncio.run(_up(settings, listener, demo=args.demo))
     return 0
 

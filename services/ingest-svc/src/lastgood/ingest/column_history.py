@@ -6,7 +6,6 @@ from lastgood.ingest.storage import LIVE_SOURCES, sources
 from lastgood.tables import versions
 from lastgood.tables.column_history import ColumnHistory, HistoryQuestion, LoadedColumns
 from lastgood.tables.columns import ColumnType
-from lastgood.tables.reading.memory import Memory
 from lastgood.tables.versions import Version
 
 # A version of 5,000 columns is about a megabyte.
@@ -39,7 +38,8 @@ def _unfilled(details: LoadDetails) -> list[str]:
     if details.options.get("allText"):
         return []
     accounted_for = {
-        *Memory.from_json(details.memory).readings,
+        # Read as JSON, because Memory would bring Polars into the server.
+        *details.memory.get("columns", ()),
         *(details.options.get("types") or ()),
         *(warning.get("column") for warning in details.report.warnings),
     }

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from lastgood.chassis.context import Context
 from lastgood.chassis.errors import Conflict, Problem
@@ -11,7 +12,6 @@ from lastgood.chassis.identity import Person
 from lastgood.chassis.shapes import Page, Shape
 from lastgood.ingest.library import Library
 from lastgood.tables import versions
-from lastgood.tables.reading.kept_aside import kept_aside_csv, read_kept_aside
 from lastgood.tables.store import Store
 
 
@@ -34,7 +34,7 @@ class KeptAside:
     ) -> Page[KeptAsideRow]:
         _, version, path = await self._open(person, source_id)
         offset = _offset(cursor, version)
-        rows = await asyncio.to_thread(read_kept_aside, path, offset, limit + 1) if path else []
+        rows = await asyncio.to_thread(_read, path, offset, limit + 1) if path else []
         return Page(
             items=[KeptAsideRow(**row) for row in rows[:limit]],
             next=f"{version}-{offset + limit}" if len(rows) > limit else None,
@@ -42,7 +42,7 @@ class KeptAside:
 
     async def download(self, person: Person, source_id: str) -> tuple[str, Iterator[bytes]]:
         name, _, path = await self._open(person, source_id)
-        return f"{name}-kept-aside", kept_aside_csv(path)
+        return f"{name}-kept-aside", _csv(path)
 
     async def _open(self, person: Person, source_id: str) -> tuple[str, int, Path | None]:
         access = await self._library.open(person, source_id)
@@ -54,6 +54,19 @@ class KeptAside:
             return access.asset.name, 0, None
         file = version.attachments.get("keptAside")
         return access.asset.name, version.version, self._store.path(file) if file else None
+
+
+def _read(path: Path, offset: int, limit: int) -> list[dict[str, Any]]:
+    """This and `_csv` run in a thread, and import Polars there, so that the server starts without it."""
+    from lastgood.tables.reading.kept_aside import read_kept_aside
+
+    return read_kept_aside(path, offset, limit)
+
+
+def _csv(path: Path | None) -> Iterator[bytes]:
+    from lastgood.tables.reading.kept_aside import kept_aside_csv
+
+    yield from kept_aside_csv(path)
 
 
 def _offset(cursor: str | None, version: int) -> int:

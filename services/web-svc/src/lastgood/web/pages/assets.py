@@ -71,6 +71,7 @@ def _routes(collection: str) -> APIRouter:
     return routes
 
 
+# Not `include_router`, which would build every route again at each start.
 router = APIRouter()
 for _kind in AssetKind:
-    router.include_router(_routes(f"{_kind}s"))
+    router.routes.extend(_routes(f"{_kind}s").routes)
