@@ -18,7 +18,7 @@ from lastgood.chassis.settings import Settings
 from lastgood.cli.modes import SERVICES, stored_secret
 from tools.kafka import Kafka
 from tools.postgres import Postgres
-from tools.processes import Process, free_port, require_free
+from tools.processes import Process, free_port, require_free, sheltered_group
 
 LASTGOOD = (sys.executable, "-m", "lastgood.cli")
 
@@ -65,7 +65,10 @@ def _run(settings: Settings, folder: Path, cleanup: ExitStack) -> None:
     require_free(kafka_port, "LASTGOOD_KAFKA_PORT")
     require_free(settings.port, "LASTGOOD_PORT")
     secret = stored_secret(folder)
-    postgres, kafka = Postgres(folder / "postgres", secret), Kafka(folder / "kafka", kafka_port)
+    # A service that is stopping needs its database, to hand back its jobs.
+    group = sheltered_group(cleanup)
+    postgres = Postgres(folder / "postgres", secret, group=group)
+    kafka = Kafka(folder / "kafka", kafka_port, group=group)
     cleanup.callback(postgres.stop)
     cleanup.callback(kafka.stop)
     with ThreadPoolExecutor() as threads:

@@ -20,7 +20,7 @@ rootLogger.appenderRef.out.ref=out
 
 
 class Kafka:
-    def __init__(self, folder: Path, port: int | None = None) -> None:
+    def __init__(self, folder: Path, port: int | None = None, *, group: int | None = None) -> None:
         self.port = port or free_port()
         self.servers = f"127.0.0.1:{self.port}"
         self._folder = folder
@@ -30,9 +30,8 @@ class Kafka:
         # The quick compiler and the simple collector suit a broker that shares a small machine.
         self._java = [provision.java(), "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
         self._java += ["-Dlog4j2.configurationFile=log4j2.properties", "-cp", f"{provision.kafka_jars()}/*"]
-        self.process = Process(
-            "Kafka", [*self._java, "kafka.Kafka", "server.properties"], folder / "log", cwd=folder
-        )
+        command = [*self._java, "kafka.Kafka", "server.properties"]
+        self.process = Process("Kafka", command, folder / "log", cwd=folder, process_group=group)
 
     def start(self) -> None:
         if not (self._folder / "data" / "meta.properties").exists():

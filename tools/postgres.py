@@ -15,7 +15,9 @@ USER = "lastgood"
 
 
 class Postgres:
-    def __init__(self, folder: Path, password: str, *, durable: bool = True) -> None:
+    def __init__(
+        self, folder: Path, password: str, *, durable: bool = True, group: int | None = None
+    ) -> None:
         self.port = free_port()
         self._bin = provision.postgres_bin()
         self._folder = folder
@@ -26,7 +28,9 @@ class Postgres:
         settings += [] if durable else ["fsync=off"]
         command = [self._bin / "postgres", "-D", f"{self._seen_as}/data", "-p", str(self.port)]
         command += [f"--{setting}" for setting in settings]
-        self.process = Process("PostgreSQL", command, folder / "log", signal.SIGINT, **self._run_as)
+        self.process = Process(
+            "PostgreSQL", command, folder / "log", signal.SIGINT, process_group=group, **self._run_as
+        )
 
     def url(self, database: str) -> str:
         return f"postgresql://{USER}:{self._password}@127.0.0.1:{self.port}/{database}"

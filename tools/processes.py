@@ -5,6 +5,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,13 @@ def is_listening(port: int) -> bool:
 def require_free(port: int, setting: str) -> None:
     if is_listening(port):
         raise SystemExit(f"Port {port} is in use. Choose another with {setting}.")
+
+
+def sheltered_group(cleanup: ExitStack) -> int:
+    """A process group that Ctrl-C doesn't reach, for what must stop last. It is stopped when `cleanup` ends,
+    or when this process dies, because either closes the pipe that its leader waits on."""
+    leader = subprocess.Popen(["sh", "-c", "read _; kill 0"], stdin=subprocess.PIPE, process_group=0)
+    return cleanup.enter_context(leader).pid
 
 
 class Process:
