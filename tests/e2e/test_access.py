@@ -243,6 +243,9 @@ async def test_a_filter_that_is_not_one_condition_on_the_tables_columns_is_refus
         "sum(id) > 1",
         "id = 1) or (true",
         "true; select 1",
+        "orders.region = 'West'",
+        "region = 5",
+        "uper(region) = 'WEST'",
     ):
         grant = {"level": "view", "rowFilter": row_filter}
         assert (await org.refused("PUT", f"/assets/{source}/grants/{ada.id}", grant)).status == 422, (

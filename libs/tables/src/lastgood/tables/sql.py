@@ -67,6 +67,12 @@ def condition_columns(condition: str) -> set[str]:
     return {column.name for column in statements[0].find_all(exp.Column)}
 
 
+def trial_of(condition: str, table_name: str) -> str:
+    """A query that fails if this row filter can't be applied to the table's first rows."""
+    table = exp.to_identifier(table_name, quoted=True).sql("duckdb")
+    return f"SELECT count(*) FROM (FROM {table} LIMIT 1000) WHERE ({condition}\n)"
+
+
 def _parse(sql: str) -> list[exp.Expr]:
     try:
         return [each for each in sqlglot.parse(sql, "duckdb") if each and not isinstance(each, exp.Semicolon)]

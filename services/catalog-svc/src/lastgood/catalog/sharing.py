@@ -15,7 +15,7 @@ from lastgood.chassis.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Person
 from lastgood.chassis.shapes import Body, Shape
 from lastgood.tables.reader import current_versions
-from lastgood.tables.sql import condition_columns
+from lastgood.tables.sql import condition_columns, trial_of
 
 
 class GrantRequest(Body):
@@ -66,7 +66,7 @@ async def grant(
         if not await db.first(known):
             raise NotFound("person or workspace")
     if wanted.row_filter is not None:
-        await _check_filter(context, asset, wanted.row_filter)
+        await _check_filter(context, person, asset, wanted.row_filter)
     former = await lending.former_inputs(context, [asset_id])
     async with context.db.transaction() as tx:
         await tx.lock(asset_id)
@@ -95,8 +95,8 @@ async def _shareable(db: Reader, person: Person, asset_id: str) -> Asset:
     return opened.asset
 
 
-async def _check_filter(context: Context, asset: Asset, condition: str) -> None:
-    """A misspelt column would let nothing through, and nobody would be told why."""
+async def _check_filter(context: Context, person: Person, asset: Asset, condition: str) -> None:
+    """A filter that fails would let nothing through, and nobody would be told why."""
     if not asset.kind.is_table:
         raise Problem("invalid_row_filter", "Only a grant on a table can have a row filter.")
     named = condition_columns(condition)
@@ -105,3 +105,18 @@ async def _check_filter(context: Context, asset: Asset, condition: str) -> None:
         if unknown := sorted(name for name in named if name.lower() not in present):
             hint = "Text goes in single quotes: region = 'North'."
             raise Problem("invalid_row_filter", f"{asset.name} has no column named {unknown[0]}. {hint}")
+        await _try_filter(context, person, asset, condition)
+
+
+async def _try_filter(context: Context, person: Person, asset: Asset, condition: str) -> None:
+    """Whoever may share a table can read all of it, so the error may quote a cell."""
+    trial = {"sql": trial_of(condition, asset.name), "workspaceId": asset.workspace_id}
+    try:
+        await context.peers.call(
+            "view", "POST", "/api/v1/query", trial, person=person, seconds=context.settings.query_seconds
+        )
+    except Problem as problem:
+        if problem.code != "sql_failed":
+            raise
+        cause = problem.message.splitlines()[0]
+        raise Problem("invalid_row_filter", f"The row filter doesn't work on {asset.name}. {cause}") from None
