@@ -157,3 +157,14 @@ async def test_no_service_trusts_a_call_that_the_front_door_did_not_sign(platfor
     assert (
         await org.refused("POST", "/me/%2e%2e/%2e%2e/%2e%2e/internal/contacts", {"ids": []})
     ).status == 404
+
+
+async def test_a_malformed_request_is_told_what_to_send(org):
+    as_a_form = await org.refused("POST", "/query", data={"sql": "select 1"})
+    person = {"email": "Ada <ada@example.com>", "name": "Ada", "password": "long enough", "role": "member"}
+    with_a_name = await org.refused("POST", "/users", person)
+
+    assert [(each.status, each.detail) for each in (as_a_form, with_a_name)] == [
+        (422, "Send the body as JSON, with `Content-Type: application/json`."),
+        (422, "email: write one address, such as ada@example.com."),
+    ]

@@ -41,6 +41,9 @@ def as_problem(error: Exception) -> Problem:
     match error:
         case Problem():
             return error
+        # FastAPI leaves a body as bytes when its content type isn't JSON, as with `curl -d`.
+        case RequestValidationError(body=bytes()):
+            return Problem("invalid_request", "Send the body as JSON, with `Content-Type: application/json`.")
         case RequestValidationError():
             return invalid(error.errors())
         # FastAPI wraps whatever is raised while it reads a body.

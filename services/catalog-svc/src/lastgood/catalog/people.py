@@ -1,10 +1,11 @@
 """People and their roles."""
 
+import re
 from datetime import datetime
 from typing import Annotated, Any
 
 import sqlalchemy as sa
-from pydantic import StringConstraints
+from pydantic import AfterValidator, StringConstraints
 
 from lastgood.catalog.credentials import end_sessions
 from lastgood.catalog.passwords import NewPassword
@@ -16,11 +17,15 @@ from lastgood.chassis.identity import Person, Role
 from lastgood.chassis.ids import new_id
 from lastgood.chassis.shapes import Body, Name, Shape
 
+
+def _one_address(text: str) -> str:
+    if not re.fullmatch(r'[^@\s<>,;"]+@[^@\s<>,;"]+', text):
+        raise ValueError("write one address, such as ada@example.com")
+    return text
+
+
 Email = Annotated[
-    str,
-    StringConstraints(
-        strip_whitespace=True, to_lower=True, max_length=254, pattern=r"^\s*[^@\s<>,;\"]+@[^@\s<>,;\"]+\s*$"
-    ),
+    str, StringConstraints(strip_whitespace=True, to_lower=True, max_length=254), AfterValidator(_one_address)
 ]
 
 
