@@ -125,6 +125,17 @@ async def test_what_is_already_shared_cannot_be_pointed_at_a_table_that_may_not_
     assert await noah.rows("from one") == [[1]]
 
 
+async def test_a_view_above_what_is_shared_cannot_be_pointed_at_such_a_table_either(org, orders, mia, noah):
+    await org.grant(orders, mia)
+    above = await mia.view("above", "select 1 as total")
+    await mia.grant(await mia.dashboard("Board", await mia.kpi("Total", "from above")), noah)
+
+    assert (await mia.refused("PATCH", f"/views/{above}", {"sql": SUM})).code == "inputs_not_shareable"
+
+    await org.grant(orders, noah)
+    assert (await mia.patch(f"/views/{above}", {"sql": SUM}, wait=60))["status"] == "completed"
+
+
 async def test_last_good_data_from_a_former_input_cannot_be_shared(platform, org, orders, mia, noah):
     await org.grant(orders, mia)
     view = await mia.view("total", SUM)
@@ -206,6 +217,37 @@ async def test_the_databases_own_message_is_for_the_owner_and_admins(platform, o
     seen = [(await noah.send("GET", f"/views/{view}{path}")).text for path in ("", "/jobs")]
     assert "bad_value" in seen[0]
     assert "MARKER-CELL" not in "".join(seen) + str(platform.events(view))
+
+
+async def test_a_failed_edit_names_no_input_to_those_who_can_open_only_the_view(org, orders, noah):
+    view = await org.view("total", SUM)
+    await org.grant(view, noah)
+
+    messages = [
+        (await org.patch(f"/views/{view}", {"sql": sql}, wait=60))["error"]["message"]
+        for sql in ("select ORDERS.nope from orders", "select id from orders, orders b", "select sun(1)")
+    ]
+
+    assert "uses the column nope" in messages[0]
+    assert 'Ambiguous reference to column name "id"' in messages[1]
+    assert "sun does not exist" in messages[2]
+    for path in ("", "/jobs"):
+        assert "orders" not in (await noah.send("GET", f"/views/{view}{path}")).text.lower()
+
+
+async def test_a_failure_for_lost_access_does_not_claim_that_the_old_data_shows(platform, org, orders, mia):
+    await org.grant(orders, mia)
+    view = await mia.view("total", SUM)
+    await mia.kpi("Total", "from total")
+    await org.revoke(orders, mia)
+
+    job = await mia.post(f"/views/{view}/rebuild", wait=60)
+    await platform.settle()
+
+    [card] = await mia.items("/inbox")
+    for text in (job["error"]["message"], card["summary"]):
+        assert "can no longer open a table that it reads. Its last good build was on " in text
+    assert card["affectedHeading"].startswith("Not updated since ")
 
 
 async def test_another_organizations_assets_do_not_exist(platform, org, orders):

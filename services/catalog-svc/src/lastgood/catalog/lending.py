@@ -6,9 +6,9 @@ import sqlalchemy as sa
 
 from lastgood.catalog import access, lineage
 from lastgood.catalog.storage import grants
-from lastgood.chassis.assets import Link
+from lastgood.chassis.assets import Asset, Link
 from lastgood.chassis.context import Context
-from lastgood.chassis.database import Reader
+from lastgood.chassis.database import Reader, Transaction
 from lastgood.chassis.errors import Forbidden
 from lastgood.tables.reader import current_versions
 
@@ -50,23 +50,33 @@ async def former_inputs(context: Context, asset_ids: Collection[str]) -> set[str
 
 
 async def link(context: Context, wanted: Link) -> None:
-    """New inputs reach everyone that the asset is already shared with, so they pass the rule for sharing.
+    """New inputs reach everyone who is shown the asset or anything built on it, so they pass the rule for sharing.
 
     They are added, and the old ones stay until the owning service's event says that it committed.
     """
-    former = await former_inputs(context, wanted.input_ids)
+    shown = {*wanted.input_ids, *await former_inputs(context, wanted.input_ids)}
     async with context.db.transaction() as tx:
-        await tx.lock(wanted.id)
         asset = (await access.open_asset(tx, wanted.user_id, wanted.id)).asset
-        shown = {*wanted.input_ids, *former}
-        if wanted.user_id != asset.owner_id:
-            # They have whole access to its present inputs, which is all that changing its code needs.
-            shown -= await lineage.inputs_of(tx, asset.id)
-        for grantee_id in await tx.values(
-            sa.select(grants.c.grantee_id).where(grants.c.asset_id == asset.id)
-        ):
-            await require_may_show(tx, wanted.user_id, grantee_id, shown)
+        await lock_sharing(tx, asset)
+        new = shown - await lineage.inputs_of(tx, asset.id)
+        built_on = [each.id for each in (await lineage.downstream(tx, [asset.id])).assets]
+        checks = dict.fromkeys(await _grantees(tx, built_on), new)
+        # An editor has whole access to its present inputs, which is all that changing its code needs.
+        if wanted.user_id == asset.owner_id:
+            checks |= dict.fromkeys(await _grantees(tx, [asset.id]), shown)
+        for grantee_id, input_ids in checks.items():
+            await require_may_show(tx, wanted.user_id, grantee_id, input_ids)
         await lineage.add_inputs(tx, asset.id, wanted.input_ids)
+
+
+async def lock_sharing(tx: Transaction, asset: Asset) -> None:
+    """A grant on one asset and a new input for another, further up, must each see the other."""
+    await tx.lock(asset.organization_id)
+    await tx.lock(asset.id)
+
+
+async def _grantees(db: Reader, asset_ids: Collection[str]) -> set[str]:
+    return set(await db.values(sa.select(grants.c.grantee_id).where(grants.c.asset_id.in_(asset_ids))))
 
 
 async def _read_whole(db: Reader, recipient_id: str, asset_ids: Collection[str]) -> set[str]:

@@ -69,7 +69,7 @@ async def grant(
         await _check_filter(context, person, asset, wanted.row_filter)
     former = await lending.former_inputs(context, [asset_id])
     async with context.db.transaction() as tx:
-        await tx.lock(asset_id)
+        await lending.lock_sharing(tx, asset)
         await lending.require_may_show(
             tx, person.id, grantee_id, former | await lineage.inputs_of(tx, asset_id)
         )

@@ -3,7 +3,7 @@
 Until that commit a reader gets the last good data, whatever happens to the query or to the process.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from lastgood.chassis.assets import Asset, AssetKind
@@ -87,7 +87,7 @@ class Builds:
             if isinstance(outcome, Manifest):
                 await self._publish(tx, job, asset, outcome)
             elif isinstance(outcome, Failure):
-                await self._fail(tx, job, outcome)
+                await self._fail(tx, job, outcome, inputs)
             else:
                 await self._context.jobs.finish(tx, job, {"skipped": outcome})
 
@@ -155,11 +155,12 @@ class Builds:
         await self._outbox.add(tx, published)
         await self._order.queue_readers(tx, asset.organization_id, asset.id)
 
-    async def _fail(self, tx: Transaction, job: JobRecord, failure: Failure) -> None:
+    async def _fail(
+        self, tx: Transaction, job: JobRecord, failure: Failure, input_names: Collection[str]
+    ) -> None:
         last_good = (await versions.current(tx, [job.asset_id])).get(job.asset_id)
-        message = failure.message(
-            last_good.created_at if last_good else None, to_author=_reason(job) is Reason.WRITTEN
-        )
+        hint = failure.hint(input_names) if _reason(job) is Reason.WRITTEN else None
+        message = failure.message(last_good.created_at if last_good else None, hint)
         await self._context.jobs.fail(tx, job, JobError(code=failure.code, message=message))
         await self._note_failure(tx, job, failure)
 

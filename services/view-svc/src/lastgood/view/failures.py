@@ -1,6 +1,7 @@
 """Why a build failed, in our own words. The database's message can quote a cell, so it goes no further than the owner."""
 
 import re
+from collections.abc import Collection
 from datetime import datetime
 
 from lastgood.chassis.errors import Problem
@@ -47,6 +48,9 @@ _BY_MESSAGE = (
 # These arise before any row is read.
 _ABOUT_THE_SQL = ("Binder Error", "Catalog Error", "Parser Error")
 
+# After these the last good data is usually withheld, so a message can't say that it still shows.
+_WITHHOLDING = ("input_closed", "rights_changed")
+
 
 class Failure(Shape):
     code: str
@@ -57,15 +61,25 @@ class Failure(Shape):
     detail_for: str | None = None
     """The owner whose rights the build had."""
 
-    def message(self, last_good_at: datetime | None, *, to_author: bool) -> str:
-        sentences = [f"It could not be {'rebuilt' if last_good_at else 'built'} because {self.cause}."]
-        if to_author and self.detail.startswith(_ABOUT_THE_SQL):
-            sentences.append(self.detail.partition("\n")[0].rstrip(".!") + ".")
+    def message(self, last_good_at: datetime | None, hint: str | None = None) -> str:
+        built = "rebuilt" if last_good_at else "built"
+        sentences = [f"It could not be {built} because {self.cause}.", hint]
         if last_good_at:
-            sentences.append(
-                f"It still shows its build of {last_good_at.day} {last_good_at:%B %Y, %H:%M} UTC."
+            keeps = (
+                "Its last good build was on" if self.code in _WITHHOLDING else "It still shows its build of"
             )
-        return " ".join(sentences)
+            sentences.append(f"{keeps} {last_good_at.day} {last_good_at:%B %Y, %H:%M} UTC.")
+        return " ".join(filter(None, sentences))
+
+    def hint(self, input_names: Collection[str]) -> str | None:
+        """What the database says of the SQL, for its author. The view's readers see the job too, so it names no input."""
+        if self.code == "column_missing" or not self.detail.startswith(_ABOUT_THE_SQL):
+            return None
+        line = self.detail.partition("\n")[0]
+        for name in sorted(input_names, key=len, reverse=True):
+            spellings = "|".join(map(re.escape, (name, name.replace('"', '""'))))
+            line = re.sub(rf"(?<!\w)({spellings})(?!\w)", "…", line, flags=re.IGNORECASE)
+        return line.rstrip(".!") + "."
 
 
 def explain(problem: Problem, now: datetime, owner_id: str | None = None) -> Failure:

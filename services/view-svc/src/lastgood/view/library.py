@@ -180,7 +180,7 @@ def _shown(
 def _error(person: Person, failure: Failure, built_at: datetime | None) -> BuildError:
     return BuildError(
         code=failure.code,
-        message=failure.message(built_at, to_author=False),
+        message=failure.message(built_at),
         failed_at=failure.failed_at,
         detail=failure.detail if person.is_admin or person.id == failure.detail_for else None,
     )

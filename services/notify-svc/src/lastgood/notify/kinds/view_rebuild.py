@@ -8,6 +8,9 @@ from lastgood.events.contracts import ViewRebuildFailed, ViewRebuilt
 from lastgood.notify.kinds.kind import Affected, Kind, Over, Reports, Sight, Tie, Trouble, Wording, owners
 from lastgood.notify.phrases import moment
 
+# Its owner's access has narrowed, so the last good data is usually withheld and not shown.
+_WITHHOLDING = ("input_closed", "rights_changed")
+
 
 class ViewRebuild(Kind):
     name = "view_rebuild"
@@ -19,6 +22,7 @@ class ViewRebuild(Kind):
     recovery = "{name} was rebuilt"
 
     kind: AssetKind
+    code: str = ""
     cause: str
     last_good_at: datetime
     data_as_of: datetime
@@ -43,9 +47,11 @@ class ViewRebuild(Kind):
         name = sight.name or f"A {self.kind.label} that you can't open"
         # The cause can name the hidden view's columns.
         because = f" because {self.cause.rstrip('.')}" if sight.name else ""
+        keeps, showing = "It keeps the data of its last good build, on", "Showing old data, as of"
+        if self.code in _WITHHOLDING:
+            keeps, showing = "Its last good build was on", "Not updated since"
         return Wording(
             title=f"{name} could not be rebuilt",
-            summary=f"{name} could not be rebuilt{because}. "
-            f"It keeps the data of its last good build, on {moment(self.last_good_at)}.",
-            affected_heading=f"Showing old data, as of {moment(self.data_as_of)}",
+            summary=f"{name} could not be rebuilt{because}. {keeps} {moment(self.last_good_at)}.",
+            affected_heading=f"{showing} {moment(self.data_as_of)}",
         )
