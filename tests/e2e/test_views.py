@@ -62,6 +62,7 @@ async def test_a_view_is_a_table_that_queries_and_other_views_can_read(org, orde
         'select 1 as "a ""quoted"" name", 2 as "select", count(*) from orders',
         "select * from orders where id > 99",
         "from (pivot orders on region using sum(amount) group by id) order by id",
+        "pivot orders on region using sum(amount) group by id order by id desc limit 2 offset 1",
     ],
 )
 async def test_a_view_gives_exactly_what_its_query_gives(org, orders, sql):

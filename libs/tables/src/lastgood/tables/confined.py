@@ -14,6 +14,7 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from lastgood.chassis.errors import Problem
+from lastgood.tables import stored_types
 from lastgood.tables.inputs import SqlTask, TableInput
 
 BATCH_ROWS = 122_880
@@ -66,7 +67,7 @@ def _connect(tables: dict[str, ds.Dataset], task: SqlTask) -> duckdb.DuckDBPyCon
         },
     )
     for name, table in tables.items():
-        connection.register(name, table)
+        connection.register(name, stored_types.restored(connection, table))
     connection.execute("SET TimeZone='UTC'; SET enable_external_access=false; SET lock_configuration=true")
     return connection
 
@@ -84,8 +85,9 @@ def _visible_rows(table: TableInput, task: SqlTask, index: int) -> ds.Dataset:
     with _connect({"whole table": whole}, task) as connection:
         rows = connection.table('"whole table"')
         working = [f"({condition}\n)" for condition in table.row_filters if _works(rows, condition)]
-        batches = rows.filter(" OR ".join(working) or "false").to_arrow_reader(BATCH_ROWS)
-        with pq.ParquetWriter(copy, batches.schema, compression="none") as writer:
+        visible, types = stored_types.storable(rows.filter(" OR ".join(working) or "false"))
+        batches = visible.to_arrow_reader(BATCH_ROWS)
+        with pq.ParquetWriter(copy, stored_types.noting(batches.schema, types), compression="none") as writer:
             for batch in batches:
                 writer.write_batch(batch)
     return _dataset([copy])

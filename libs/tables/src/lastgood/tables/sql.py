@@ -11,6 +11,7 @@ from typing import Annotated
 import sqlglot
 from pydantic import StringConstraints
 from sqlglot import exp
+from sqlglot.parsers.duckdb import DuckDBParser
 
 from lastgood.chassis.errors import Problem
 
@@ -22,6 +23,17 @@ _ROW_GENERATORS = {"range", "generate_series", "unnest", "explode", "json_each",
 
 # sqlglot logs the text of SQL that it doesn't know, which can hold someone's values.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
+
+
+class _Parser(DuckDBParser):
+    """sqlglot ends a PIVOT statement before its ORDER BY and LIMIT, and so takes those for a syntax error."""
+
+    def _parse_simplified_pivot(self, is_unpivot: bool | None = None) -> exp.Pivot:
+        pivot = super()._parse_simplified_pivot(is_unpivot)
+        pivot.set("order", self._parse_order())
+        pivot.set("limit", self._parse_limit())
+        pivot.set("offset", self._parse_offset())
+        return pivot
 
 
 def parse_query(sql: str) -> exp.Expr:
@@ -75,7 +87,8 @@ def trial_of(condition: str, table_name: str) -> str:
 
 def _parse(sql: str) -> list[exp.Expr]:
     try:
-        return [each for each in sqlglot.parse(sql, "duckdb") if each and not isinstance(each, exp.Semicolon)]
+        statements = _Parser(dialect="duckdb").parse(sqlglot.tokenize(sql, "duckdb"), sql)
+        return [each for each in statements if each and not isinstance(each, exp.Semicolon)]
     except sqlglot.ParseError as error:
         at = error.errors[0] if error.errors else {}
         where = (
