@@ -57,6 +57,23 @@ async def test_it_lists_all_that_reads_the_source_and_whether_each_uses_a_change
     }
 
 
+async def test_a_column_in_its_owners_row_filter_is_a_column_that_a_view_uses(platform, org):
+    source, mia = await org.source("orders", ORDERS), await org.person("Mia")
+    await org.grant(source, mia, row_filter="Amount > 6")
+    await org.view("all_ids", "select id from orders")
+    await mia.view("her_ids", "select id from orders")
+    await mia.kpi("Her count", "select count(*) from her_ids")
+
+    await org.replace(source, NO_AMOUNT)
+    await platform.settle()
+
+    assert await mia.rows("from her_ids") == []
+    assert await affected(org, source) == (
+        {"all_ids": (False, "traced"), "her_ids": (True, "traced"), "Her count": (True, "traced")},
+        0,
+    )
+
+
 async def test_a_view_rebuilt_before_the_comparison_is_traced_as_it_was(platform, org):
     source = await org.source("orders", ORDERS)
     await org.view("everything", "select * from orders")

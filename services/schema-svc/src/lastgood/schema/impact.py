@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Literal
 
@@ -14,9 +14,9 @@ from lastgood.chassis.shapes import Shape
 from lastgood.schema.changes import Change
 from lastgood.schema.names import fold
 from lastgood.schema.tracing.queries import Traced, trace
-from lastgood.schema.tracing.scopes import CLEAN, Field, Taint, Untraceable
+from lastgood.schema.tracing.scopes import CLEAN, Field, Taint, Untraceable, carried
 from lastgood.schema.tracing.text_match import match_text
-from lastgood.tables.sql import parse_query
+from lastgood.tables.sql import condition_columns, parse_query
 
 Evidence = Literal["traced", "text_match"]
 
@@ -38,6 +38,8 @@ class Downstream:
     codes: Mapping[str, Code]
     columns: Mapping[str, Sequence[str]]
     """The present columns of each table that the code reads."""
+    row_filters: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)
+    """For each asset with code, its owner's row filters, by the id of the input that they are on."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,13 @@ def assess(downstream: Downstream, columns_before: Sequence[str], change: Change
     for asset_id in _inputs_first(downstream):
         if code := downstream.codes.get(asset_id):
             present = findings.get(asset_id, _Finding(None)).table
-            findings[asset_id] = _read_code(code, findings, removed, present)
+            filters = downstream.row_filters.get(asset_id, {})
+            seen = {
+                each: _filtered(findings[each], filters.get(each, ()))
+                for each in code.inputs.values()
+                if each in findings
+            }
+            findings[asset_id] = _read_code(code, seen, removed, present)
         else:
             findings[asset_id] = _inherit(
                 [findings[each] for each in downstream.inputs[asset_id] if each in findings]
@@ -91,6 +99,15 @@ def _reads(downstream: Downstream, reader_id: str, input_id: str) -> bool:
     return reader_id not in downstream.codes or input_id in downstream.codes[reader_id].inputs.values()
 
 
+def _filtered(finding: _Finding, row_filters: Sequence[str]) -> _Finding:
+    """A row filter decides the rows as a WHERE would, though it is nowhere in the code."""
+    if not (finding.table and row_filters):
+        return finding
+    named = {fold(name) for each in row_filters for name in condition_columns(each)}
+    deciding = carried(each for each in finding.table.fields if each.name in named)
+    return replace(finding, table=replace(finding.table, relies_on=finding.table.relies_on | deciding))
+
+
 def _read_code(
     code: Code, findings: Mapping[str, _Finding], removed: Taint, present: Traced | None
 ) -> _Finding:
@@ -102,7 +119,7 @@ def _read_code(
         with suppress(Untraceable):
             table = trace(query, tables, removed)
             return _Finding(table, table.uses, inherited.matched, inherited.fully_traced)
-    offered = [field for table in tables.values() for field in table.fields if field.carries]
+    offered = [each for table in tables.values() for each in table.fields if each.carries]
     relied_on = CLEAN.union(*(table.relies_on for table in tables.values()))
     matched = match_text(code.text, query, offered) | relied_on | inherited.matched
     return _Finding(present, matched=matched, fully_traced=False)

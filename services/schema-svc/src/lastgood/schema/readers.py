@@ -1,6 +1,7 @@
 """Asks the other services what reads a source. If one doesn't answer this raises, and the job waits."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 from lastgood.chassis.assets import AssetIds
 from lastgood.chassis.context import Context
@@ -18,7 +19,22 @@ async def downstream_of(context: Context, source_id: str) -> Downstream:
     for service, ids in by_service(asset for asset in graph.assets if asset.id != source_id).items():
         codes |= (await context.peers.ask(service, "/code", AssetIds(ids=ids), Codes)).found
     tables = {table_id for code in codes.values() for table_id in code.inputs.values()} - {source_id}
-    return Downstream(source_id, dict(inputs), codes, await _column_names(context, tables))
+    owners = {asset.id: asset.owner_id for asset in graph.assets}
+    filters = await _row_filters(context, codes, owners)
+    return Downstream(source_id, dict(inputs), codes, await _column_names(context, tables), filters)
+
+
+async def _row_filters(
+    context: Context, codes: Mapping[str, Code], owners: Mapping[str, str]
+) -> dict[str, dict[str, list[str]]]:
+    reads = defaultdict[str, set[str]](set)
+    for asset_id, code in codes.items():
+        reads[owners[asset_id]].update(code.inputs.values())
+    by_owner = {}
+    for owner_id, table_ids in reads.items():
+        held = await context.catalog.accesses(owner_id, table_ids)
+        by_owner[owner_id] = {table_id: each.row_filters or [] for table_id, each in held.items()}
+    return {asset_id: by_owner[owners[asset_id]] for asset_id in codes}
 
 
 async def _column_names(context: Context, table_ids: set[str]) -> dict[str, list[str]]:
