@@ -28,6 +28,20 @@ def test_dates_are_drawn_in_order_of_time_with_their_exact_values():
     assert line.marks[0].x < line.marks[1].x and line.marks[0].y > line.marks[1].y
 
 
+def test_an_axis_has_evenly_spaced_months_and_tells_the_hours_of_one_day_apart():
+    def labels(type, times):
+        return [
+            tick.label for tick in chart_of(table([[at, 1] for at in times], at=type, n="integer")).across
+        ]
+
+    months = [f"2026-{month:02}-01" for month in range(1, 13)]
+    assert labels("date", months) == months[::2]
+    assert labels("timestamp", ["2026-03-01T00:00:00", "2026-03-01T09:30:00"]) == [
+        "03-01 00:00",
+        "03-01 09:30",
+    ]
+
+
 def test_bars_start_at_zero_and_a_loss_points_left():
     chart = chart_of(table([["North", 30], ["South", -10]], region="text", profit="integer"))
 

@@ -12,6 +12,9 @@ LEFT, RIGHT, TOP, BOTTOM = 52, 528, 12, 204
 MOST_SERIES = 6
 MOST_BARS = 12
 
+# Just under two months of a year's axis, so that its labels are evenly spaced though February is short.
+_LABEL_WIDTH = 74
+
 _NUMBERS = ("integer", "decimal", "float")
 _TIMES = ("date", "timestamp")
 
@@ -120,10 +123,7 @@ def _lines(series: dict[str, list[tuple[Any, Any]]], in_time: bool) -> LineChart
     def y(size: float) -> float:
         return _between(size, steps[0], steps[-1], BOTTOM, TOP)
 
-    across: list[Tick] = []
-    for place, _, label, _ in every:
-        if not across or x(place) - across[-1].at >= 78:
-            across.append(Tick(x(place), label[:10]))
+    across = _across({x(place): label for place, _, label, _ in every}, in_time)
     return LineChart(
         [
             Series(title, [Mark(x(place), y(size), label, value) for place, size, label, value in points])
@@ -132,6 +132,17 @@ def _lines(series: dict[str, list[tuple[Any, Any]]], in_time: bool) -> LineChart
         across,
         [Tick(y(step), _short(step)) for step in steps],
     )
+
+
+def _across(labels: dict[float, str], in_time: bool) -> list[Tick]:
+    """Times that fall on one day are told apart by the clock."""
+    ticks: list[Tick] = []
+    for at, label in labels.items():
+        if not ticks or at - ticks[-1].at >= _LABEL_WIDTH:
+            ticks.append(Tick(at, label))
+    if in_time and len({tick.label[:10] for tick in ticks}) < len(ticks):
+        return [Tick(tick.at, f"{tick.label[5:10]} {tick.label[11:16] or '00:00'}") for tick in ticks]
+    return [Tick(tick.at, tick.label[:10]) for tick in ticks]
 
 
 def _bars(name: str, rows: Sequence[tuple[Any, Any]]) -> BarChart:
