@@ -195,9 +195,8 @@ async def test_a_queued_email_and_a_reminder_wait_for_catalog_at_the_cost_of_no_
     assert details == {"The connection to the mail server failed", "The mail server accepted it."}
 
 
+@pytest.mark.only_in("cluster")
 async def test_with_kafka_down_loads_go_on_and_the_notice_arrives_afterwards(platform, org, mailbox):
-    if platform.mode == "embedded":
-        pytest.skip("Embedded mode has no Kafka")
     revenue = await Revenue.of(platform, org)
     async with platform.kafka_down():
         assert (await org.replace(revenue.source, f"id,amount\n1,{CELL}\n"))["status"] == "completed"
