@@ -1,6 +1,8 @@
 """`make cluster`: PostgreSQL, Kafka and one process for each service, on this machine, in the foreground."""
 
+import asyncio
 import json
+import logging
 import os
 import signal
 import subprocess
@@ -60,6 +62,13 @@ def stop_all(processes: Mapping[str, Process]) -> None:
         process.stop()
 
 
+def _start_broker(kafka: Kafka) -> None:
+    kafka.start()
+    # These errors are expected here. Each service would otherwise print them on a first start.
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+    asyncio.run(kafka.wait_for_groups())
+
+
 def _run(settings: Settings, folder: Path, cleanup: ExitStack) -> None:
     kafka_port = int(os.environ.get("LASTGOOD_KAFKA_PORT") or 9092)
     require_free(kafka_port, "LASTGOOD_KAFKA_PORT")
@@ -72,7 +81,7 @@ def _run(settings: Settings, folder: Path, cleanup: ExitStack) -> None:
     cleanup.callback(postgres.stop)
     cleanup.callback(kafka.stop)
     with ThreadPoolExecutor() as threads:
-        broker = threads.submit(kafka.start)
+        broker = threads.submit(_start_broker, kafka)
         postgres.start()
         env = {"LASTGOOD_SECRET_KEY": secret, **os.environ, "LASTGOOD_DATA_DIR": str(folder)}
         services = service_processes(env | cluster_settings(postgres, kafka, "lastgood"), settings.port)

@@ -1,10 +1,13 @@
 """A real Apache Kafka broker on loopback, as its own controller."""
 
+import asyncio
 import subprocess
 from pathlib import Path
 
+from aiokafka import AIOKafkaConsumer, TopicPartition
+
 from tools import provision
-from tools.processes import Process, free_port, is_listening
+from tools.processes import START_SECONDS, Process, free_port, is_listening
 
 # Any 16 bytes in base64 will do, as long as they stay the same.
 _CLUSTER_ID = "TGFzdGdvb2QtYnJva2VyLQ"
@@ -39,6 +42,14 @@ class Kafka:
             subprocess.run([*self._java, *tool], cwd=self._folder, stdout=subprocess.DEVNULL, check=True)
         self.process.start()
         self.process.wait_until(lambda: is_listening(self.port))
+
+    async def wait_for_groups(self) -> None:
+        """A new broker sets up consumer groups when it is first asked, and answers with errors meanwhile."""
+        consumer = AIOKafkaConsumer(
+            bootstrap_servers=self.servers, group_id="first", enable_auto_commit=False
+        )
+        async with asyncio.timeout(START_SECONDS), consumer:
+            await consumer.committed(TopicPartition("none", 0))
 
     def stop(self) -> None:
         self.process.stop()
