@@ -241,8 +241,8 @@ async def test_a_monitor_tells_its_owner_once_and_clears_and_no_webhook_gets_the
         await org.grant(kpi, watcher)
         await revenue.mend()
 
-    assert [each["hiddenCount"] for each in hidden] == [1]
-    assert not any(secret in f"{hidden} {hook.text}" for secret in ("total", "was 888888", "of 777777"))
+    assert hidden == []
+    assert not any(secret in hook.text for secret in ("total", "was 888888", "of 777777"))
     assert await titles(watcher) == mailbox.to(org) == []
     assert mailbox.subjects(watcher) == [title]
     assert hook.heard == [

@@ -136,3 +136,16 @@ async def test_a_dashboard_can_be_rearranged_and_outlives_a_tile(platform, org, 
     assert (board["missingTiles"], board["charts"]) == (1, {chain.regions: "bar"})
     assert (await org.refused("PATCH", path, {"items": [chain.orders]})).code == "invalid_item"
     assert (await org.refused("PATCH", path, {"items": ["kpi_none"]})).status == 404
+
+
+async def test_a_number_read_through_a_filter_whose_column_is_gone_is_short(platform, org):
+    source, mia = await org.source("sales", "id,region\n1,North\n"), await org.person("Mia")
+    await org.grant(source, mia, row_filter="region = 'North'")
+    kpi = await mia.kpi("Sales", "select count(*) from sales")
+
+    await org.replace(source, "id\n1\n")
+    await platform.settle()
+
+    shown = await mia.get(f"/kpis/{kpi}")
+    assert (shown["value"], shown["trust"]["state"]) == (0, "short")
+    assert [each["code"] for each in shown["trust"]["causes"]] == ["filter_column_gone"]

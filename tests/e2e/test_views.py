@@ -114,6 +114,20 @@ async def test_a_requested_rebuild_first_rebuilds_what_is_behind_above_it(platfo
     assert await org.rows("from far") == [[MORE_TOTAL]]
 
 
+async def test_new_sql_whose_build_is_stopped_leaves_the_view_stale(platform, org, orders, held_builds):
+    view = await org.view("total", "select sum(amount) from orders")
+    await platform.settle()
+    reached, go = held_builds()
+    job = await org.patch(f"/views/{view}", {"sql": "select count(*) from orders"})
+    await reached.wait()
+
+    await org.post(f"/jobs/{job['id']}/stop")
+    go.set()
+
+    trust = (await org.get(f"/views/{view}"))["trust"]
+    assert (trust["state"], [each["code"] for each in trust["causes"]]) == ("stale", ["sql_changed"])
+
+
 async def test_a_build_reads_the_versions_fixed_at_its_start_and_then_catches_up(
     platform, org, orders, held_builds
 ):

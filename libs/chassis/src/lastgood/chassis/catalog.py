@@ -37,7 +37,7 @@ class Catalog:
     async def open(self, person: Person, asset_id: str, kind: AssetKind | None = None) -> Access:
         access = (await self.accesses(person.id, [asset_id])).get(asset_id)
         if access is None or kind not in (None, access.asset.kind):
-            raise NotFound(kind or "asset")
+            raise NotFound(kind.label if kind else "asset")
         return access
 
     async def accesses(self, user_id: str, ids: Collection[str]) -> dict[str, Access]:

@@ -12,7 +12,7 @@ from lastgood.chassis.errors import Conflict, Forbidden, Problem
 from lastgood.chassis.owners import by_service
 from lastgood.chassis.peers import Peers
 from lastgood.tables.inputs import TableInput
-from lastgood.tables.provenance import Origin, Provenance, built_from
+from lastgood.tables.provenance import Flaw, Origin, Provenance, built_from
 from lastgood.tables.sql import condition_columns
 from lastgood.tables.store import Store
 from lastgood.tables.versions import Version, Versions
@@ -86,7 +86,13 @@ def provenance_of(tables: Sequence[OpenTable], user_id: str) -> Provenance:
         for table in tables
     ]
     reliances = [table.access.reliance(user_id) for table in tables]
-    return built_from(inputs, reliances)
+    cut_short = [
+        Flaw(asset_id=table.access.asset.id, code="filter_column_gone")
+        for table in tables
+        if len(table.input.row_filters or ()) < len(table.access.row_filters or ())
+    ]
+    made = built_from(inputs, reliances)
+    return made.model_copy(update={"flaws": list(dict.fromkeys([*made.flaws, *cut_short]))})
 
 
 async def current_versions(peers: Peers, assets: Collection[Asset]) -> dict[str, Version]:

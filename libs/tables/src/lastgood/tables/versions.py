@@ -52,7 +52,7 @@ async def current(db: Reader, asset_ids: Collection[str]) -> dict[str, Version]:
     return {row.asset_id: Version.model_validate(row) for row in await db.all(query)}
 
 
-def with_current(table: sa.Table, asset_ids: Collection[str]) -> sa.Executable:
+def with_current(table: sa.Table, asset_ids: Collection[str]) -> sa.Select[*tuple[Any, ...]]:
     """An owner's rows, each with its current `version` and that version's `created_at`, and no manifest."""
     joined = current_versions.join(table_versions).join(table, table.c.id == current_versions.c.asset_id)
     return (

@@ -54,7 +54,7 @@ async def _plan(catalog: Catalog, notice: Notice, asset: Asset, downstream: list
         ties[tie.user_id].append(tie.reason)
 
     async def allowed(user_id: str) -> bool:
-        asked = [asset.id] if matter.needs_asset else [asset.id, *affected_ids]
+        asked = [asset.id] if matter.needs_asset and not matter.needs_affected else [asset.id, *affected_ids]
         return may_know(notice.rules, asset.id, affected_ids, await catalog.accesses(user_id, asked))
 
     contacts, answers = await asyncio.gather(catalog.contacts(ties), asyncio.gather(*map(allowed, ties)))

@@ -6,7 +6,10 @@ from lastgood.chassis.assets import AssetIds
 from lastgood.chassis.context import Context
 from lastgood.chassis.owners import Identified, Standing, Standings, by_service
 from lastgood.tables import versions
+from lastgood.tables.storage import table_versions
 from lastgood.view.storage import assets
+
+_BUILT_REVISION = table_versions.c.details["revision"].as_integer().label("built_revision")
 
 
 async def standings_of(context: Context, tables: Iterable[Identified]) -> dict[str, Standing]:
@@ -21,12 +24,16 @@ async def standings_in(context: Context, service: str, ids: Collection[str]) -> 
     if service != context.name:
         return (await context.peers.ask(service, "/standing", AssetIds(ids=list(set(ids))), Standings)).found
     async with context.db.read() as db:
-        rows = await db.all(versions.with_current(assets, set(ids)))
+        rows = await db.all(versions.with_current(assets, set(ids)).add_columns(_BUILT_REVISION))
     return {
         row.id: Standing(
             version=row.version,
             published_at=row.created_at,
-            trouble="rebuild_failed" if row.trouble else None,
+            trouble="rebuild_failed"
+            if row.trouble
+            else "sql_changed"
+            if row.built_revision < row.revision
+            else None,
         )
         for row in rows
     }

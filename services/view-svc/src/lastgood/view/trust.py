@@ -29,6 +29,10 @@ _CAUSES = {
         State.SUSPECTED,
         "{table} was loaded with no separate count, so whether it is complete is unknown.",
     ),
+    "filter_column_gone": (
+        State.SHORT,
+        "{table} has lost a column of the row filter that it was read with, so that filter let no rows through.",
+    ),
     "unreachable": (
         State.SUSPECTED,
         "{table} can't be checked just now, so it may have newer data or a failed load.",
@@ -44,6 +48,7 @@ _CAUSES = {
         "{table} has no sheet in the latest workbook, and still has an earlier one's rows.",
     ),
     "rebuild_failed": (State.STALE, "{table} could not be rebuilt, and still has its last good data."),
+    "sql_changed": (State.STALE, "{table} has new SQL, and still has the data of the SQL before."),
     "deleted": (State.STALE, "A table behind this has been deleted."),
     "not_built": (State.STALE, "{table} has no data yet."),
     "withheld": (

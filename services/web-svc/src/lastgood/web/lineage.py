@@ -17,6 +17,7 @@ _ITS_OWN = {
     "load_failed": "Load failed",
     "sheet_missing": "Sheet missing",
     "rebuild_failed": "Rebuild failed",
+    "sql_changed": "New SQL not built",
     "not_built": "No data yet",
     "withheld": "Withheld",
 }

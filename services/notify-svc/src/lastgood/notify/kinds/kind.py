@@ -67,6 +67,8 @@ class Kind(Shape):
     retries: ClassVar[bool] = False
     needs_asset: ClassVar[bool] = True
     """If false, someone who can open only an affected item is told too, without the asset's name."""
+    needs_affected: ClassVar[bool] = False
+    """If true, that it happened says something about the affected items, so the reader must be able to open them."""
     recovery: ClassVar[str] = "{name} has recovered"
 
     @classmethod

@@ -14,6 +14,7 @@ class Monitor(Kind):
     name = "monitor"
     label = "Monitor"
     goes_to = "whoever owns the monitor"
+    needs_affected = True
     recovery = "{name} is back within its bounds"
 
     kpi_id: str
