@@ -148,7 +148,34 @@ def test_a_repeated_header_is_kept_aside_and_spoils_no_type():
 def test_a_second_table_stays_out_of_the_first(header, row, block_bytes):
     loaded = load(CLEAN + f"\nOffices\n{header}\n" + f"{row}\n" * 6, limits=Limits(block_bytes=block_bytes))
     assert (loaded.rows, [line for line, _, _ in loaded.faults]) == (ROWS, list(range(6, 14)))
-    assert loaded.warnings == ["second_table"] * (header.count(",") == 2)
+    assert loaded.warnings == ["second_table"]
+
+
+def test_a_summary_above_a_bank_statement_is_not_taken_for_the_table():
+    summary = (
+        'Description,,Summary Amt.\nOpening,,"1,000.00"\nCredits,,5.00\nDebits,,0.00\nClosing,,"1,005.00"\n'
+    )
+    loaded = load(
+        summary + "\nDate,Payee,Amount,Balance\n2024-01-15,Ann,2.00,1002.00\n2024-01-16,Bo,3.00,1005.00\n"
+    )
+    assert (loaded.table["Payee"].to_list(), loaded.faults) == (["Ann", "Bo"], [])
+    assert loaded.warnings == ["title_lines"]
+
+
+def test_a_short_table_between_titles_and_notes_keeps_its_columns():
+    titles = "Tabelle: 12411\nEinwohner;;\nDeutschland;;\n"
+    table = "Jahr;Ost;West\n2020;1;2\n2021;3;4\n2022;5;7\n"
+    loaded = load(titles + table + "__________\nQuelle: Amt\nStand: heute\n")
+    assert (loaded.table.columns, loaded.rows) == (
+        ["Jahr", "Ost", "West"],
+        [(2020, 1, 2), (2021, 3, 4), (2022, 5, 7)],
+    )
+
+
+@pytest.mark.parametrize("underline", ["--,----,---", "==,====,===", "---:,:---,---:"])
+def test_a_line_drawn_below_the_header_is_no_part_of_the_names(underline):
+    loaded = load(f"id,item,qty\n{underline}\n1,bolt,2\n2,nut,3\n")
+    assert (loaded.table.columns, loaded.rows) == (["id", "item", "qty"], [(1, "bolt", 2), (2, "nut", 3)])
 
 
 @pytest.mark.parametrize("block_bytes", [12, 10_000])

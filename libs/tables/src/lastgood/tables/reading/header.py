@@ -2,20 +2,21 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 from operator import eq
 
 from lastgood.tables.reading import warnings
 from lastgood.tables.reading.body import Body, body_of, names_periods
 from lastgood.tables.reading.dialect import Dialect
 from lastgood.tables.reading.layout import Layout, column_names
-from lastgood.tables.reading.report import ReadWarning
 from lastgood.tables.reading.sample import TYPED_KINDS, Row
-from lastgood.tables.reading.titles import find_table
+from lastgood.tables.reading.titles import find_table, table_of_another_width
 from lastgood.tables.reading.values import Kind
 
 _MAX_HEADER_ROWS = 3
 _YEAR = re.compile("19[5-9][0-9]|20[0-5][0-9]")
 _ADDRESS = re.compile(r"\s*(?:[^@\s]+@[^@\s.]+\.[^@\s]+|https?://\S+)\s*")
+_UNDERLINE = re.compile(r"\s*:?[-=]{2,}:?\s*|\s*-?\s*")
 _UNIT = re.compile(r"\s*(?:[(\[].*[)\]])?\s*")
 
 
@@ -38,7 +39,10 @@ def find_layout(rows: list[Row], dialect: Dialect, header_line: int | None) -> L
     if len(header) > 1:
         found.append(warnings.header_lines(header[0].line, header[-1].last_line))
     below = [row for row in table if not header or row.line > header[-1].line]
-    return _layout(dialect, header, below, tuple(found))
+    layout = _layout(dialect, header, below)
+    if line := table_of_another_width(below, layout.width, layout.width + layout.trailing_fields):
+        found.append(warnings.second_table(line))
+    return replace(layout, warnings=tuple(found))
 
 
 def _is_group_row(above: Row, header: Row) -> bool:
@@ -118,9 +122,7 @@ def _continues_header(row: Row, above: Row, body: Body) -> bool:
     return has_groups or is_units or has_gaps or body.named(row) >= max(2, len(body.kinds) / 2)
 
 
-def _layout(
-    dialect: Dialect, header: list[Row], below: list[Row], found: tuple[ReadWarning, ...] = ()
-) -> Layout:
+def _layout(dialect: Dialect, header: list[Row], below: list[Row]) -> Layout:
     written = _joined(header) if header else [""] * body_of(below).width
     named = max((row.used_width for row in header), default=0)
     width, trailing = _width(len(written), named, below)
@@ -134,7 +136,7 @@ def _layout(
     own = below[: next((at for at, row in enumerate(below) if row.after_gap and at > 1), None)]
     own = [row for row in own[:30] if row.width == width + trailing]
     typed = tuple(at for at in body_of(own).kinds if at < width) if own else ()
-    return Layout(dialect, names, as_written, header_line, first_data_line, trailing, typed, warnings=found)
+    return Layout(dialect, names, as_written, header_line, first_data_line, trailing, typed)
 
 
 def _width(written: int, named: int, below: list[Row]) -> tuple[int, int]:
@@ -164,6 +166,8 @@ def _joined(header: list[Row]) -> list[str]:
     if len(header) == 1:
         return header[0].cells
     groups, *lower = (row.cells for row in header)
+    # Database consoles and Markdown draw a line below the names.
+    lower = [cells for cells in lower if not all(map(_UNDERLINE.fullmatch, cells))]
     names, group = [], ""
     for top, *rest in zip(groups, *lower, strict=True):
         group = top.strip() or (group if any(rest) else "")

@@ -110,7 +110,8 @@ def _is_table_despite_spaces(rows: list[Row], table: list[Row], lines: list[str]
 
 
 def _has_typed_column(table: list[Row]) -> bool:
-    body = table[1:11]
+    """Judged by the lower half, since titles may be as wide as the table."""
+    body = table[max(1, len(table) // 2) :][:10]
     columns = zip(*(row.kinds for row in body), strict=True)
     return any(sum(kind in TYPED_KINDS for kind in column) >= 0.8 * len(body) for column in columns)
 

@@ -119,6 +119,8 @@ def _refuse_if_unreadable(passes: Passes, layout: Layout, limits: Limits) -> Non
     message = f"No row of the file can be read: {causes}."
     if Reason.LINE_TOO_LONG in by_reason:
         message += f" The limit is {size_in_words(limits.max_record_bytes)}."
+    if Reason.INVALID_ENCODING in by_reason:
+        message += " Name its encoding (--encoding), such as cp1250 or cp932."
     if Reason.WRONG_COLUMN_COUNT in by_reason:
         message += f" The header has {layout.width:,}. Check the delimiter and the header line."
     raise FileRefused("all_rows_unreadable", message)

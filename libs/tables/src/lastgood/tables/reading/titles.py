@@ -23,6 +23,18 @@ def find_table(rows: list[Row]) -> tuple[int, Body]:
     return top + _table_start(rows[top:], body), body
 
 
+def table_of_another_width(rows: list[Row], *own_widths: int) -> int | None:
+    """The line of a header, below a gap, whose own rows all have another width than the first table's."""
+    gaps = [at for at, row in enumerate(rows) if row.after_gap and at]
+    for start, stop in pairwise([*gaps, len(rows)][:_MAX_SECTIONS]):
+        section = [row for row in rows[start:stop] if row.filled > 1]
+        widths = {row.width for row in section}
+        is_table = len(section) > 1 and len(widths) == 1 and could_be_names(section[0])
+        if is_table and widths.isdisjoint(own_widths):
+            return section[0].line
+    return None
+
+
 def _first_whole_table(rows: list[Row]) -> tuple[int, Body] | None:
     """Among the file's sections, the first with a header and rows. A later one may be longer."""
     gaps = [at for at in range(1, len(rows)) if rows[at].after_gap or _heads_another_width(rows, at)]
@@ -48,9 +60,12 @@ def _heads_another_width(rows: list[Row], at: int) -> bool:
 
 
 def _is_whole_table(section: list[Row], body: Body, *, is_first: bool, is_last: bool) -> bool:
-    """A list of names and values, as above a bank statement, is short and its values are of mixed kinds."""
+    """A list of names and values, as above a bank statement, is short, mixed or spread over the page."""
     first, *rest = section
     if first.cells[0].rstrip().endswith(":") or (not is_last and len(rest) < (2 if first.filled > 2 else 3)):
+        return False
+    is_summary = all(row.filled == 2 < row.used_width and row.cells[0] for row in section)
+    if is_summary and not is_last:
         return False
     if not body.kinds:
         return is_first and first.filled > 2 and all(row.width == first.width for row in rest)
