@@ -1,19 +1,18 @@
 """`lastgood check`: read a file as a load would, with no server."""
 
 import argparse
-import gc
 import json
 import os
 import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from lastgood.cli.reading_flags import add_reading_flags, options_json
 from lastgood.tables.reading.options import Limits, ReadOptions
+from lastgood.tables.reading.process import tuned_imports
 from lastgood.tables.reading.reasons import KEPT_ASIDE_CAP, describe
 from lastgood.tables.reading.report import PART_FILES, FileRefused, TableRead, counted, delimiter_in_words
 
@@ -53,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _check(args: argparse.Namespace, options: ReadOptions, limits: Limits) -> int:
     # Imported here so that `upload` and `--help` don't wait for Polars.
-    with _quick_imports():
+    with tuned_imports():
         from lastgood.tables.reading.files import read_file
 
     if args.out:
@@ -65,23 +64,6 @@ def _check(args: argparse.Namespace, options: ReadOptions, limits: Limits) -> in
             _publish(tables, args.out)
         _print(json.dumps(_as_json(tables), indent=2) if args.json else "\n\n".join(map(_for_people, tables)))
     return ROWS_KEPT_ASIDE if args.strict and any(table.kept_aside_file for table in tables) else LOADED
-
-
-@contextmanager
-def _quick_imports() -> Iterator[None]:
-    """Start-up is a third of the time that a large file takes."""
-    if "polars" in sys.modules:
-        yield
-        return
-    # NumPy's linear algebra starts threads that spin, and Polars takes fewer page faults with huge pages.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.environ.setdefault("POLARS_THP", "1")
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _limits() -> Limits:

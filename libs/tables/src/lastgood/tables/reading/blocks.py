@@ -119,7 +119,7 @@ def _shapes(data: bytes, offsets: Ints, fields: Ints, layout: Layout, limits: Li
         # A row may lack the trailing delimiter, but one that has it and is a field short is short.
         fits |= (fields == layout.width) & (_last_bytes(codes, offsets[1:]) != ord(layout.dialect.delimiter))
     shapes: Codes = (~fits).astype(np.uint8) * np.uint8(Shape.WRONG_WIDTH)
-    maybe_blank = np.flatnonzero(is_filler[codes[offsets[:-1]]])
+    maybe_blank = np.flatnonzero(is_filler.take(codes.take(offsets[:-1])))
     maybe_blank = maybe_blank[
         is_filler[_last_bytes(codes, offsets[maybe_blank + 1])] | (np.diff(offsets)[maybe_blank] <= 2)
     ]

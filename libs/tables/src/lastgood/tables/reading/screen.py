@@ -77,8 +77,8 @@ class _QuoteRuns:
         is_edge = np.zeros(256, np.bool_)
         is_edge[[10, 13, ord(dialect.delimiter)]] = True
         # Before offset 0 comes the block's last byte, which is a line end.
-        starts_field = is_edge[codes[self.first - 1]]
-        ends_field = is_edge[codes[self.first + self._lengths]]
+        starts_field = is_edge.take(codes.take(self.first - 1))
+        ends_field = is_edge.take(codes.take(self.first + self._lengths))
 
         odd = (self._lengths & 1).astype(np.bool_)
         flips = np.cumsum(odd & starts_field, dtype=np.int64)
