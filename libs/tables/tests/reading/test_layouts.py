@@ -162,6 +162,12 @@ def test_a_summary_above_a_bank_statement_is_not_taken_for_the_table():
     assert loaded.warnings == ["title_lines"]
 
 
+def test_rows_that_all_look_like_titles_are_the_table():
+    loaded = load("1,\n2,\n3,\n4,\n5,\n\nend\n")
+    assert loaded.rows == [(1,), (2,), (3,), (4,), (5,)]
+    assert loaded.faults == [(7, "column_1", "invalid_number")]
+
+
 def test_a_short_table_between_titles_and_notes_keeps_its_columns():
     titles = "Tabelle: 12411\nEinwohner;;\nDeutschland;;\n"
     table = "Jahr;Ost;West\n2020;1;2\n2021;3;4\n2022;5;7\n"

@@ -74,9 +74,9 @@ def _is_whole_table(section: list[Row], body: Body, *, is_first: bool, is_last: 
 
 
 def _table_start(rows: list[Row], body: Body) -> int:
-    start = next(
-        at for at in range(len(rows)) if _may_start(rows, at, body) and not _is_title(rows, at, body)
-    )
+    starts = (at for at in range(len(rows)) if _may_start(rows, at, body) and not _is_title(rows, at, body))
+    # A row is a title only above a table. When none is left to start one, no row is a title.
+    start = next(starts, 0)
     if not start or body.has_names(rows[start]) or rows[start].after_gap:
         return start
     # Names over rows of another width are a header that the rows don't match, not a title.
