@@ -1,1 +1,7 @@
-pytest_plugins = ["tests.support.fixtures", "tests.support.browser", "tests.support.context"]
+pytest_plugins = [
+    "tests.support.fixtures",
+    "tests.support.systems",
+    "tests.support.syncer",
+    "tests.support.browser",
+    "tests.support.context",
+]

@@ -1,7 +1,8 @@
-"""Finds or fetches what `make cluster` and the tests run on: PostgreSQL, Java, Kafka and Chromium.
+"""Finds or fetches what `make cluster` and the tests run on: PostgreSQL, Java, Kafka, MySQL, MinIO and Chromium.
 
 What is installed is used. Otherwise PostgreSQL, the JDK and Maven come from conda-forge, Kafka's own jars
-from Maven, and Chromium from the system's packages. None of it needs Docker.
+from Maven, and Chromium from the system's packages. MySQL and MinIO always come from conda-forge.
+None of it needs Docker.
 
 Usage: python -m tools.provision
 """
@@ -72,6 +73,14 @@ def kafka_jars() -> Path:
             )
             (folder / "done").touch()
     return folder / "jars"
+
+
+def mysqld() -> Path:
+    return _from_conda("mysql-server") / "bin" / "mysqld"
+
+
+def minio() -> Path:
+    return _from_conda("minio-server") / "bin" / "minio"
 
 
 def chromium() -> Path:
@@ -149,5 +158,5 @@ def _pom() -> str:
 
 
 if __name__ == "__main__":
-    for find in (postgres_bin, java, kafka_jars, chromium):
+    for find in (postgres_bin, java, kafka_jars, mysqld, minio, chromium):
         print(f"{find.__name__}: {find()}")

@@ -2,7 +2,7 @@
 
 from lastgood.chassis.errors import Unavailable
 from lastgood.notify.delivery.queue import DeliveryQueue
-from lastgood.notify.reminders import Reminders
+from lastgood.notify.reminders import Reminders, reporter_of
 from lastgood.notify.storage import deliveries
 
 
@@ -16,7 +16,7 @@ async def none_due(node):
     async with node.context.db.read() as db:
         reminders = await parts[Reminders].due(db)
         due = await db.all(deliveries.select().where(parts[DeliveryQueue].due()))
-    needs = {("catalog", notice.asset.kind.service) for notice in reminders}
+    needs = {("catalog", reporter_of(notice)) for notice in reminders}
     needs |= {("catalog",) if row.channel == "email" else () for row in due}
     return not any([await _are_up(node, services) for services in needs])
 

@@ -78,7 +78,7 @@ async def mailbox():
 
 
 @pytest.fixture(scope="session")
-def installation(components, mailbox, tmp_path_factory):
+def installation(components, mailbox, connector_root, tmp_path_factory):
     """Makes the environment variables of a new, empty installation."""
 
     def make(**settings):
@@ -89,6 +89,7 @@ def installation(components, mailbox, tmp_path_factory):
             "admin_token": FIRST_TOKEN,
             "secret_key": secrets.token_hex(),
             "smtp_url": mailbox.url,
+            "connector_roots": connector_root,
             "webhook_allow_networks": "127.0.0.1/32",
         }
         variables = {

@@ -22,6 +22,7 @@ from lastgood.cli.node import Node, migrations_of
 from lastgood.events.envelope import wrap
 from lastgood.events.outbox import Message
 from lastgood.events.storage import outbox, received_events
+from lastgood.scheduler.storage import schedules
 from tests.support.api import FIRST_EMAIL, FIRST_TOKEN, Api
 from tests.support.deliveries import none_due
 from tests.support.waiting import eventually
@@ -183,6 +184,10 @@ class Platform:
                         )
                     )
                 counts = await db.one(_COUNTS)
+                if node.name == "scheduler" and await db.first(
+                    schedules.select().where(schedules.c.next_run_at <= self.clock())
+                ):
+                    return None
             if wanted or any(counts[: len(_BUSY)]) or (node.name == "notify" and not await none_due(node)):
                 return None
             marks.append(tuple(counts))

@@ -6,7 +6,8 @@ from ipaddress import ip_address, ip_network
 import httpcore
 import pytest
 
-from lastgood.notify.delivery.addresses import Guard, may_reach
+from lastgood.chassis.networks import may_reach
+from lastgood.notify.delivery.addresses import Guard
 from lastgood.notify.delivery.posts import Poster
 from lastgood.notify.delivery.records import Accepted, Refused
 

@@ -11,6 +11,7 @@ from lastgood.chassis.shapes import Body, Name, Shape
 
 
 class AssetKind(StrEnum):
+    CONNECTOR = "connector"
     SOURCE = "source"
     VIEW = "view"
     KPI = "kpi"
@@ -39,6 +40,10 @@ class AssetKind(StrEnum):
         return self in (AssetKind.VIEW, AssetKind.KPI)
 
     @property
+    def can_be_scheduled(self) -> bool:
+        return self.is_built or self is AssetKind.CONNECTOR
+
+    @property
     def label(self) -> str:
         return "KPI" if self is AssetKind.KPI else self.value
 
@@ -48,13 +53,19 @@ class AssetKind(StrEnum):
 
 
 _OWNING_SERVICE = {
+    AssetKind.CONNECTOR: "ingest",
     AssetKind.SOURCE: "ingest",
     AssetKind.VIEW: "view",
     AssetKind.KPI: "view",
     AssetKind.MONITOR: "view",
     AssetKind.DASHBOARD: "view",
 }
-_SHORT_PREFIXES = {AssetKind.SOURCE: "src", AssetKind.MONITOR: "mon", AssetKind.DASHBOARD: "dash"}
+_SHORT_PREFIXES = {
+    AssetKind.CONNECTOR: "con",
+    AssetKind.SOURCE: "src",
+    AssetKind.MONITOR: "mon",
+    AssetKind.DASHBOARD: "dash",
+}
 _TABLES = {AssetKind.SOURCE, AssetKind.VIEW}
 
 

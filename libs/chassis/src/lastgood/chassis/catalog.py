@@ -78,6 +78,10 @@ class Catalog:
         )
         return await self._peers.ask("catalog", "/reserve", reservation, Access)
 
+    async def release(self, ids: Collection[str]) -> None:
+        """Give back reservations that will not be committed, so that their names are free at once."""
+        await self._peers.tell("catalog", "/release", AssetIds(ids=list(ids)))
+
     async def amend(self, person: Person, asset_id: str, changes: AssetChanges) -> Access:
         amendment = Amendment(
             user_id=person.id,

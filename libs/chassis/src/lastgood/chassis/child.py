@@ -24,7 +24,7 @@ def _listen(requests: queue.SimpleQueue[tuple[str, object]]) -> None:
         os._exit(0)
 
 
-def _attempt(task: Callable[..., Any], argument: object, progress: Callable[[float], None]) -> dict[str, Any]:
+def _attempt(task: Callable[..., Any], argument: object, progress: Callable[..., None]) -> dict[str, Any]:
     try:
         return {"result": task(argument, progress)}
     except Problem as problem:
@@ -50,7 +50,7 @@ def main(module: str, memory_bytes: int) -> None:
     threading.Thread(target=_listen, args=(requests,), daemon=True).start()
     while True:
         name, argument = requests.get()
-        say(_attempt(getattr(tasks, name), argument, lambda share: say({"progress": share})))
+        say(_attempt(getattr(tasks, name), argument, lambda *progress: say({"progress": progress})))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from typing import Any
 
 from lastgood.chassis.errors import Problem
 
-_INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "PYTHONPATH", "POLARS_MAX_THREADS", "SYSTEMROOT")
+_INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "PYTHONPATH", "POLARS_MAX_THREADS", "SSL_CERT_FILE")
 _LONGEST_ANSWER_BYTES = 256 * 1024**2
 
 
@@ -35,7 +35,7 @@ class Children:
             self._idle.append(await self._spawn())
 
     async def run(
-        self, task: str, argument: object, *, seconds: float, progress: Callable[[float], None] | None = None
+        self, task: str, argument: object, *, seconds: float, progress: Callable[..., None] | None = None
     ) -> Any:
         """Call `task(argument, progress)` in a child. Cancelling this, or running out of time, kills it."""
         async with self._slots:
@@ -78,7 +78,7 @@ class Children:
 
 
 async def _converse(
-    child: asyncio.subprocess.Process, task: str, argument: object, progress: Callable[[float], None] | None
+    child: asyncio.subprocess.Process, task: str, argument: object, progress: Callable[..., None] | None
 ) -> dict[str, Any]:
     assert child.stdin and child.stdout
     child.stdin.write(pickle.dumps((task, argument)))
@@ -89,7 +89,7 @@ async def _converse(
         if "progress" not in message:
             return message
         if progress:
-            progress(message["progress"])
+            progress(*message["progress"])
     raise ChildDied(f"exit status {await child.wait()}")
 
 

@@ -1,5 +1,6 @@
 """Every setting, read from LASTGOOD_* environment variables. docs/settings.md describes them."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +18,17 @@ def _listed(value: object) -> object:
 
 
 Networks = Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_listed)]
+
+
+def _folders(value: object) -> object:
+    return (
+        [each.strip() for each in re.split("[,:]", value) if each.strip()]
+        if isinstance(value, str)
+        else value
+    )
+
+
+Folders = Annotated[list[Path], NoDecode, BeforeValidator(_folders)]
 
 
 class Settings(BaseSettings):
@@ -46,6 +58,10 @@ class Settings(BaseSettings):
     max_columns: int = Field(5_000, gt=0)
     max_record_bytes: int = Field(16 * MIB, gt=0)
     load_seconds: float = Field(HOUR, gt=0, le=12 * HOUR)
+
+    connector_allow_networks: Annotated[list[IPvAnyNetwork] | None, NoDecode, BeforeValidator(_listed)] = None
+    connector_roots: Folders = []
+    min_schedule_seconds: float = Field(60, ge=1)
 
     query_seconds: float = Field(30, gt=0, le=HOUR)
     query_memory_mb: int = Field(1024, ge=64)

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 from pydantic import ConfigDict, Field
 
 from lastgood.chassis.assets import AssetKind
+from lastgood.chassis.jobs.records import JobStatus
 from lastgood.chassis.shapes import Shape
 
 _ASSET_OWNERS = ("ingest", "view")
@@ -76,6 +77,19 @@ class RowsKeptAside(Event):
     """Whether the source's owner asked to be told."""
 
 
+class SyncFinished(Event):
+    """A connector's sync ended. Each table that it changed has a `table.published` of its own."""
+
+    event_type = "sync.finished"
+    producers = ("ingest",)
+
+    job_id: str
+    status: JobStatus
+    code: str | None
+    """The cause, if it failed."""
+    scheduled: bool
+
+
 class Retyped(Shape):
     name: str
     from_: str = Field(alias="from")
@@ -106,6 +120,8 @@ class SchemaChanged(Event):
     changed_at: datetime
     requested_by: str | None
     """Whoever ran the load."""
+    connector_owner_id: str | None = None
+    """Given if the load was a connector's sync."""
     removed: list[str]
     added: list[str]
     retyped: list[Retyped]
@@ -186,3 +202,51 @@ class MonitorCleared(HealthEvent):
 
     event_type = "monitor.cleared"
     producers = ("view",)
+
+
+class Tick(Event):
+    schedule_id: str
+    due_at: datetime
+
+
+class ScheduleDue(Tick):
+    """A schedule's time has come. The service that owns the asset runs it."""
+
+    event_type = "schedule.due"
+    producers = ("scheduler",)
+
+
+class TickFinished(Tick):
+    """The run that a schedule started has ended."""
+
+    event_type = "tick.finished"
+    producers = _ASSET_OWNERS
+
+    job_id: str | None
+    """Null if the asset was gone."""
+    status: JobStatus
+    code: str | None = None
+    """The cause, if it failed."""
+
+
+class ScheduleDisabled(HealthEvent):
+    """A connector's schedule turned itself off, after three failures in a row."""
+
+    event_type = "schedule.disabled"
+    producers = ("scheduler",)
+
+    schedule_id: str
+    created_by: list[str]
+    """The creator of each of the connector's schedules that is off in this way."""
+    turned_off_at: datetime
+    code: str | None
+    """The cause of the last failure."""
+
+
+class ScheduleEnabled(HealthEvent):
+    """A schedule that had turned itself off was switched on or deleted, and its connector has no other such."""
+
+    event_type = "schedule.enabled"
+    producers = ("scheduler",)
+
+    schedule_id: str

@@ -15,6 +15,7 @@ class LoadedColumns(Shape):
     version: int
     loaded_at: datetime
     requested_by: str | None
+    connector_owner_id: str | None = None
     row_count: int
     columns: list[Column]
     unfilled: list[str] = []

@@ -18,7 +18,7 @@ class Flaw(Shape):
     """Something that was wrong with a table when it was loaded."""
 
     asset_id: str
-    code: Literal["rows_kept_aside", "not_checked", "filter_column_gone"]
+    code: Literal["rows_kept_aside", "records_rejected", "not_checked", "column_lost", "filter_column_gone"]
     rows: int | None = None
 
 

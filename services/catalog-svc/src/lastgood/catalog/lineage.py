@@ -25,7 +25,9 @@ class Lineage(Shape):
 
 
 async def inputs_of(db: Reader, asset_id: str) -> set[str]:
-    return set(await db.values(sa.select(edges.c.input_id).where(edges.c.reader_id == asset_id)))
+    """Those whose rights it is built with. A source isn't built with anyone's rights to its connector."""
+    found = await db.values(sa.select(edges.c.input_id).where(edges.c.reader_id == asset_id))
+    return {each for each in found if AssetKind.of(each) is not AssetKind.CONNECTOR}
 
 
 async def add_inputs(tx: Transaction, asset_id: str, input_ids: Collection[str]) -> None:

@@ -4,6 +4,7 @@ An asset is reserved here, committed by its owning service, and confirmed by tha
 owning service knows whether it exists, so it is asked whenever a name or a workspace looks taken.
 """
 
+from collections.abc import Collection
 from datetime import timedelta
 
 import sqlalchemy as sa
@@ -46,6 +47,15 @@ async def reserve(context: Context, wanted: Reservation) -> Access:
         )
         await lineage.add_inputs(tx, wanted.id, wanted.input_ids)
         return await access.open_asset(tx, holder.id, wanted.id)
+
+
+async def release(context: Context, ids: Collection[str]) -> None:
+    """The rows go altogether, since a repeat of the refused request reserves the same ids."""
+    async with context.db.transaction() as tx:
+        unconfirmed = await tx.values(sa.select(assets.c.id).where(assets.c.id.in_(ids), ~assets.c.confirmed))
+        for asset_id in unconfirmed:
+            await lineage.set_inputs(tx, asset_id, ())
+        await tx.run(assets.delete().where(assets.c.id.in_(unconfirmed)))
 
 
 async def amend(context: Context, change: Amendment) -> Access:

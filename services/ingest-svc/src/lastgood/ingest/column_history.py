@@ -29,13 +29,16 @@ def _loaded(version: Version) -> LoadedColumns:
         columns=version.columns,
         unfilled=_unfilled(details),
         sheets=details.sheets,
+        incremental=details.is_increment,
+        connector_owner_id=details.connector_owner_id,
     )
 
 
 def _unfilled(details: LoadDetails) -> list[str]:
     """The reader remembers every column that has had values, except those that it was told to leave as
     text and those that it warned it couldn't decide."""
-    if details.options.get("allText"):
+    has_declared_types = details.sync_state is not None and not details.memory
+    if has_declared_types or details.options.get("allText"):
         return []
     accounted_for = {
         # Read as JSON, because Memory would bring Polars into the server.

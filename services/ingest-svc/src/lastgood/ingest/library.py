@@ -1,6 +1,6 @@
 """Sources as a person sees them. The table, its counts and its notes all come from one version."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from lastgood.chassis.assets import Access, AssetKind, AssetView, ListQuestion
 from lastgood.chassis.context import Context
-from lastgood.chassis.database import Row
+from lastgood.chassis.database import Reader, Row
 from lastgood.chassis.errors import NotFound
 from lastgood.chassis.identity import Person
 from lastgood.chassis.jobs.records import Job, JobRecord
@@ -17,7 +17,7 @@ from lastgood.chassis.routing import Window
 from lastgood.chassis.shapes import Page, page_of
 from lastgood.ingest.notes import Note, notes_on
 from lastgood.ingest.reports import LoadDetails, LoadReport
-from lastgood.ingest.storage import LIVE_SOURCES, sources
+from lastgood.ingest.storage import LIVE_SOURCES, connectors, sources
 from lastgood.tables import versions
 from lastgood.tables.columns import Column
 from lastgood.tables.versions import Version
@@ -34,6 +34,10 @@ class Source(AssetView):
     file_name: str | None = None
     loaded_at: datetime | None = None
     sheet: str | None
+    connector_id: str | None
+    """The connector that fills it."""
+    trouble: str | None
+    """Why it may be out of date, as a receipt's cause."""
     last_load_failed: bool
     notify_kept_aside: bool
     last_job: Job | None
@@ -71,16 +75,9 @@ class Library:
     async def standings(self, ids: Sequence[str]) -> dict[str, Standing]:
         async with self._context.db.read() as db:
             rows = await db.all(versions.with_current(sources, ids))
+            off = await _turned_off(db, rows)
         return {
-            row.id: Standing(
-                version=row.version,
-                published_at=row.created_at,
-                trouble="load_failed"
-                if row.last_load_failed
-                else "sheet_missing"
-                if row.sheet_missing
-                else None,
-            )
+            row.id: Standing(version=row.version, published_at=row.created_at, trouble=_trouble(row, off))
             for row in rows
         }
 
@@ -92,8 +89,9 @@ class Library:
             jobs = await self._context.jobs.latest(db, ids)
             rows = {row.id: row for row in await db.all(LIVE_SOURCES.where(sources.c.id.in_(ids)))}
             current = await versions.current(db, ids)
+            off = await _turned_off(db, rows.values())
         return [
-            _source(person, access, rows[source_id], current.get(source_id), jobs.get(source_id))
+            _source(person, access, rows[source_id], current.get(source_id), jobs.get(source_id), off)
             for source_id, access in zip(ids, accesses, strict=True)
             if source_id in rows
         ]
@@ -116,12 +114,36 @@ class Library:
         return Page(items=await self.describe(person, page.items), next=page.next)
 
 
+async def _turned_off(db: Reader, rows: Collection[Row]) -> Sequence[str]:
+    """Those of the sources' connectors whose schedule turned itself off."""
+    ids = {row.connector_id for row in rows if row.is_synced}
+    off = sa.select(connectors.c.id).where(connectors.c.id.in_(ids), connectors.c.schedule_is_off)
+    return await db.values(off) if ids else []
+
+
+def _trouble(source: Row, turned_off: Collection[str]) -> str | None:
+    if source.is_synced and source.connector_id in turned_off:
+        return "schedule_off"
+    if source.last_load_failed:
+        return "sync_failed" if source.is_synced else "load_failed"
+    if source.connector_id and not source.is_synced:
+        return "no_longer_synced"
+    return "sheet_missing" if source.sheet_missing else None
+
+
 def _source(
-    person: Person, access: Access, row: Row, version: Version | None, job: JobRecord | None
+    person: Person,
+    access: Access,
+    row: Row,
+    version: Version | None,
+    job: JobRecord | None,
+    turned_off: Collection[str],
 ) -> Source:
     source = Source(
         **access.as_view(person),
         sheet=row.sheet,
+        connector_id=row.connector_id if row.is_synced else None,
+        trouble=_trouble(row, turned_off),
         last_load_failed=row.last_load_failed,
         notify_kept_aside=row.notify_kept_aside,
         last_job=job and job.public(),

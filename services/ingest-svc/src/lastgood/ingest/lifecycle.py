@@ -1,11 +1,11 @@
-"""A source's beginning and end, each with its event."""
+"""The beginning and end of a source or a connector, each with its event."""
 
 from lastgood.chassis.assets import Asset, Existence
 from lastgood.chassis.context import Context
 from lastgood.chassis.database import Reader, Transaction
 from lastgood.events.contracts import AssetChanged, AssetDeleted
 from lastgood.events.outbox import Outbox
-from lastgood.ingest.storage import sources
+from lastgood.ingest.storage import connectors, sources, sync_errors
 from lastgood.tables import versions
 
 
@@ -38,5 +38,23 @@ class Lifecycle:
             await versions.withdraw(tx, source_id, now)
             await self._outbox.add(tx, AssetDeleted(organization_id=organization_id, asset_id=source_id))
 
+    async def delete_connector(self, tx: Transaction, connector_id: str) -> None:
+        mark = (
+            connectors.update()
+            .filter_by(id=connector_id)
+            .values(deleted_at=self._context.clock(), sealed_url=None)
+        )
+        organization_id = await tx.value(mark.returning(connectors.c.organization_id))
+        for job in await self._context.jobs.live(tx, connector_id):
+            await self._context.jobs.stop(tx, job)
+        await tx.run(sync_errors.delete().filter_by(connector_id=connector_id))
+        await self._outbox.add(tx, AssetDeleted(organization_id=organization_id, asset_id=connector_id))
+
     async def existence(self, db: Reader, ids: list[str]) -> Existence:
-        return Existence.of(await db.all(sources.select().where(sources.c.id.in_(ids))))
+        return Existence.of(
+            [
+                row
+                for table in (sources, connectors)
+                for row in await db.all(table.select().where(table.c.id.in_(ids)))
+            ]
+        )

@@ -18,14 +18,13 @@ from lastgood.chassis.errors import Conflict, NotFound, Problem
 from lastgood.chassis.jobs.records import JobRecord, JobStatus
 from lastgood.chassis.jobs.worker import Attempt
 from lastgood.chassis.shapes import Shape
-from lastgood.events.contracts import RowsKeptAside, TablePublished
-from lastgood.events.outbox import Outbox
 from lastgood.ingest import sheets
 from lastgood.ingest.lifecycle import Lifecycle
 from lastgood.ingest.notes import flaws_of
 from lastgood.ingest.options import Options, merge
+from lastgood.ingest.publishing import Publisher
 from lastgood.ingest.reports import LoadDetails, LoadReport
-from lastgood.ingest.storage import LIVE_SOURCES, sources
+from lastgood.ingest.storage import sources
 from lastgood.tables import versions
 from lastgood.tables.provenance import Provenance
 from lastgood.tables.reading.options import Limits
@@ -61,12 +60,12 @@ class Staged:
 
 
 class Loads:
-    def __init__(self, context: Context, store: Store, lifecycle: Lifecycle) -> None:
+    def __init__(self, context: Context, store: Store, lifecycle: Lifecycle, children: Children) -> None:
         self._context = context
         self._store = store
         self._lifecycle = lifecycle
-        self._outbox = Outbox(context)
-        self.children = Children("lastgood.ingest.tasks", context.settings.job_slots)
+        self._publisher = Publisher(context)
+        self._children = children
 
     async def run(self, attempt: Attempt) -> None:
         job = attempt.job
@@ -105,7 +104,9 @@ class Loads:
             for each in staged:
                 if each.new_asset:
                     await self._lifecycle.create(tx, each.new_asset, source.workbook_id)
-                await self._publish(tx, job, each)
+                await self._publisher.publish(
+                    tx, job, each.source_id, each.manifest, sheet=each.table.sheet, connector_id=None
+                )
             await tx.run(
                 sources.update()
                 .where(sources.c.id.in_(placement.missing))
@@ -134,7 +135,7 @@ class Loads:
             "limits": Limits(settings.max_file_bytes, settings.max_columns, settings.max_record_bytes),
             "memory": memory,
         }
-        found = await self.children.run(
+        found = await self._children.run(
             "read", arguments, seconds=settings.load_seconds, progress=attempt.report
         )
         return [TableRead.model_validate(table) for table in found]
@@ -187,46 +188,10 @@ class Loads:
             provenance=Provenance(flaws=flaws_of(source_id, table.report)),
         )
 
-    async def _publish(self, tx: Transaction, job: JobRecord, staged: Staged) -> None:
-        await tx.lock(staged.source_id)
-        source = await tx.first(LIVE_SOURCES.where(sources.c.id == staged.source_id))
-        if source is None:
-            return
-        report = staged.table.report
-        version = await versions.publish(tx, job, staged.source_id, staged.manifest, self._context.clock())
-        short_since = (source.short_since or version.version) if report.rows_kept_aside else None
-        await tx.run(
-            sources.update()
-            .where(sources.c.id == staged.source_id)
-            .values(
-                sheet=staged.table.sheet,
-                sheet_missing=False,
-                has_notes=bool(staged.manifest.provenance.flaws),
-                last_load_failed=False,
-                short_since=short_since,
-            )
-        )
-        about = {
-            "organizationId": job.organization_id,
-            "assetId": staged.source_id,
-            "version": version.version,
-            "jobId": job.id,
-        }
-        published = {
-            "requestedBy": job.requested_by,
-            "publishedAt": version.created_at,
-            "rowCount": version.row_count,
-            "rowsKeptAside": report.rows_kept_aside,
-        }
-        await self._outbox.add(tx, TablePublished.model_validate(about | published))
-        if report.rows_kept_aside:
-            telling = {"episode": short_since, "notify": source.notify_kept_aside}
-            await self._outbox.add(tx, RowsKeptAside.model_validate(report.model_dump() | about | telling))
-
 
 def _completed(request: LoadRequest, current: Version | None) -> LoadRequest:
     """Fill in what the source remembers. This waits until the job runs, since the load before it may add to that."""
-    if current is None:
+    if current is None or "upload" not in current.attachments:
         if request.file is None:
             raise Conflict("no_data", "This source has no file to read again.")
         return request.model_copy(update={"options": merge({}, request.options)})
@@ -241,6 +206,7 @@ def _completed(request: LoadRequest, current: Version | None) -> LoadRequest:
 def _memories(
     target_id: str, members: Sequence[sheets.Member], before: Mapping[str, Version]
 ) -> dict[str, Any]:
+    before = {source_id: each for source_id, each in before.items() if each.details["memory"]}
     memory = {
         each.sheet or "": before[each.source_id].details["memory"]
         for each in members

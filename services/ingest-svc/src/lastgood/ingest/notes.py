@@ -18,7 +18,7 @@ class ReasonCount(Shape):
 class Note(Shape):
     asset_id: str
     asset_name: str
-    code: Literal["rows_short_of_file", "not_checked", "sheet_missing"]
+    code: Literal["rows_short_of_file", "not_checked", "sheet_missing", "column_lost"]
     severity: Literal["material", "suspected"]
     title: str
     message: str
@@ -31,10 +31,16 @@ class Note(Shape):
 
 def flaws_of(source_id: str, report: LoadReport) -> list[Flaw]:
     """What the receipts downstream must show. A table with a flaw has a note."""
-    short = Flaw(asset_id=source_id, code="rows_kept_aside", rows=report.rows_kept_aside)
-    unchecked = Flaw(asset_id=source_id, code="not_checked")
+    short = "records_rejected" if _is_from_database(report) else "rows_kept_aside"
+    found = {
+        short: report.rows_kept_aside,
+        "not_checked": not report.checked,
+        "column_lost": _lost_columns(report),
+    }
     return [
-        flaw for flaw, found in ((short, report.rows_kept_aside), (unchecked, not report.checked)) if found
+        Flaw.model_validate({"asset_id": source_id, "code": code, "rows": count if code == short else None})
+        for code, count in found.items()
+        if count
     ]
 
 
@@ -50,7 +56,17 @@ def notes_on(asset: Asset, report: LoadReport, *, sheet_missing: bool, can_downl
             "The latest workbook has no sheet for this table, so it still shows the rows of an earlier one."
         )
         notes.append(_suspected(asset, "sheet_missing", "Sheet missing from file", message))
+    if lost := _lost_columns(report):
+        notes.append(_suspected(asset, "column_lost", "Column gone from source", " ".join(lost)))
     return notes
+
+
+def _is_from_database(report: LoadReport) -> bool:
+    return "loadType" in report.reading
+
+
+def _lost_columns(report: LoadReport) -> list[str]:
+    return [each["message"] for each in report.warnings if each["code"] == "column_lost"]
 
 
 _UNKNOWN = "There was no separate count to check against, so whether the table is complete is unknown."
@@ -63,7 +79,8 @@ def _rows_short(asset: Asset, report: LoadReport, can_download: bool) -> Note:
         for reason, count in sorted(report.by_reason.items(), key=lambda item: (-item[1], item[0]))
     ]
     counted = report.checked and report.rows_in_file is not None
-    short = f"{total:,} of the file's {_rows(report.rows_in_file or 0)}" if counted else _rows(total)
+    origin = "source" if _is_from_database(report) else "file"
+    short = f"{total:,} of the {origin}'s {_rows(report.rows_in_file or 0)}" if counted else _rows(total)
     kept = (
         "It was" if total == 1 else f"All {total:,} were" if stored == total else f"The first {stored:,} were"
     )
@@ -77,7 +94,7 @@ def _rows_short(asset: Asset, report: LoadReport, can_download: bool) -> Note:
         asset_name=asset.name,
         code="rows_short_of_file",
         severity="material" if counted else "suspected",
-        title="Rows short of file",
+        title=f"Rows short of {origin}",
         message=" ".join(sentences),
         reasons=reasons,
         rows_kept_aside=total,
@@ -86,7 +103,9 @@ def _rows_short(asset: Asset, report: LoadReport, can_download: bool) -> Note:
     )
 
 
-def _suspected(asset: Asset, code: Literal["not_checked", "sheet_missing"], title: str, message: str) -> Note:
+def _suspected(
+    asset: Asset, code: Literal["not_checked", "sheet_missing", "column_lost"], title: str, message: str
+) -> Note:
     return Note(
         asset_id=asset.id,
         asset_name=asset.name,

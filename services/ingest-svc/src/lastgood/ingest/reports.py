@@ -30,3 +30,7 @@ class LoadDetails(Shape):
     """The readings that this file, or an earlier one, settled."""
     sheets: list[str] | None = None
     """All that were read with this one, if the file was a workbook."""
+    sync_state: dict[str, Any] | None = None
+    """Given if a connector made this version."""
+    is_increment: bool = False
+    connector_owner_id: str | None = None

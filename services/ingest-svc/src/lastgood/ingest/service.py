@@ -1,35 +1,61 @@
 """Wires the ingest service together."""
 
+from lastgood.chassis.children import Children
 from lastgood.chassis.context import Context, Service
 from lastgood.chassis.jobs import routes as job_routes
+from lastgood.events.contracts import ScheduleDisabled, ScheduleDue, ScheduleEnabled
+from lastgood.events.ticks import Ticks
+from lastgood.ingest.connectors.error_log import ErrorLog
+from lastgood.ingest.connectors.library import ConnectorLibrary
+from lastgood.ingest.connectors.setup import Setup
+from lastgood.ingest.connectors.sync_jobs import SYNC, SyncJobs
+from lastgood.ingest.connectors.sync_requests import SyncRequests, on_schedule_switched
 from lastgood.ingest.kept_aside import KeptAside
 from lastgood.ingest.library import Library
 from lastgood.ingest.lifecycle import Lifecycle
 from lastgood.ingest.loads import LOAD, Loads
-from lastgood.ingest.routes import audit, internal, sources
+from lastgood.ingest.routes import audit, connectors, internal, sources
 from lastgood.ingest.sources import Sources
 from lastgood.tables.collector import Collector
 from lastgood.tables.store import Store
 
 MIGRATIONS = ("lastgood.chassis", "lastgood.events", "lastgood.tables", "lastgood.ingest")
 
+# Someone who tests a connection mustn't wait for a long load.
+_SPARE_CHILDREN = 2
+
 
 def build(context: Context) -> Service:
     store = Store(context.settings, context.name)
+    children = Children("lastgood.ingest.tasks", context.settings.job_slots + _SPARE_CHILDREN)
     lifecycle, library, collector = Lifecycle(context), Library(context), Collector(context, store)
-    loads = Loads(context, store, lifecycle)
+    loads, syncs = Loads(context, store, lifecycle, children), SyncJobs(context, store, children)
+    connector_library = ConnectorLibrary(context)
+    requests = SyncRequests(context, connector_library)
+    ticks = Ticks(context, lambda tx, tick, payload: requests.queue(tx, tick.asset_id, payload))
     context.jobs.on_abort(LOAD, loads.on_abort)
+    context.jobs.on_abort(SYNC, syncs.on_abort)
+    context.jobs.on_end(syncs.on_end)
     return Service(
-        routers=[sources.router, audit.router, job_routes.router, internal.router],
+        routers=[sources.router, connectors.router, audit.router, job_routes.router, internal.router],
         parts=[
             lifecycle,
             library,
             Sources(context, store, lifecycle, library),
             KeptAside(context, store, library),
             collector,
+            connector_library,
+            Setup(context, lifecycle, connector_library, children),
+            requests,
+            ErrorLog(context, connector_library),
         ],
-        jobs={LOAD: loads.run},
+        jobs={LOAD: loads.run, SYNC: syncs.run},
+        handlers={
+            ScheduleDue: ticks.on_due,
+            ScheduleDisabled: on_schedule_switched,
+            ScheduleEnabled: on_schedule_switched,
+        },
         loops=[collector.loop],
-        children=[loads.children],
+        children=[children],
         on_start=collector.claim_store,
     )

@@ -11,7 +11,7 @@ from starlette.requests import Request
 from lastgood.chassis.assets import Access, AssetChanges, AssetKind
 from lastgood.chassis.context import Context
 from lastgood.chassis.database import Transaction
-from lastgood.chassis.errors import Forbidden, NotFound, Problem
+from lastgood.chassis.errors import Conflict, Forbidden, NotFound, Problem
 from lastgood.chassis.idempotency import AlreadyDone, IdempotentWrite
 from lastgood.chassis.identity import Person
 from lastgood.chassis.jobs.records import Job
@@ -119,6 +119,11 @@ class Sources:
         (await self._library.open(person, source_id)).require_edit()
         workbook = sources.select().with_only_columns(sources.c.workbook_id).where(sources.c.id == source_id)
         async with self._context.db.read() as db:
+            if await db.first(LIVE_SOURCES.where(sources.c.id == source_id, sources.c.is_synced)):
+                raise Conflict(
+                    "synced_source",
+                    "A connector fills this source. Sync that, or remove the table from it first.",
+                )
             others = await db.values(
                 LIVE_SOURCES.where(sources.c.workbook_id.in_(workbook), sources.c.id != source_id)
             )

@@ -21,7 +21,38 @@ sources = sa.Table(
     sa.Column("notify_kept_aside", sa.Boolean, nullable=False, default=False),
     # The version at which the present run of loads with kept-aside rows began.
     sa.Column("short_since", sa.Integer),
+    # The connector that its rows came from, and the table that it is there. Both stay when it is no longer synced.
+    sa.Column("connector_id", sa.Text, index=True),
+    sa.Column("choice", sa.JSON),
+    sa.Column("position", sa.Integer),
+    sa.Column("is_synced", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("deleted_at", Instant),
+)
+
+connectors = sa.Table(
+    "connectors",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("organization_id", sa.Text, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("sealed_url", sa.Text),
+    sa.Column("address", sa.Text, nullable=False),
+    sa.Column("schedule_is_off", sa.Boolean, nullable=False, default=False),
+    sa.Column("schedule_sequence", sa.Integer, nullable=False, default=0),
+    sa.Column("deleted_at", Instant),
+)
+
+sync_errors = sa.Table(
+    "sync_errors",
+    metadata,
+    sa.Column("connector_id", sa.Text, primary_key=True),
+    sa.Column("job_number", sa.BigInteger, primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("table", sa.Text, nullable=False),
+    sa.Column("key", sa.Text),
+    sa.Column("error_type", sa.Text, nullable=False),
+    sa.Column("cause", sa.Text, nullable=False),
+    sa.Column("message", sa.Text, nullable=False),
 )
 
 LIVE_SOURCES = sources.select().where(sources.c.deleted_at.is_(None))

@@ -23,3 +23,22 @@ def read(arguments: dict[str, Any], progress: Callable[[float], None]) -> list[d
         }
         for table in tables
     ]
+
+
+def sync(task: Any, progress: Any) -> list[dict[str, Any]]:
+    # Imported on first use, so that an installation with no connector starts no slower for them.
+    from lastgood.ingest.syncing.syncs import Sync
+
+    return [each.model_dump(mode="json") for each in Sync(task, progress).run()]
+
+
+def list_tables(visit: Any, progress: Any) -> list[dict[str, Any]]:
+    from lastgood.ingest.syncing import discovery
+
+    return [each.model_dump(mode="json") for each in discovery.list_tables(visit)]
+
+
+def check_choices(arguments: Any, progress: Any) -> None:
+    from lastgood.ingest.syncing import discovery
+
+    discovery.check_choices(*arguments)

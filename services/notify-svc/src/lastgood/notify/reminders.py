@@ -6,12 +6,12 @@ from enum import Enum, auto
 
 import sqlalchemy as sa
 
-from lastgood.chassis.assets import AssetIds
+from lastgood.chassis.assets import AssetIds, AssetKind
 from lastgood.chassis.context import Context
 from lastgood.chassis.database import Reader, Transaction
 from lastgood.chassis.errors import Unavailable
 from lastgood.chassis.loops import Loop
-from lastgood.chassis.owners import Episode, Episodes, by_service
+from lastgood.chassis.owners import Episode, Episodes
 from lastgood.notify.audience import Verdict
 from lastgood.notify.delivery.dispatch import Dispatch
 from lastgood.notify.incidents import Incidents
@@ -38,6 +38,10 @@ def standing(episode: int, now: Episode | None) -> Standing:
     return Standing.STILL_FAILING if now.failing and now.episode == episode else Standing.RECOVERED
 
 
+def reporter_of(notice: Notice) -> str:
+    return notice.rules.reported_by or AssetKind.of(notice.asset_id).service
+
+
 class Reminders:
     def __init__(self, context: Context, incidents: Incidents, dispatch: Dispatch) -> None:
         self._context = context
@@ -55,14 +59,13 @@ class Reminders:
     async def _step(self) -> None:
         async with self._context.db.read() as db:
             due = await self.due(db)
-        for service, ids in by_service(notice.asset for notice in due if notice.asset).items():
+        for service in set(map(reporter_of, due)):
+            own = [notice for notice in due if reporter_of(notice) == service]
             try:
-                episodes = await self._context.peers.ask(service, "/episodes", AssetIds(ids=ids), Episodes)
-                for notice in due:
-                    if notice.asset_id in ids:
-                        await self._settle(
-                            notice, standing(notice.episode, episodes.found.get(notice.asset_id))
-                        )
+                asked = AssetIds(ids=[notice.asset_id for notice in own])
+                episodes = await self._context.peers.ask(service, "/episodes", asked, Episodes)
+                for notice in own:
+                    await self._settle(notice, standing(notice.episode, episodes.found.get(notice.asset_id)))
             except Unavailable as outage:
                 log.debug("Reminders about the %s service's assets wait: %s", service, outage)
 

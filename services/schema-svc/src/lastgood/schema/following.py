@@ -98,7 +98,7 @@ class Follower:
             if record:
                 stored = record.model_dump(mode="json", by_alias=False) | {"changed_at": record.changed_at}
                 await tx.insert(schema_changes, **stored)
-                await self._outbox.add(tx, announcement(record, job.organization_id))
+                await self._outbox.add(tx, announcement(record, job.organization_id, load.connector_owner_id))
         if comparison.skipped:
             log.info("Version %d of %s is not compared: %s", load.version, job.asset_id, comparison.skipped)
         return reached

@@ -25,7 +25,9 @@ class ChangeRecord(Shape):
     uses: list[Use]
 
 
-def announcement(record: ChangeRecord, organization_id: str) -> SchemaChanged:
+def announcement(
+    record: ChangeRecord, organization_id: str, connector_owner_id: str | None = None
+) -> SchemaChanged:
     change = record.change
     counted = (change.removed, change.added, change.retyped, change.recased)
     fields = {
@@ -35,6 +37,7 @@ def announcement(record: ChangeRecord, organization_id: str) -> SchemaChanged:
         "version": record.version,
         "changedAt": record.changed_at,
         "requestedBy": record.requested_by,
+        "connectorOwnerId": connector_owner_id,
         "unlistedColumns": sum(max(0, len(each) - LISTED_COLUMNS) for each in counted),
         **_capped(change.model_dump(mode="json")),
     }

@@ -1,16 +1,18 @@
 """Builds run in dependency order: a new version queues its readers, and a reader waits for those above it."""
 
 from datetime import timedelta
+from typing import Any
 
 from lastgood.chassis.assets import AssetKind
 from lastgood.chassis.context import Context
 from lastgood.chassis.database import Transaction
+from lastgood.chassis.errors import NotFound
 from lastgood.chassis.jobs.records import JobRecord
 from lastgood.chassis.jobs.worker import NotYet
-from lastgood.events.contracts import AssetDeleted, TablePublished
+from lastgood.events.contracts import AssetDeleted, ScheduleDue, TablePublished
 from lastgood.tables import versions
 from lastgood.view import graph
-from lastgood.view.build_rules import REBUILD
+from lastgood.view.build_rules import REBUILD, Reason
 from lastgood.view.standings import standings_of
 from lastgood.view.storage import LIVE_ASSETS, assets
 
@@ -30,6 +32,18 @@ class BuildOrder:
     async def on_asset_deleted(self, tx: Transaction, event: AssetDeleted) -> None:
         """Its readers' builds fail, which is how their owners come to hear of it."""
         await self.queue_readers(tx, event.organization_id, event.asset_id)
+
+    async def queue_tick(self, tx: Transaction, tick: ScheduleDue, payload: dict[str, Any]) -> None:
+        await tx.lock(tick.organization_id)
+        if not await tx.first(LIVE_ASSETS.where(assets.c.id == tick.asset_id)):
+            raise NotFound("view")
+        await self._context.jobs.add(
+            tx,
+            REBUILD,
+            organization_id=tick.organization_id,
+            asset_id=tick.asset_id,
+            payload=payload | {"reason": Reason.SCHEDULED},
+        )
 
     async def queue_readers(self, tx: Transaction, organization_id: str, input_id: str) -> None:
         await tx.lock(organization_id)

@@ -14,6 +14,12 @@ class Reason(StrEnum):
     REQUESTED = "requested"
     CHANGED = "changed"
     """An input has a new version, or the asset has a new name or owner."""
+    SCHEDULED = "scheduled"
+    """It is built even from the same inputs, since its SQL may ask what day it is."""
+
+    @property
+    def is_automatic(self) -> bool:
+        return self in (Reason.CHANGED, Reason.SCHEDULED)
 
 
 class Skip(StrEnum):
@@ -36,9 +42,9 @@ def reason_to_skip(
     Two inputs built from different loads of one table would give a number that was never true. The one that
     lags starts another build when it catches up.
     """
-    if reason is not Reason.CHANGED or last_good is None:
+    if not reason.is_automatic or last_good is None:
         return None
-    if in_order and planned == last_good.provenance:
+    if reason is Reason.CHANGED and in_order and planned == last_good.provenance:
         return Skip.UP_TO_DATE
     if is_mixed(planned) and not any(map(is_mixed, inputs)):
         return Skip.WOULD_MIX_LOADS

@@ -124,7 +124,7 @@ class Builds:
 
     async def _is_an_inputs_failure(self, job: JobRecord, problem: Problem) -> bool:
         """The view that failed has filed the notice. Those further down file nothing."""
-        if _reason(job) is not Reason.CHANGED or problem.code != "rights_changed":
+        if not _reason(job).is_automatic or problem.code != "rights_changed":
             return False
         async with self._context.db.read() as db:
             above = await graph.upstream_of(db, [job.asset_id])

@@ -2,7 +2,8 @@
 
 from lastgood.chassis.context import Context, Service
 from lastgood.chassis.jobs import routes as job_routes
-from lastgood.events.contracts import AssetDeleted, TablePublished
+from lastgood.events.contracts import AssetDeleted, ScheduleDue, TablePublished
+from lastgood.events.ticks import Ticks
 from lastgood.tables.collector import Collector
 from lastgood.tables.store import Store
 from lastgood.view.build_order import BuildOrder
@@ -53,7 +54,11 @@ def build(context: Context) -> Service:
             Survey(context, lifecycle, receipts),
         ],
         jobs={REBUILD: builds.run},
-        handlers={TablePublished: order.on_table_published, AssetDeleted: order.on_asset_deleted},
+        handlers={
+            TablePublished: order.on_table_published,
+            AssetDeleted: order.on_asset_deleted,
+            ScheduleDue: Ticks(context, order.queue_tick).on_due,
+        },
         loops=[collector.loop],
         children=[engine.children],
         on_start=collector.claim_store,

@@ -27,7 +27,8 @@ class Survey:
     async def trust_of(self, person: Person, ids: Collection[str]) -> list[AssetTrust]:
         """A dashboard or a monitor is as good as the worst that it shows."""
         catalog = self._context.catalog
-        asked = list((await catalog.accesses(person.id, ids)).values())
+        openable = (await catalog.accesses(person.id, ids)).values()
+        asked = [each for each in openable if each.asset.kind is not AssetKind.CONNECTOR]
         shows: dict[str, list[Access]] = {
             each.asset.id: [each] for each in asked if each.asset.kind not in _SHOW_OTHERS
         }

@@ -25,6 +25,14 @@ class State(StrEnum):
 
 _CAUSES = {
     "rows_kept_aside": (State.SHORT, "{table} had {rows} kept aside, so its totals are short of its file."),
+    "records_rejected": (
+        State.SHORT,
+        "{table} had {rows} rejected by its sync, so its totals are short of its source.",
+    ),
+    "column_lost": (
+        State.SUSPECTED,
+        "{table} has a column that its source has dropped, and which newer rows lack.",
+    ),
     "not_checked": (
         State.SUSPECTED,
         "{table} was loaded with no separate count, so whether it is complete is unknown.",
@@ -42,6 +50,15 @@ _CAUSES = {
     "load_failed": (
         State.STALE,
         "{table} could not be loaded from its latest file, and still has the one before.",
+    ),
+    "sync_failed": (State.STALE, "{table} could not be synced, and still has its last good data."),
+    "schedule_off": (
+        State.STALE,
+        "{table} isn't being synced, because its connector's schedule turned itself off.",
+    ),
+    "no_longer_synced": (
+        State.STALE,
+        "{table} was removed from its connector, and still has its last sync's rows.",
     ),
     "sheet_missing": (
         State.STALE,

@@ -2,14 +2,15 @@
 
 import re
 
-SERVICES = ("catalog", "ingest", "schema", "view", "notify")
+SERVICES = ("catalog", "ingest", "schema", "view", "scheduler", "notify")
 
 _ROUTES = [
     (re.compile(rf"/(?:{paths})(?:/.*)?"), service)
     for paths, service in (
         ("me|tokens|users|roles|organizations|workspaces|assets", "catalog"),
         ("sources/[^/]+/schema-changes", "schema"),
-        ("sources|audit", "ingest"),
+        ("sources|connectors|audit", "ingest"),
+        ("schedules", "scheduler"),
         ("query|tables|views|kpis|monitors|dashboards|trust", "view"),
         ("inbox|notices|webhooks|deliveries", "notify"),
     )

@@ -16,7 +16,7 @@ from lastgood.chassis.storage import jobs
 
 JOBS_SIGNAL = "jobs"
 
-OnAbort = Callable[[Transaction, JobRecord], Awaitable[None]]
+Hook = Callable[[Transaction, JobRecord], Awaitable[None]]
 
 _earlier = jobs.alias("earlier")
 _BLOCKED = sa.exists().where(
@@ -33,16 +33,21 @@ class JobQueue:
         self.db = db
         self._service = service
         self._clock = clock
-        self._on_abort: dict[str, OnAbort] = {}
+        self._on_abort: dict[str, Hook] = {}
+        self._on_end: list[Hook] = []
         # Workers ask these at every signal, and building one takes longer than running it.
         self._is_due = (jobs.c.status == JobStatus.QUEUED) & (jobs.c.due_seconds <= db.seconds())
         self._has_expired = (jobs.c.status == JobStatus.RUNNING) & (jobs.c.due_seconds < db.seconds())
         self._claimable = sa.select(jobs.c.id).where(self._is_due, ~_BLOCKED).order_by(jobs.c.number).limit(8)
         self._expired = jobs.select().where(self._has_expired)
 
-    def on_abort(self, kind: str, hook: OnAbort) -> None:
+    def on_abort(self, kind: str, hook: Hook) -> None:
         """Run `hook` in the transaction that records a job of this kind as failed or stopped."""
         self._on_abort[kind] = hook
+
+    def on_end(self, hook: Hook) -> None:
+        """Run `hook` in the transaction that records any job's outcome."""
+        self._on_end.append(hook)
 
     async def add(
         self,
@@ -154,9 +159,13 @@ class JobQueue:
         async with self.db.transaction() as tx:
             await tx.run(jobs.update().where(jobs.c.status == JobStatus.RUNNING).values(due_seconds=0.0))
 
-    async def renew(self, job: JobRecord, lease_seconds: float, progress: float) -> None:
+    async def renew(
+        self, job: JobRecord, lease_seconds: float, progress: float, so_far: dict[str, Any] | None = None
+    ) -> None:
         async with self.db.transaction() as tx:
-            await self._fenced(tx, job, due_seconds=self.db.seconds() + lease_seconds, progress=progress)
+            await self._fenced(
+                tx, job, due_seconds=self.db.seconds() + lease_seconds, progress=progress, result=so_far or {}
+            )
 
     async def requeue(
         self, tx: Transaction, job: JobRecord, *, after_seconds: float = 0, crashed: bool = False
@@ -172,11 +181,22 @@ class JobQueue:
         tx.signal(JOBS_SIGNAL)
 
     async def finish(
-        self, tx: Transaction, job: JobRecord, result: dict[str, Any], status: JobStatus = JobStatus.COMPLETED
+        self,
+        tx: Transaction,
+        job: JobRecord,
+        result: dict[str, Any],
+        status: JobStatus = JobStatus.COMPLETED,
+        error: JobError | None = None,
     ) -> None:
         """The fence. Call it in the transaction that publishes a job's work: it raises LeaseLost,
         and so rolls everything back, unless this attempt still holds the job."""
-        await self._end(tx, job, status=status, result=result, progress=1.0)
+        await self._end(
+            tx, job, status=status, result=result, error=error and error.model_dump(), progress=1.0
+        )
+
+    async def set_result(self, tx: Transaction, job: JobRecord, result: dict[str, Any]) -> None:
+        """For a hook, to say what became of the parts of a job that was aborted."""
+        await tx.run(jobs.update().where(jobs.c.id == job.id).values(result=result))
 
     async def fail(self, tx: Transaction, job: JobRecord, error: JobError) -> None:
         await self._aborted(tx, await self._end(tx, job, status=JobStatus.FAILED, error=error.model_dump()))
@@ -188,14 +208,17 @@ class JobQueue:
         if row := await tx.first(
             stop.values(status=JobStatus.STOPPED, finished_at=self._clock()).returning(jobs)
         ):
-            tx.signal(job.id)
-            tx.signal(JOBS_SIGNAL)
-            await self._aborted(tx, JobRecord.model_validate(row))
+            await self._aborted(tx, await self._ended(tx, JobRecord.model_validate(row)))
 
     async def _end(self, tx: Transaction, job: JobRecord, **values: Any) -> JobRecord:
+        return await self._ended(tx, await self._fenced(tx, job, finished_at=self._clock(), **values))
+
+    async def _ended(self, tx: Transaction, job: JobRecord) -> JobRecord:
         tx.signal(job.id)
         tx.signal(JOBS_SIGNAL)
-        return await self._fenced(tx, job, finished_at=self._clock(), **values)
+        for hook in self._on_end:
+            await hook(tx, job)
+        return job
 
     async def _aborted(self, tx: Transaction, job: JobRecord) -> None:
         if hook := self._on_abort.get(job.kind):

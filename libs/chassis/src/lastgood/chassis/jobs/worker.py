@@ -4,7 +4,8 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from lastgood.chassis.database import OUTAGES, Transaction
 from lastgood.chassis.errors import Problem, Unavailable
@@ -26,9 +27,11 @@ class NotYet(Exception):
 class Attempt:
     job: JobRecord
     progress: float = 0.0
+    so_far: dict[str, Any] = field(default_factory=dict)
+    """Shown as the job's result while it runs."""
 
-    def report(self, progress: float) -> None:
-        self.progress = progress
+    def report(self, progress: float, so_far: dict[str, Any] | None = None) -> None:
+        self.progress, self.so_far = progress, so_far or {}
 
 
 Run = Callable[[Attempt], Awaitable[None]]
@@ -88,7 +91,9 @@ class Worker:
                 if work.done():
                     return work.result()
                 with suppress(*OUTAGES):
-                    await self._queue.renew(attempt.job, self._lease_seconds, attempt.progress)
+                    await self._queue.renew(
+                        attempt.job, self._lease_seconds, attempt.progress, attempt.so_far
+                    )
         finally:
             work.cancel()
             await asyncio.gather(work, return_exceptions=True)

@@ -16,6 +16,9 @@ class Reason(StrEnum):
     LINE_TOO_LONG = "line_too_long"
     TOTALS_ROW = "totals_row"
     REPEATED_HEADER = "repeated_header"
+    EMPTY_KEY = "empty_key"
+    """This and the next are for a database's records only."""
+    OVER_LIMIT = "over_limit"
 
 
 _WORDS: dict[str, tuple[str, str, str]] = {
@@ -28,6 +31,8 @@ _WORDS: dict[str, tuple[str, str, str]] = {
     Reason.LINE_TOO_LONG: ("is", "are", "longer than the limit for one record"),
     Reason.TOTALS_ROW: ("holds", "hold", "the totals of other rows"),
     Reason.REPEATED_HEADER: ("repeats", "repeat", "the header"),
+    Reason.EMPTY_KEY: ("has", "have", "an empty key"),
+    Reason.OVER_LIMIT: ("has", "have", "a value that is over a limit"),
 }
 
 

@@ -91,6 +91,11 @@ async def reserve_asset(reservation: Reservation, context: Ctx) -> Access:
     return await registry.reserve(context, reservation)
 
 
+@router.post("/release")
+async def release_assets(asked: AssetIds, context: Ctx) -> None:
+    await registry.release(context, asked.ids)
+
+
 @router.post("/amend")
 async def amend_asset(amendment: Amendment, context: Ctx) -> Access:
     return await registry.amend(context, amendment)

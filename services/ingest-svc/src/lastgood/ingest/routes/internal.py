@@ -3,10 +3,12 @@
 from typing import Annotated
 
 from lastgood.chassis.assets import AssetIds, Existence
-from lastgood.chassis.owners import Standings
+from lastgood.chassis.jobs.records import Job
+from lastgood.chassis.owners import Retry, Standings
 from lastgood.chassis.routing import Ctx, internal_router, part
 from lastgood.ingest.column_history import column_history
 from lastgood.ingest.lifecycle import Lifecycle
+from lastgood.ingest.routes.connectors import Starting
 from lastgood.ingest.routes.sources import Reading
 from lastgood.tables import versions
 from lastgood.tables.column_history import ColumnHistory, HistoryQuestion
@@ -38,3 +40,8 @@ async def existence(
 @router.post("/standing")
 async def standings(asked: AssetIds, library: Reading) -> Standings:
     return Standings(found=await library.standings(asked.ids))
+
+
+@router.post("/retry")
+async def retry(asked: Retry, syncs: Starting) -> Job:
+    return await syncs.retry(asked)

@@ -3,16 +3,13 @@
 import asyncio
 import socket
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
+from ipaddress import ip_address
 
 import httpcore
 
-Address = IPv4Address | IPv6Address
-Network = IPv4Network | IPv6Network
-Resolve = Callable[[str], Awaitable[Sequence[str]]]
+from lastgood.chassis.networks import Network, may_reach
 
-_NAT64 = IPv6Network("64:ff9b::/96")
-_GLOBAL_UNICAST = IPv6Network("2000::/3")
+Resolve = Callable[[str], Awaitable[Sequence[str]]]
 
 # An address that drops packets must leave time for the host's others.
 _SECONDS_PER_ADDRESS = 4.0
@@ -23,24 +20,6 @@ class PrivateAddress(Exception):
         super().__init__(
             f"{host} is on a private network. An operator can allow that with LASTGOOD_WEBHOOK_ALLOW_NETWORKS."
         )
-
-
-def may_reach(address: Address, allowed: Sequence[Network]) -> bool:
-    address = _carried(address)
-    if any(address in network for network in allowed):
-        return True
-    if isinstance(address, IPv6Address) and address not in _GLOBAL_UNICAST:
-        return False
-    return address.is_global and not address.is_multicast
-
-
-def _carried(address: Address) -> Address:
-    """Some IPv6 addresses are an IPv4 address in an envelope, and reach whatever that does."""
-    if isinstance(address, IPv4Address):
-        return address
-    if address in _NAT64:
-        return IPv4Address(address.packed[-4:])
-    return address.ipv4_mapped or address.sixtofour or address
 
 
 async def system_resolve(host: str) -> list[str]:

@@ -65,6 +65,8 @@ class Kind(Shape):
     """Its audience in words, for the admin who asks why someone was left out."""
     reminds: ClassVar[bool] = False
     retries: ClassVar[bool] = False
+    reported_by: ClassVar[str | None] = None
+    """The service that confirms a failure before its reminder, if not the asset's own."""
     needs_asset: ClassVar[bool] = True
     """If false, someone who can open only an affected item is told too, without the asset's name."""
     needs_affected: ClassVar[bool] = False

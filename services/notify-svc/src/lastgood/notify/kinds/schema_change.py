@@ -12,10 +12,11 @@ from lastgood.notify.phrases import counted, moment, one_line
 class SchemaChange(Kind):
     name = "schema_change"
     label = "Schema change"
-    goes_to = "whoever owns the source, ran the load, or owns a view downstream"
+    goes_to = "whoever owns the source, its connector or a view downstream, or uploaded the file"
 
     changed_at: datetime
     requested_by: str | None
+    connector_owner_id: str | None = None
     removed: list[str]
     added: list[str]
     retyped: list[Retyped]
@@ -33,6 +34,8 @@ class SchemaChange(Kind):
 
     def audience(self, asset: Asset, downstream: Sequence[Asset]) -> list[Tie]:
         loader = [Tie(self.requested_by, "ran the load")] if self.requested_by else []
+        if self.connector_owner_id:
+            loader = [Tie(self.connector_owner_id, "owns its connector")]
         return [Tie(asset.owner_id, "owns the source"), *loader, *owners(downstream, AssetKind.VIEW)]
 
     def affected(self, downstream: Sequence[Asset]) -> list[Affected]:

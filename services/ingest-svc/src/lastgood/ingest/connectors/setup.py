@@ -1,0 +1,249 @@
+"""What people do to connectors: connect, choose tables, and delete. Nothing is saved until the source has answered."""
+
+import hashlib
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
+
+from lastgood.chassis.assets import Asset, AssetChanges, AssetKind
+from lastgood.chassis.children import Children
+from lastgood.chassis.context import Context
+from lastgood.chassis.database import Row, Transaction
+from lastgood.chassis.errors import Conflict, NotFound, Problem
+from lastgood.chassis.idempotency import IdempotentWrite
+from lastgood.chassis.identity import Person
+from lastgood.chassis.ids import new_id
+from lastgood.chassis.shapes import Body, Create, Name, Page
+from lastgood.ingest.connectors import records
+from lastgood.ingest.connectors.library import Connector, ConnectorLibrary, shown
+from lastgood.ingest.lifecycle import Lifecycle
+from lastgood.ingest.storage import LIVE_SOURCES, connectors, sources
+from lastgood.ingest.syncing.names import free_name
+from lastgood.ingest.syncing.shapes import LoadType, TableChoice, Visit
+from lastgood.ingest.systems.location import SystemKind
+from lastgood.ingest.systems.shapes import FoundTable, without_extension
+from lastgood.tables import versions
+
+MAX_TABLES = 200
+_ANSWER_SECONDS = 45
+
+
+def _each_once(tables: list[TableChoice]) -> list[TableChoice]:
+    if len({each.name for each in tables}) < len(tables):
+        raise ValueError("a table can be listed only once")
+    return tables
+
+
+Url = Annotated[str, Field(min_length=1, max_length=4000)]
+Tables = Annotated[list[TableChoice], Field(max_length=MAX_TABLES), AfterValidator(_each_once)]
+
+
+class Connection(Body):
+    kind: SystemKind
+    url: Url
+
+
+class NewConnector(Connection, Create):
+    name: Name
+    tables: Tables = []
+
+
+class ConnectorChanges(AssetChanges):
+    url: Url | None = None
+    tables: Tables | None = Field(None, description="All of them. One that is left out is removed")
+
+
+class Setup:
+    def __init__(
+        self, context: Context, lifecycle: Lifecycle, library: ConnectorLibrary, children: Children
+    ) -> None:
+        self._context = context
+        self._lifecycle = lifecycle
+        self._library = library
+        self._children = children
+
+    async def test(self, person: Person, connection: Connection) -> Page[FoundTable]:
+        person.require_creator()
+        return await self._discover(records.visit_to(self._context, connection.kind, connection.url))
+
+    async def discover(self, person: Person, connector_id: str) -> Page[FoundTable]:
+        access, row = await self._library.open(person, connector_id)
+        access.require_manage()
+        return await self._discover(records.stored_visit(self._context, row))
+
+    async def create(self, person: Person, new: NewConnector, once: IdempotentWrite) -> Connector:
+        person.require_creator()
+        visit = records.visit_to(self._context, new.kind, new.url)
+        await self._ask("check_choices", (visit, new.tables))
+        connector_id = once.asset_id(AssetKind.CONNECTOR.id_prefix)
+        access = await self._context.catalog.reserve(
+            person.id, connector_id, AssetKind.CONNECTOR, new.name, new.workspace_id
+        )
+
+        def same_on_a_repeat(table: TableChoice) -> str:
+            return f"src_{hashlib.sha256(f'{connector_id}/{table.name}'.encode()).hexdigest()[:26]}"
+
+        wanted = {same_on_a_repeat(each): each for each in new.tables}
+        async with (
+            self._reserved(access.asset, wanted, connector_id) as made,
+            self._context.db.transaction() as tx,
+        ):
+            await tx.insert(
+                connectors,
+                id=connector_id,
+                organization_id=person.organization_id,
+                kind=new.kind,
+                **self._connection(new.url, visit),
+            )
+            await self._lifecycle.changed(tx, access.asset)
+            await self._set_tables(tx, connector_id, wanted, made)
+            return await once.record(tx, shown(person, access, await records.lock(tx, connector_id), wanted))
+
+    async def change(
+        self, person: Person, connector_id: str, changes: ConnectorChanges, once: IdempotentWrite
+    ) -> Connector:
+        """Whoever can point it elsewhere decides what its sources hold, so that is for its owner or an admin."""
+        access, row = await self._library.open(person, connector_id)
+        access.require_edit()
+        async with self._context.db.read() as db:
+            had = (await records.tables_of(db, [connector_id]))[connector_id]
+            # A table that was removed takes up its old source again.
+            ever = await db.all(LIVE_SOURCES.where(sources.c.connector_id == connector_id))
+        ids = {each.choice["name"]: each.id for each in ever}
+        chosen = had.values() if changes.tables is None else changes.tables
+        wanted = {ids.get(each.name) or new_id("src"): each for each in chosen}
+        visit = records.stored_visit(self._context, row)
+        if changes.url is not None or changes.tables is not None:
+            access.require_manage()
+            visit = records.visit_to(self._context, row.kind, changes.url) if changes.url else visit
+            altered = {id_: each for id_, each in wanted.items() if had.get(id_) != each}
+            await self._require_may_fill(person, wanted if changes.url else altered, ever)
+            if altered or changes.url:
+                await self._ask("check_choices", (visit, list(altered.values())))
+        new = {id_: each for id_, each in wanted.items() if id_ not in ids.values()}
+        async with self._reserved(access.asset, new) as made:
+            access = await self._context.catalog.amend(person, connector_id, changes)
+            async with self._context.db.transaction() as tx:
+                await records.lock(tx, connector_id)
+                if changes.url:
+                    this = connectors.update().where(connectors.c.id == connector_id)
+                    await tx.run(this.values(self._connection(changes.url, visit)))
+                if changes.tables is not None:
+                    await self._set_tables(tx, connector_id, wanted, made)
+                await self._lifecycle.changed(tx, access.asset)
+                return await once.record(
+                    tx, shown(person, access, await records.lock(tx, connector_id), wanted)
+                )
+
+    async def remove_table(self, person: Person, connector_id: str, name: str, once: IdempotentWrite) -> None:
+        (await self._library.open(person, connector_id))[0].require_edit()
+        async with self._context.db.transaction() as tx:
+            await records.lock(tx, connector_id)
+            had = (await records.tables_of(tx, [connector_id]))[connector_id]
+            kept = {id_: each for id_, each in had.items() if each.name != name}
+            if len(kept) == len(had):
+                raise NotFound("table in this connector")
+            await self._set_tables(tx, connector_id, kept, {})
+            await once.record(tx, None)
+
+    async def delete(self, person: Person, connector_id: str, once: IdempotentWrite) -> None:
+        (await self._library.open(person, connector_id))[0].require_manage()
+        async with self._context.db.transaction() as tx:
+            await records.lock(tx, connector_id)
+            await self._lifecycle.delete_connector(tx, connector_id)
+            await self._set_tables(tx, connector_id, {}, {})
+            await once.record(tx, None)
+
+    async def _discover(self, visit: Visit) -> Page[FoundTable]:
+        return Page(items=[FoundTable.model_validate(each) for each in await self._ask("list_tables", visit)])
+
+    async def _ask(self, task: str, argument: object) -> Any:
+        return await self._children.run(task, argument, seconds=_ANSWER_SECONDS)
+
+    def _connection(self, url: str, visit: Visit) -> dict[str, str]:
+        return {"sealed_url": self._context.keys.seal(url), "address": visit.location.shown}
+
+    async def _require_may_fill(
+        self, person: Person, tables: Mapping[str, TableChoice], ever: Sequence[Row]
+    ) -> None:
+        """A source may have been handed to someone else since, and a history can't be read from the source again."""
+        rows = [each for each in ever if each.id in tables]
+        accesses = await self._context.catalog.accesses(person.id, [each.id for each in rows])
+        async with self._context.db.read() as db:
+            current = await versions.current(db, accesses)
+        for row in rows:
+            before, choice = TableChoice.model_validate(row.choice), tables[row.id]
+            if row.id not in accesses:
+                raise Conflict("read_only", f"{choice.name} fills a source that you can't open.")
+            accesses[row.id].require_edit()
+            state = current[row.id].details["syncState"] if row.id in current else None
+            kept = ("load_type", "key", "cursor")
+            if (
+                state
+                and state["loadType"] == LoadType.SCD2
+                and any(getattr(before, n) != getattr(choice, n) for n in kept)
+            ):
+                raise Conflict(
+                    "history_kept",
+                    f"{choice.name} has a history under its key and cursor. To start afresh, delete its source.",
+                )
+
+    @asynccontextmanager
+    async def _reserved(
+        self, connector: Asset, tables: Mapping[str, TableChoice], *also: str
+    ) -> AsyncIterator[dict[str, Asset]]:
+        """Takes each source's name in catalog, and gives them all back at once after a refusal."""
+        made: dict[str, Asset] = {}
+        try:
+            for source_id, table in tables.items():
+                name = table.as_ or free_name(_source_name(table.name), (each.name for each in made.values()))
+                reserved = await self._context.catalog.reserve(
+                    connector.owner_id,
+                    source_id,
+                    AssetKind.SOURCE,
+                    name,
+                    connector.workspace_id,
+                    [connector.id],
+                )
+                made[source_id] = reserved.asset
+            yield made
+        except Problem as problem:
+            with suppress(Problem):
+                await self._context.catalog.release([*made, *also])
+            if problem.code == "name_taken":
+                raise Conflict(
+                    "name_taken", f"{problem.message} Give this one another name with `as`."
+                ) from None
+            raise
+
+    async def _set_tables(
+        self, tx: Transaction, connector_id: str, wanted: Mapping[str, TableChoice], new: Mapping[str, Asset]
+    ) -> None:
+        """A removed table's source keeps its rows, and is marked as no longer synced."""
+        for asset in new.values():
+            await self._lifecycle.create(tx, asset, workbook_id=asset.id)
+        for position, (source_id, choice) in enumerate(wanted.items()):
+            await tx.run(
+                sources.update()
+                .where(sources.c.id == source_id)
+                .values(connector_id=connector_id, is_synced=True, position=position, choice=choice.stored())
+            )
+        removed = sources.update().where(sources.c.connector_id == connector_id, sources.c.id.not_in(wanted))
+        for source_id in await tx.values(
+            removed.values(is_synced=False, last_load_failed=False).returning(sources.c.id)
+        ):
+            if not await versions.current(tx, [source_id]):
+                await self._lifecycle.delete(tx, source_id)
+
+
+def _source_name(table: str) -> str:
+    file_name, _, sheet = table.partition("#")
+    name = without_extension(file_name) + (f"_{sheet}" if sheet else "")
+    try:
+        return TypeAdapter(Name).validate_python(name)
+    except ValidationError:
+        raise Problem(
+            "invalid_name", "A table's name can't be a source's name. Give it one with `as`."
+        ) from None

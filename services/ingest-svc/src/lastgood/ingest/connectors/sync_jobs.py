@@ -1,0 +1,183 @@
+"""The sync job. A child writes each table's next version, and one transaction makes them all current, with their cursors.
+
+Until that commit nothing has changed, so a stop or a crash needs no repair and a repeat can double nothing.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from lastgood.chassis.children import Children
+from lastgood.chassis.context import Context
+from lastgood.chassis.database import Transaction
+from lastgood.chassis.errors import NotFound
+from lastgood.chassis.jobs.records import JobError, JobRecord, JobStatus
+from lastgood.chassis.jobs.worker import Attempt
+from lastgood.events.contracts import SyncFinished
+from lastgood.events.outbox import Outbox
+from lastgood.ingest.connectors import error_log, records
+from lastgood.ingest.notes import flaws_of
+from lastgood.ingest.publishing import Publisher
+from lastgood.ingest.reports import LoadDetails
+from lastgood.ingest.storage import LIVE_SOURCES, connectors, sources
+from lastgood.ingest.syncing.shapes import (
+    NewVersion,
+    SyncState,
+    SyncTask,
+    TableChoice,
+    TableOutcome,
+    TableResult,
+    TableTask,
+)
+from lastgood.tables import versions
+from lastgood.tables.provenance import Provenance
+from lastgood.tables.store import Store
+from lastgood.tables.versions import Manifest, Version
+
+SYNC = "sync"
+
+
+@dataclass(frozen=True)
+class Staged:
+    task: TableTask
+    base: Version | None
+    outcome: TableOutcome
+    manifest: Manifest | None
+
+
+class SyncJobs:
+    def __init__(self, context: Context, store: Store, children: Children) -> None:
+        self._context = context
+        self._store = store
+        self._children = children
+        self._outbox = Outbox(context)
+        self._publisher = Publisher(context)
+
+    async def run(self, attempt: Attempt) -> None:
+        job = attempt.job
+        connector = (await self._context.catalog.describe([job.asset_id])).get(job.asset_id)
+        if connector is None:
+            raise NotFound("connector")
+        async with self._context.db.read() as db:
+            row = await db.one(connectors.select().where(connectors.c.id == job.asset_id))
+            choices = (await records.tables_of(db, [job.asset_id]))[job.asset_id]
+            before = await versions.current(db, choices)
+        tables = [self._task(job, id_, choice, before.get(id_)) for id_, choice in choices.items()]
+        task = SyncTask(
+            records.stored_visit(self._context, row),
+            tables,
+            job.payload.get("full", False),
+            self._context.clock(),
+        )
+        found = await self._children.run(
+            "sync", task, seconds=self._context.settings.load_seconds, progress=attempt.report
+        )
+        staged = []
+        for table, outcome in zip(tables, map(TableOutcome.model_validate, found), strict=True):
+            base = before.get(table.source_id)
+            new = outcome.version
+            manifest = await self._manifest(table, new, base, connector.owner_id) if new else None
+            staged.append(Staged(table, base, outcome, manifest))
+
+        async with self._context.db.transaction() as tx:
+            await tx.lock(job.asset_id)
+            staged = [each for each in staged if await _still_wanted(tx, each)]
+            results = [each.outcome.result for each in staged]
+            await self._context.jobs.finish(tx, job, _as_result(results), *_verdict(results))
+            await error_log.record(tx, job, [error for each in staged for error in each.outcome.errors])
+            for each in staged:
+                if each.manifest:
+                    await self._publisher.publish(tx, job, each.task.source_id, each.manifest)
+                has_failed = each.outcome.result.status == "failed"
+                await tx.run(
+                    sources.update().filter_by(id=each.task.source_id).values(last_load_failed=has_failed)
+                )
+
+    async def on_abort(self, tx: Transaction, job: JobRecord) -> None:
+        """The sync as a whole failed or was stopped, so each table did."""
+        choices = (await records.tables_of(tx, [job.asset_id]))[job.asset_id]
+        outcomes = [
+            task.failure(job.error.code, job.error.message)
+            if job.error
+            else TableOutcome(result=task.result("stopped"))
+            for task in (self._task(job, id_, choice, None) for id_, choice in choices.items())
+        ]
+        await self._context.jobs.set_result(tx, job, _as_result([each.result for each in outcomes]))
+        await error_log.record(tx, job, [error for each in outcomes for error in each.errors])
+        if job.error:
+            await tx.run(sources.update().where(sources.c.id.in_(choices)).values(last_load_failed=True))
+
+    async def on_end(self, tx: Transaction, job: JobRecord) -> None:
+        if job.kind == SYNC:
+            event = SyncFinished(
+                organization_id=job.organization_id,
+                asset_id=job.asset_id,
+                job_id=job.id,
+                status=job.status,
+                code=job.error.code if job.error else None,
+                scheduled="tick" in job.payload,
+            )
+            await self._outbox.add(tx, event)
+
+    def _task(self, job: JobRecord, source_id: str, choice: TableChoice, base: Version | None) -> TableTask:
+        state = base and LoadDetails.model_validate(base.details).sync_state
+        rejected = base and base.attachments.get("rejected")
+        return TableTask(
+            source_id,
+            choice,
+            SyncState.model_validate(state) if state else None,
+            [self._store.path(each) for each in base.files] if base else [],
+            self._store.path(rejected) if rejected else None,
+            self._store.attempt_folder(job) / source_id,
+        )
+
+    async def _manifest(
+        self, task: TableTask, new: NewVersion, base: Version | None, owner_id: str
+    ) -> Manifest:
+        attachments = {
+            name: path for name, path in (("keptAside", new.kept_aside), ("rejected", new.rejected)) if path
+        }
+        files = dict(zip(task.parts, base.files if base else (), strict=True))
+        written = [path for path in (*new.parts, *attachments.values()) if path not in files]
+        files |= zip(written, await self._store.make_durable(written), strict=True)
+        details = LoadDetails(
+            report=new.report,
+            file_name="",
+            options=task.choice.options.given() if task.choice.options else {},
+            memory=new.state.memory,
+            sync_state=new.state.model_dump(mode="json"),
+            is_increment=new.is_increment,
+            connector_owner_id=owner_id,
+        )
+        return Manifest(
+            columns=new.report.columns,
+            row_count=new.report.rows_loaded,
+            files=[files[path] for path in new.parts],
+            attachments={name: files[path] for name, path in attachments.items()},
+            details=details.model_dump(mode="json"),
+            provenance=Provenance(flaws=flaws_of(task.source_id, new.report)),
+        )
+
+
+async def _still_wanted(tx: Transaction, staged: Staged) -> bool:
+    """Its table may have left the connector meanwhile, and even have come back with other rows."""
+    source_id = staged.task.source_id
+    await tx.lock(source_id)
+    now = (await versions.current(tx, [source_id])).get(source_id)
+    is_synced = await tx.first(LIVE_SOURCES.where(sources.c.id == source_id, sources.c.is_synced))
+    return is_synced is not None and (now and now.version) == (staged.base and staged.base.version)
+
+
+def _as_result(results: Sequence[TableResult]) -> dict[str, Any]:
+    return {"tables": [each.model_dump(mode="json") for each in results]}
+
+
+def _verdict(results: Sequence[TableResult]) -> tuple[JobStatus, JobError | None]:
+    failed = [(each.name, each.error) for each in results if each.error]
+    if not failed:
+        return JobStatus.COMPLETED_WITH_ERRORS if any(
+            each.failed for each in results
+        ) else JobStatus.COMPLETED, None
+    (name, error), others = failed[0], len(failed) - 1
+    who = f"{name} and {others:,} more" if others else name
+    return JobStatus.FAILED, JobError(code=error.code, message=f"{who} could not be synced. {error.message}")

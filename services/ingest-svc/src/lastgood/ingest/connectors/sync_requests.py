@@ -1,0 +1,53 @@
+"""What starts a sync: a person, Retry on a card, or a schedule's tick."""
+
+from typing import Any
+
+from lastgood.chassis.context import Context
+from lastgood.chassis.database import Transaction
+from lastgood.chassis.idempotency import IdempotentWrite
+from lastgood.chassis.identity import Person
+from lastgood.chassis.jobs.records import Job
+from lastgood.chassis.owners import Retry
+from lastgood.events.contracts import ScheduleDisabled, ScheduleEnabled
+from lastgood.ingest.connectors import records
+from lastgood.ingest.connectors.library import ConnectorLibrary
+from lastgood.ingest.connectors.sync_jobs import SYNC
+from lastgood.ingest.storage import connectors
+
+
+class SyncRequests:
+    def __init__(self, context: Context, library: ConnectorLibrary) -> None:
+        self._context = context
+        self._library = library
+
+    async def by_hand(self, person: Person, connector_id: str, full: bool, once: IdempotentWrite) -> Job:
+        (await self._library.open(person, connector_id))[0].require_edit()
+        async with self._context.db.transaction() as tx:
+            return await once.record(tx, await self.queue(tx, connector_id, {"full": full}, person.id))
+
+    async def retry(self, retry: Retry) -> Job:
+        async with self._context.db.transaction() as tx:
+            return await self.queue(tx, retry.asset_id, {}, retry.user_id)
+
+    async def queue(
+        self, tx: Transaction, connector_id: str, payload: dict[str, Any], user_id: str | None = None
+    ) -> Job:
+        row = await records.lock(tx, connector_id)
+        job = await self._context.jobs.add(
+            tx,
+            SYNC,
+            organization_id=row.organization_id,
+            asset_id=connector_id,
+            requested_by=user_id,
+            payload=payload,
+        )
+        return job.public()
+
+
+async def on_schedule_switched(tx: Transaction, event: ScheduleDisabled | ScheduleEnabled) -> None:
+    """Kept here so that a receipt needn't ask the scheduler."""
+    await tx.run(
+        connectors.update()
+        .where(connectors.c.id == event.asset_id, connectors.c.schedule_sequence < event.sequence)
+        .values(schedule_is_off=isinstance(event, ScheduleDisabled), schedule_sequence=event.sequence)
+    )

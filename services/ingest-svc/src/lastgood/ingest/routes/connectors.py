@@ -1,0 +1,108 @@
+"""Connectors, their syncs and their error logs."""
+
+from typing import Annotated
+
+from lastgood.chassis.assets import AssetKind
+from lastgood.chassis.downloads import CsvDownload
+from lastgood.chassis.jobs.records import Job
+from lastgood.chassis.jobs.routes import Wait, answer, history
+from lastgood.chassis.routing import Caller, Ctx, Listing, Once, Paging, api_router, part
+from lastgood.chassis.shapes import Body, Page
+from lastgood.ingest.connectors.error_log import ErrorLog
+from lastgood.ingest.connectors.library import Connector, ConnectorLibrary
+from lastgood.ingest.connectors.setup import Connection, ConnectorChanges, NewConnector, Setup
+from lastgood.ingest.connectors.sync_requests import SyncRequests
+from lastgood.ingest.syncing.shapes import LoggedError
+from lastgood.ingest.systems.shapes import FoundTable
+
+router = api_router("Connectors")
+Reading = Annotated[ConnectorLibrary, part(ConnectorLibrary)]
+Changing = Annotated[Setup, part(Setup)]
+Starting = Annotated[SyncRequests, part(SyncRequests)]
+Log = Annotated[ErrorLog, part(ErrorLog)]
+
+
+class SyncOptions(Body):
+    full: bool = False
+
+
+@router.post("/connectors/test")
+async def test_connection(connection: Connection, person: Caller, setup: Changing) -> Page[FoundTable]:
+    """Connect, and list the tables there. Nothing is saved."""
+    return await setup.test(person, connection)
+
+
+@router.post("/connectors", status_code=201)
+async def create_connector(new: NewConnector, person: Caller, setup: Changing, once: Once) -> Connector:
+    """The connection and each table are checked first. Each table becomes a source, empty until the first sync."""
+    return await setup.create(person, new, once)
+
+
+@router.get("/connectors")
+async def list_connectors(person: Caller, library: Reading, listing: Listing) -> Page[Connector]:
+    return await library.page(person, listing.of([AssetKind.CONNECTOR]))
+
+
+@router.get("/connectors/{connector_id}")
+async def get_connector(connector_id: str, person: Caller, library: Reading) -> Connector:
+    return await library.get(person, connector_id)
+
+
+@router.get("/connectors/{connector_id}/available-tables")
+async def discover_tables(connector_id: str, person: Caller, setup: Changing) -> Page[FoundTable]:
+    return await setup.discover(person, connector_id)
+
+
+@router.patch("/connectors/{connector_id}")
+async def change_connector(
+    connector_id: str, changes: ConnectorChanges, person: Caller, setup: Changing, once: Once
+) -> Connector:
+    return await setup.change(person, connector_id, changes, once)
+
+
+@router.delete("/connectors/{connector_id}/tables/{name:path}", status_code=204)
+async def remove_table(connector_id: str, name: str, person: Caller, setup: Changing, once: Once) -> None:
+    """Its source keeps its rows, and is marked as no longer synced."""
+    await setup.remove_table(person, connector_id, name, once)
+
+
+@router.delete("/connectors/{connector_id}", status_code=204)
+async def delete_connector(connector_id: str, person: Caller, setup: Changing, once: Once) -> None:
+    """Its credentials and schedules go. Its sources keep their rows."""
+    await setup.delete(person, connector_id, once)
+
+
+@router.post("/connectors/{connector_id}/sync", status_code=202)
+async def sync_connector(
+    connector_id: str,
+    person: Caller,
+    syncs: Starting,
+    context: Ctx,
+    once: Once,
+    options: SyncOptions | None = None,
+    wait: Wait = 0,
+) -> Job:
+    """The job's `result.tables` has each table's counts, also while it runs."""
+    return await answer(
+        context, await syncs.by_hand(person, connector_id, bool(options and options.full), once), wait
+    )
+
+
+@router.get("/connectors/{connector_id}/jobs")
+async def list_syncs(
+    connector_id: str, person: Caller, library: Reading, context: Ctx, window: Paging
+) -> Page[Job]:
+    """Newest first."""
+    await library.open(person, connector_id)
+    return await history(context, connector_id, window)
+
+
+@router.get("/jobs/{job_id}/errors")
+async def list_sync_errors(job_id: str, person: Caller, log: Log, window: Paging) -> Page[LoggedError]:
+    """For the connector's owner and admins. It has the first 10,000 errors of each table."""
+    return await log.page(person, job_id, window)
+
+
+@router.get("/jobs/{job_id}/errors.csv", response_class=CsvDownload, status_code=200)
+async def download_sync_errors(job_id: str, person: Caller, log: Log) -> CsvDownload:
+    return CsvDownload(await log.download(person, job_id), "sync-errors")

@@ -1,0 +1,72 @@
+"""Testing a connection, listing its tables, and checking a choice of them before it is saved."""
+
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from xml.etree.ElementTree import ParseError, fromstring
+from zipfile import BadZipFile, ZipFile
+
+from lastgood.chassis.errors import Problem
+from lastgood.ingest.syncing import file_tables
+from lastgood.ingest.syncing.plan import key_and_cursor
+from lastgood.ingest.syncing.shapes import TableChoice, Visit
+from lastgood.ingest.syncing.syncs import open_database, open_folder, reference_to
+from lastgood.ingest.systems.folders import Folder
+from lastgood.ingest.systems.location import SystemKind
+from lastgood.ingest.systems.shapes import FoundTable
+
+MAX_TABLES = 2000
+_PEEK_BYTES = 20 * 1024**2
+
+
+def list_tables(visit: Visit) -> list[FoundTable]:
+    if visit.location.kind is SystemKind.FILES:
+        folder = open_folder(visit)
+        tables = folder.tables()
+        return [
+            FoundTable(name=name + sheet)
+            for name, top in list(file_tables.short_names(tables).items())[:MAX_TABLES]
+            for sheet in _sheets(folder, top)
+        ]
+    found = []
+    with closing(open_database(visit)) as database, database.step():
+        for name, reference in list(database.tables().items())[:MAX_TABLES]:
+            # A view can be broken, and a table closed to this user.
+            with suppress(Problem), database.step():
+                found.append(database.describe(name, reference))
+    return found
+
+
+def check_choices(visit: Visit, choices: Sequence[TableChoice]) -> None:
+    name = None
+    try:
+        if visit.location.kind is SystemKind.FILES:
+            files = open_folder(visit).tables()
+            for choice in choices:
+                file_tables.find(name := choice.name, files)
+            return
+        with closing(open_database(visit)) as database, database.step():
+            tables = database.tables()
+            for choice in choices:
+                key_and_cursor(
+                    choice, database.describe(choice.name, reference_to(name := choice.name, tables))
+                )
+    except Problem as problem:
+        if problem.code != "table_gone":
+            raise
+        raise Problem(
+            "table_not_found", f"The source has no table named {name}, or this user can't see it."
+        ) from None
+
+
+def _sheets(folder: Folder, key: str) -> list[str]:
+    """What to add to a file's name for each of its tables. A large workbook isn't fetched just to be listed."""
+    if key.lower().endswith(".xlsx"):
+        with TemporaryDirectory() as scratch, suppress(Problem, BadZipFile, KeyError, ParseError):
+            folder.fetch(key, copy := Path(scratch, "workbook"), _PEEK_BYTES)
+            with ZipFile(copy) as archive, archive.open("xl/workbook.xml") as index:
+                sheets = fromstring(index.read(_PEEK_BYTES)).findall(".//{*}sheet")
+            if len(sheets) > 1:
+                return [f"#{each.get('name')}" for each in sheets]
+    return [""]

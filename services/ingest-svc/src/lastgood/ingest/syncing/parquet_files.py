@@ -1,0 +1,65 @@
+"""Someone else's Parquet file, in our types."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from lastgood.chassis.errors import Problem
+from lastgood.ingest.syncing.names import column_names
+from lastgood.ingest.syncing.reporting import require_width
+from lastgood.ingest.systems.database import BATCH_CELLS
+from lastgood.ingest.systems.shapes import DECIMAL_DIGITS
+
+
+def read_parquet(path: Path, max_columns: int) -> tuple[int, Iterator[pl.DataFrame]]:
+    """The number of rows by its footer, and at least one batch."""
+    try:
+        file = pq.ParquetFile(path)
+    except (pa.ArrowException, OSError):
+        raise _damaged() from None
+    require_width(len(file.schema_arrow), max_columns)
+    return file.metadata.num_rows, _batches(file)
+
+
+def _batches(file: pq.ParquetFile) -> Iterator[pl.DataFrame]:
+    written = file.schema_arrow.names
+    if len(set(written)) < len(written):
+        raise Problem("invalid_name", "Two of its columns have the same name.")
+    names = list(column_names(written, {}, ()).values())
+    try:
+        batches = file.iter_batches(max(1000, 4 * BATCH_CELLS // len(names)))
+        for batch in batches if file.metadata.num_rows else [file.schema_arrow.empty_table()]:
+            rows = pl.DataFrame(batch.rename_columns(names))
+            yield rows.select(_ours(pl.col(name), type_).alias(name) for name, type_ in rows.schema.items())
+    except (pa.ArrowException, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        raise _damaged() from None
+
+
+def _ours(column: pl.Expr, type_: pl.DataType) -> pl.Expr:
+    match type_:
+        case pl.UInt64():
+            return column.cast(pl.Decimal(DECIMAL_DIGITS, 0))
+        case pl.Decimal():
+            return column.cast(pl.Decimal(DECIMAL_DIGITS, type_.scale))
+        case pl.Float32():
+            # Widened bit for bit, 0.1 would become 0.10000000149.
+            return column.cast(pl.String).cast(pl.Float64)
+        case pl.Datetime():
+            return column.dt.convert_time_zone("UTC") if type_.time_zone else column
+        case pl.Float64() | pl.Boolean() | pl.Date():
+            return column
+        case pl.Binary():
+            return column.bin.encode("hex").str.to_uppercase()
+        case pl.Duration() | pl.Time():
+            return column.dt.to_string("iso")
+    if type_.is_nested():
+        wrapped = pl.struct(column.alias("v")).struct.json_encode()
+        return pl.when(column.is_not_null()).then(wrapped.str.strip_prefix('{"v":').str.strip_suffix("}"))
+    return column.cast(pl.Int64 if type_.is_integer() else pl.String)
+
+
+def _damaged() -> Problem:
+    return Problem("invalid_data", "It isn't a whole Parquet file, or has a type that can't be read.")

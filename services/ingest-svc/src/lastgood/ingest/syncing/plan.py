@@ -1,0 +1,146 @@
+"""The rules for how a database table is synced this time."""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal
+from fractions import Fraction
+
+from lastgood.chassis.errors import Problem
+from lastgood.ingest.syncing.names import column_names, match
+from lastgood.ingest.syncing.shapes import LoadType, SyncState, TableChoice
+from lastgood.ingest.systems.database import Since
+from lastgood.ingest.systems.shapes import Field, FoundTable
+from lastgood.tables.columns import ColumnType
+
+VALID_FROM, VALID_TO, IS_CURRENT = HISTORY_COLUMNS = ("valid_from", "valid_to", "is_current")
+NUMBERS = (ColumnType.INTEGER, ColumnType.DECIMAL)
+NO_DELETES = "An incremental sync can't see rows that were deleted. A full reload does."
+
+
+@dataclass(frozen=True)
+class Plan:
+    state: SyncState
+    """What the next version will remember, but for what reading finds out."""
+    is_full: bool
+    since: Since | None
+    note: str | None
+
+    @property
+    def fields(self) -> list[Field]:
+        """Under our names."""
+        return [each.model_copy(update={"name": self.state.names[each.name]}) for each in self.state.fields]
+
+    @property
+    def key(self) -> list[str]:
+        return [self.state.names[each] for each in self.state.key]
+
+    @property
+    def cursor(self) -> Field | None:
+        name = self.state.cursor and self.state.names[self.state.cursor]
+        return next((each for each in self.fields if each.name == name), None)
+
+
+def key_and_cursor(choice: TableChoice, table: FoundTable) -> tuple[list[str], Field | None]:
+    """Refuses a choice that could never work."""
+    fields = {each.name: each for each in table.columns}
+
+    def column(wanted: str) -> str:
+        if (name := match(wanted, fields)) is None:
+            raise Problem("column_missing", f"{table.name} has no column named {wanted}.")
+        return name
+
+    if choice.load_type is LoadType.FULL:
+        return [column(each) for each in choice.key or () if match(each, fields)] or table.key, None
+    key = list(dict.fromkeys(map(column, choice.key or table.key)))
+    cursor = fields[column(choice.cursor)] if choice.cursor else None
+    if cursor and cursor.type in (ColumnType.FLOAT, ColumnType.BOOLEAN):
+        raise Problem(
+            "invalid_cursor_column",
+            f"{cursor.name} is a {cursor.type} column. A cursor is a timestamp, a date or an exact number.",
+        )
+    return key, cursor
+
+
+def plan_for(
+    choice: TableChoice, table: FoundTable, origin: str, before: SyncState | None, full: bool
+) -> Plan:
+    if before and before.load_type is LoadType.SCD2:
+        # A history must outlive its source's primary key.
+        choice = choice.model_copy(update={"key": before.key})
+    key, cursor = key_and_cursor(choice, table)
+    load_type = choice.load_type if key and cursor else LoadType.FULL
+    known = (
+        before.names if before and (load_type is LoadType.SCD2) == (before.load_type is LoadType.SCD2) else {}
+    )
+    names = column_names(
+        (each.name for each in table.columns), known, HISTORY_COLUMNS if load_type is LoadType.SCD2 else ()
+    )
+    state = SyncState(
+        origin=origin,
+        load_type=load_type,
+        key=key,
+        cursor=cursor.name if cursor and key else None,
+        fields=table.columns,
+        names=names,
+        judged_columns=[names[each.name] for each in table.columns],
+    )
+    if load_type is LoadType.FULL:
+        lacks = "key" if not key else "cursor"
+        note = (
+            None if choice.load_type is LoadType.FULL else f"It has no {lacks}, so it always loads in full."
+        )
+        return Plan(state, True, None, note)
+    if before is None or full:
+        return Plan(state, True, None, None if before else "The first sync is a full load.")
+    if why := _why_reload(before, state):
+        return Plan(state, True, None, f"It was loaded in full, because {why}.")
+    assert cursor
+    return _increment(before, state, cursor, choice.look_back)
+
+
+def _why_reload(before: SyncState, now: SyncState) -> str | None:
+    if before.origin != now.origin:
+        return "the connector's address changed"
+    if (before.load_type, before.key, before.cursor) != (now.load_type, now.key, now.cursor):
+        return "its load type, key or cursor changed"
+    types = {each.name: (each.type, each.zoned) for each in before.fields}
+    retyped = [
+        each
+        for each in now.fields
+        if types.get(each.name, (each.type, each.zoned)) != (each.type, each.zoned)
+    ]
+    if retyped:
+        return f"the type of {retyped[0].name} changed"
+    if not set(before.lost_columns).isdisjoint(now.judged_columns):
+        return "a column that was dropped has come back"
+    return None
+
+
+def _increment(before: SyncState, state: SyncState, cursor: Field, look_back: float) -> Plan:
+    scales = {each.name: each.scale for each in before.fields}
+    dropped = [before.names[each.name] for each in before.fields]
+    update = {
+        "fields": [
+            each.model_copy(update={"scale": max(each.scale, scales.get(each.name, 0))})
+            for each in state.fields
+        ],
+        "position": before.position,
+        "judged_columns": [each for each in before.judged_columns if each in state.judged_columns],
+        "lost_columns": [
+            each for each in (*before.lost_columns, *dropped) if each not in state.judged_columns
+        ],
+    }
+    # A new column has values in rows whose cursor never moved, so every row is compared once.
+    is_wider = any(each.name not in scales for each in state.fields)
+    since = None if is_wider or before.position is None else _since(cursor, before.position, look_back)
+    return Plan(state.model_copy(update=update), False, since, NO_DELETES)
+
+
+def _since(cursor: Field, position: str, look_back: float) -> Since | None:
+    """A transaction can commit after a sync with a stamp from before it, so each sync starts a little early."""
+    if cursor.type in NUMBERS:
+        return Since(cursor, Decimal(math.floor(Fraction(position) - Fraction(look_back))))
+    moment = datetime.fromisoformat(position).replace(tzinfo=None)
+    # No database compares times as early as a placeholder such as year 1.
+    return Since(cursor, moment - timedelta(seconds=look_back)) if moment.year > 1900 else None

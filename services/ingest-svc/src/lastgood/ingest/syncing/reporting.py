@@ -1,0 +1,70 @@
+"""A synced table's load report and error log, in the shapes that an upload's have."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from lastgood.chassis.errors import Problem
+from lastgood.ingest.reports import LoadReport
+from lastgood.ingest.syncing.parts import Parts
+from lastgood.ingest.syncing.shapes import LoggedError
+from lastgood.tables.columns import Column, ColumnType
+from lastgood.tables.reading.reasons import Reason
+
+_TYPES = {
+    pl.Int64: ColumnType.INTEGER,
+    pl.Decimal: ColumnType.DECIMAL,
+    pl.Float64: ColumnType.FLOAT,
+    pl.Boolean: ColumnType.BOOLEAN,
+    pl.Date: ColumnType.DATE,
+    pl.Datetime: ColumnType.TIMESTAMP,
+}
+_CAUSES = {Reason.OVER_LIMIT: "over_limit", Reason.LINE_TOO_LONG: "over_limit", Reason.EMPTY_KEY: "empty_key"}
+
+
+def report_of(
+    table: Parts,
+    expected_rows: int,
+    by_reason: Mapping[str, int],
+    reading: Mapping[str, Any],
+    warnings: Sequence[Mapping[str, Any]],
+) -> LoadReport:
+    """Refuses files that don't hold the rows that the counts say."""
+    require_equal(expected_rows, table.count(), "the stored files hold")
+    return LoadReport(
+        rows_in_file=expected_rows + sum(by_reason.values()),
+        rows_loaded=expected_rows,
+        rows_kept_aside=sum(by_reason.values()),
+        checked=True,
+        by_reason=dict(by_reason),
+        columns=[
+            Column(name, _TYPES.get(type(each), ColumnType.TEXT)) for name, each in table.schema.items()
+        ],
+        reading=dict(reading),
+        warnings=[dict(each) for each in warnings],
+    )
+
+
+def require_equal(expected: int, found: int, where: str) -> None:
+    if expected != found:
+        raise Problem("counts_disagree", f"There should be {expected:,} rows, but {where} {found:,}.")
+
+
+def require_width(columns: int, most: int) -> None:
+    if not 0 < columns <= most:
+        raise Problem(
+            "over_limit",
+            f"It has {columns:,} columns, and the limit is 1 to {most:,} (LASTGOOD_MAX_COLUMNS).",
+        )
+
+
+def logged(table: str, key: str | None, reason: str, message: str, *, is_update: bool = False) -> LoggedError:
+    return LoggedError(
+        table=table,
+        # PostgreSQL's text can't hold a NUL.
+        key=key and key[:1000].replace("\0", "\\0"),
+        error_type="update_error" if is_update else "insert_error",
+        cause=_CAUSES.get(Reason(reason), "invalid_data"),
+        message=message,
+    )

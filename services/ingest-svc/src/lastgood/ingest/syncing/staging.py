@@ -1,0 +1,65 @@
+"""What one read of a database table brought: typed rows with one for each key, and the rejected records."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import polars as pl
+
+from lastgood.ingest.syncing import rejections
+from lastgood.ingest.syncing.changes import Rules, newest
+from lastgood.ingest.syncing.conversion import Converter
+from lastgood.ingest.syncing.parts import PLACE, ROW, Parts
+from lastgood.ingest.syncing.plan import Plan
+from lastgood.ingest.syncing.shapes import LoadType
+
+# Keys are counted this many at a time, which keeps memory flat at any size of table.
+_KEYS_PER_PASS = 3_000_000
+
+
+class Staging:
+    def __init__(self, plan: Plan, out: Path, max_record_bytes: int, on_read: Callable[[int], None]) -> None:
+        self._key = plan.key
+        self._names = [each.name for each in plan.fields]
+        self._on_read = on_read
+        needed = [] if plan.state.load_type is LoadType.FULL else plan.key
+        self._converter = Converter(plan.fields, needed, plan.cursor, max_record_bytes)
+        self.scales = self._converter.scales
+        self.rows = Parts(out / "rows")
+        self.rejected = Parts(out / "rejected")
+        self.read = self.failed = 0
+
+    def take(self, text: pl.DataFrame) -> None:
+        text.columns = self._names
+        typed, checks = self._converter.convert(text)
+        if checks:
+            failing, accounts = rejections.rejected(text, typed, checks, self._key, self.read + 1)
+            self.rejected.append(accounts)
+            self.failed += accounts.height
+            typed = typed.filter(~failing)
+        if typed.height:
+            self.rows.append(typed)
+        self.read += text.height
+        self._on_read(self.read)
+
+    def finish(self) -> None:
+        """Leaves at least one file, and all with the scales that the last batch came to."""
+        empty, _ = self._converter.convert(pl.DataFrame(schema=dict.fromkeys(self._names, pl.String)))
+        if not self.rows.paths:
+            self.rows.append(empty)
+        elif self.rows.schema != empty.schema:
+            self.rows.rewrite(lambda rows: None if rows.schema == empty.schema else rows.cast(empty.schema))
+
+    def drop_repeats(self, rules: Rules) -> int:
+        """Returns how many rows lost to a newer one with the same key."""
+        keys, losers = pl.col(self._key), 0
+        passes = 1 + self.read // _KEYS_PER_PASS
+        for number in range(passes):
+            some = self.rows.scan().select(keys)
+            some = some.filter(pl.struct(keys).hash() % passes == number) if passes > 1 else some
+            found = some.collect()
+            if found.n_unique() < found.height:
+                rows = self.rows.rows_with(found.filter(found.is_duplicated()).unique())
+                lost = rows.join(newest(rows, rules), on=PLACE, how="anti")
+                self.rows.apply(lost.select(PLACE), rows.clear().drop(ROW))
+                losers += lost.height
+        return losers

@@ -1,0 +1,115 @@
+"""What the three databases share. Each hands over its records as text, so that one conversion judges them all."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+import polars as pl
+
+from lastgood.chassis.errors import Problem
+from lastgood.ingest.systems.shapes import Field, FoundTable
+from lastgood.tables.columns import ColumnType
+
+BATCH_CELLS = 500_000
+BATCH_BYTES = 16 * 1024**2
+
+Take = Callable[[pl.DataFrame], None]
+"""Gets a batch with a String column for each field, in order."""
+
+_CAUSES = {
+    "wrong_credentials": "The database refused the user name or password.",
+    "no_such_database": "There is no such database, or this user may not open it.",
+    "unreachable": "The database can't be reached, or dropped the connection.",
+    "tls_failed": "An encrypted connection to the database could not be made. Check sslmode and its certificate.",
+    "not_permitted": "The database doesn't let this user read the table.",
+    "time_limit": "The database stopped the read at a time limit, or was too busy to start it.",
+    "table_gone": "The table is not in the source, or this user can't see it.",
+}
+
+
+def trouble(code: str, reference: object = "") -> Problem:
+    """In our own words: a database's message can quote a cell or a user name."""
+    return Problem(code, _CAUSES.get(code, f"The database refused the read, with its error {reference}."))
+
+
+@dataclass(frozen=True)
+class Since:
+    cursor: Field
+    value: datetime | Decimal
+
+
+class Database(ABC):
+    """One connection. All that is read after `begin` comes from one snapshot."""
+
+    @abstractmethod
+    def tables(self) -> dict[str, str]:
+        """Each table's name, and how SQL refers to it. Only these references are ever put into SQL."""
+
+    @abstractmethod
+    def describe(self, name: str, reference: str) -> FoundTable: ...
+
+    @abstractmethod
+    def begin(self, references: Sequence[str]) -> None: ...
+
+    @abstractmethod
+    def step(self) -> AbstractContextManager[None]:
+        """Raises the driver's errors as Problems, and leaves the snapshot usable after one."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _value(self, sql: str) -> Any: ...
+
+    @abstractmethod
+    def _stream(self, table: FoundTable, from_where: str, take: Take) -> None: ...
+
+    def count(self, reference: str, since: Since | None) -> int:
+        return int(self._value(f"SELECT count(*) {self._from_where(reference, since)}"))
+
+    def read(self, table: FoundTable, reference: str, since: Since | None, take: Take) -> None:
+        self._stream(table, self._from_where(reference, since), take)
+
+    def _quoted(self, name: str) -> str:
+        return '"{}"'.format(name.replace('"', '""'))
+
+    def _from_where(self, reference: str, since: Since | None) -> str:
+        """A row with no cursor could have changed at any time, so it is read every time."""
+        if since is None:
+            return f"FROM {reference}"
+        column = self._quoted(since.cursor.name)
+        empty = f" OR {column} IS NULL" if since.cursor.nullable else ""
+        if isinstance(since.value, Decimal):
+            return f"FROM {reference} WHERE {column} >= {since.value:f}{empty}"
+        return f"FROM {reference} WHERE {self._not_before(column, since.cursor, since.value)}{empty}"
+
+    def _not_before(self, column: str, cursor: Field, moment: datetime) -> str:
+        """Reading too much is harmless, so each of these rounds down."""
+        if cursor.type is ColumnType.TIMESTAMP:
+            return f"{column} >= '{moment.isoformat(' ', 'seconds')}'"
+        # Text sorts by its date, whatever follows, and an offset can put that a day earlier.
+        day = moment - timedelta(days=1) if cursor.type is ColumnType.TEXT else moment
+        return f"{column} >= '{day.date()}'"
+
+
+def in_batches(rows: Iterable[Sequence[str | None]], width: int) -> Iterator[pl.DataFrame]:
+    batch: list[Sequence[str | None]] = []
+    size = 0
+    for row in rows:
+        batch.append(row)
+        size += sum(map(len, filter(None, row)))
+        if len(batch) * width >= BATCH_CELLS or size >= BATCH_BYTES:
+            yield _frame(batch)
+            batch, size = [], 0
+    if batch:
+        yield _frame(batch)
+
+
+def _frame(rows: Sequence[Sequence[str | None]]) -> pl.DataFrame:
+    return pl.DataFrame(
+        [pl.Series(str(n), column, pl.String) for n, column in enumerate(zip(*rows, strict=True))]
+    )

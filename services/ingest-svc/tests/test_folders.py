@@ -1,0 +1,155 @@
+"""A folder or an S3 prefix of CSV, workbook and Parquet files."""
+
+import gzip
+import io
+import secrets
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import openpyxl
+import polars as pl
+import pytest
+
+from lastgood.chassis.errors import Problem
+from lastgood.ingest.syncing.discovery import list_tables
+from tests.support.syncer import SHARING_SERVERS
+
+pytestmark = SHARING_SERVERS
+
+
+class Place:
+    kind = "files"
+
+    def __init__(self, url, put):
+        self.url, self.put = url, put
+
+
+@pytest.fixture
+def local(folder):
+    def put(key, content):
+        (folder / key).parent.mkdir(exist_ok=True)
+        (folder / key).write_bytes(content)
+
+    return Place(str(folder), put)
+
+
+@pytest.fixture
+def bucket(s3):
+    prefix = secrets.token_hex(4)
+    s3.put(f"{prefix}-decoy/decoy.csv", b"a\n1\n")
+    return Place(s3.url(prefix), lambda key, content: s3.put(f"{prefix}/{key}", content))
+
+
+@pytest.fixture(params=["local", "bucket"])
+def place(request):
+    return request.getfixturevalue(request.param)
+
+
+def parquet(**columns):
+    pl.DataFrame(columns).write_parquet(content := io.BytesIO())
+    return content.getvalue()
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook(write_only=True)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+def test_each_file_sheet_and_folder_is_a_table_that_loads_in_full_and_says_so(place, syncer):
+    place.put("orders.csv", "id;amount\n1;1.234,50\n".encode("utf-16"))
+    place.put("budget.xlsx", workbook(Costs=[["item", "cost"], ["rent", 5]], Staff=[["name"], ["Ada"]]))
+    place.put("events.parquet", parquet(n=[1, 2]))
+    place.put("sales/jan.csv", b"id,amount,note\n1,10,\n")
+    place.put("sales/feb.csv.gz", gzip.compress(b"amount,id,note\n2.25,2,7\n"))
+    for ignored in ("~$budget.xlsx", "sales/.hidden.csv", "photo.png"):
+        place.put(ignored, b"?")
+    more = [{"name": name} for name in ("budget#Costs", "events.parquet", "sales")]
+    tables = syncer(place, "orders", *more, loadType="incremental", key=["id"], cursor="id")
+
+    result = tables.sync()
+
+    assert [each.name for each in list_tables(tables.visit)] == [
+        "budget#Costs",
+        "budget#Staff",
+        "events",
+        "orders",
+        "sales",
+    ]
+    assert (result.load_type, result.note) == ("full", "Files always load in full.")
+    assert tables.rows() == [(1, Decimal("1234.50"))]
+    assert tables.frame("budget#Costs").rows() == [("rent", 5)]
+    assert tables.frame("events.parquet").rows() == [(1,), (2,)]
+    assert tables.frame("sales").rows() == [(Decimal("2.25"), 2, 7), (Decimal("10.00"), 1, None)]
+
+
+def test_rows_kept_aside_are_logged_with_their_file_and_line(local, syncer):
+    local.put("sales/jan.csv", b"id,amount\n1,10\n2,20\n")
+    local.put("sales/feb.csv", b"id,amount\n3,30\n4,40,extra\n5,50\n")
+    table = syncer(local, "sales")
+
+    assert table.counts() == {"inserted": 4, "failed": 1}
+    [error] = table.outcomes[0].errors
+    assert (error.key, error.message.partition(":")[0]) == ("line 3", "sales/feb.csv")
+
+
+@pytest.mark.parametrize(
+    ("second", "cause"),
+    [
+        (b"id,total\n2,20\n", "Only one of t/a.csv and t/b.csv has the column amount."),
+        (b"id,amount\n2,twenty\n", "amount has another type in t/b.csv"),
+        (b"", "t/b.csv: The file is empty"),
+    ],
+)
+def test_files_that_disagree_fail_their_table_and_name_the_file(local, syncer, second, cause):
+    local.put("t/a.csv", b"id,amount\n1,10\n")
+    local.put("t/b.csv", second)
+
+    assert syncer(local, "t").sync().error.message.startswith(cause)
+
+
+def test_parquet_keeps_its_values(local, syncer):
+    instant = datetime(2026, 3, 1, 8, 30, 0, 123456, UTC)
+    columns = {
+        "big": pl.Series([2**64 - 1], dtype=pl.UInt64),
+        "small": pl.Series([0.1], dtype=pl.Float32),
+        "money": pl.Series([Decimal("1.50")], dtype=pl.Decimal(5, 2)),
+        "at": pl.Series([instant]).dt.convert_time_zone("Asia/Tokyo"),
+        "tags": [["a"]],
+        "Tags": pl.Series(["x"], dtype=pl.Categorical),
+    }
+    local.put("t.parquet", parquet(**columns))
+    local.put("cut.parquet", parquet(**columns)[:-20])
+    tables = syncer(local, "t", {"name": "cut"})
+
+    tables.sync()
+
+    assert tables.rows() == [(Decimal(2**64 - 1), 0.1, Decimal("1.50"), instant, '["a"]', "x")]
+    assert tables.outcomes[1].result.error.code == "invalid_data"
+
+
+def test_a_link_that_leads_out_of_the_allowed_folders_is_refused(local, folder, syncer, tmp_path_factory):
+    (decoy := tmp_path_factory.mktemp("outside") / "decoy.csv").write_text("a\n1\n")
+    (folder / "linked.csv").symlink_to(decoy)
+
+    assert syncer(local, "linked").sync().error.code == "path_not_allowed"
+    assert syncer(local, f"../../{decoy.parent.name}/decoy.csv").sync().error.code == "table_gone"
+
+
+def test_a_wrong_key_a_missing_bucket_and_a_closed_port_each_have_their_cause(s3, syncer, closed_port):
+    url = s3.url("any")
+    for wrong, said in (
+        (url.replace(s3.secret, "SECRET"), "The bucket refused the access key, or needs one."),
+        (url.replace("@exports", "@missing"), "There is no such bucket, or a file left it during the sync."),
+        (
+            url.replace(s3.endpoint, f"http://127.0.0.1:{closed_port}"),
+            "The bucket can't be reached. Check its endpoint and region.",
+        ),
+    ):
+        with pytest.raises(Problem) as refusal:
+            syncer(Place(wrong, None), "t").sync()
+        assert refusal.value.message == said

@@ -1,0 +1,86 @@
+"""Reading a connector's URL, and the guards on where it may point. No test here opens a socket."""
+
+import socket
+from ipaddress import ip_network
+
+import pytest
+
+from lastgood.chassis.errors import Problem
+from lastgood.ingest.systems.location import Reach, SystemKind, parse
+
+
+@pytest.mark.parametrize(
+    ("kind", "url", "password", "shown"),
+    [
+        (
+            "postgres",
+            " postgres://me:p@ss/#?@db.example:6432/shop?sslmode=require\n",
+            "p@ss/#?",
+            "postgresql://db.example:6432/shop",
+        ),
+        ("postgres", "postgresql+psycopg2://me:p%40ss@[::1]/shop", "p@ss", "postgresql://[::1]/shop"),
+        ("mysql", "mariadb://me@db.example/shop?charset=utf8mb4", "", "mysql://db.example/shop"),
+        ("sqlite", "sqlite:////data/my shop.db", "", "/data/my shop.db"),
+        ("sqlite", "sqlite:///data/shop.db", "", "/data/shop.db"),
+        ("files", "file:///data/my%20exports", "", "/data/my exports"),
+        ("files", "s3://KEY:a/b+c@exports/2026/?region=eu-west-1", "a/b+c", "s3://exports/2026"),
+    ],
+)
+def test_a_url_is_read_as_people_paste_it_and_shown_without_its_credentials(kind, url, password, shown):
+    location = parse(SystemKind(kind), url)
+
+    assert (location.password, location.shown) == (password, shown)
+
+
+@pytest.mark.parametrize(
+    ("kind", "url"),
+    [
+        ("postgres", "mysql://me:SECRET@host/shop"),
+        ("postgres", "postgresql://me:SECRET/shop"),
+        ("postgres", "postgresql://me:SECRET@/shop"),
+        ("postgres", "postgresql://me@host/shop?password=SECRET"),
+        ("postgres", "postgresql://me:SECRET@host/shop?host=/var/run"),
+        ("mysql", "mysql://me:SECRET@host/shop?sslmode=maybe"),
+        ("sqlite", "shop.db"),
+        ("files", "https://SECRET@host/exports"),
+    ],
+)
+def test_a_url_that_cannot_be_read_is_refused_without_repeating_it(kind, url):
+    with pytest.raises(Problem) as refusal:
+        parse(SystemKind(kind), url)
+
+    assert (refusal.value.code, "SECRET" in refusal.value.message) == ("invalid_url", False)
+
+
+@pytest.mark.parametrize(
+    ("allowed", "address", "may"),
+    [
+        (None, "10.0.0.5", True),
+        (None, "127.0.0.1", True),
+        (None, "169.254.7.7", False),
+        (None, "::ffff:169.254.7.7", False),
+        (None, "fe80::7", False),
+        (["10.0.0.0/24"], "10.0.0.5", True),
+        (["10.0.0.0/24"], "10.0.1.5", False),
+        (["10.0.0.0/24"], "127.0.0.1", False),
+    ],
+)
+def test_a_host_is_judged_by_the_addresses_that_it_resolves_to(monkeypatch, tmp_path, allowed, address, may):
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_: [(None, None, None, None, (address, 0))])
+    reach = Reach(allowed and list(map(ip_network, allowed)), [], tmp_path)
+
+    if may:
+        assert reach.addresses("db.example") == [address]
+    else:
+        with pytest.raises(Problem, match="LASTGOOD_CONNECTOR_ALLOW_NETWORKS"):
+            reach.addresses("db.example")
+
+
+@pytest.mark.parametrize(
+    "path", ["outside", "allowed/../outside", "allowed-too", "allowed/lastgood/catalog.sqlite"]
+)
+def test_a_path_outside_the_roots_or_inside_our_own_data_is_refused(tmp_path, path):
+    reach = Reach(None, [tmp_path / "allowed"], tmp_path / "allowed" / "lastgood")
+
+    with pytest.raises(Problem, match="LASTGOOD_CONNECTOR_ROOTS"):
+        reach.path(tmp_path / path)

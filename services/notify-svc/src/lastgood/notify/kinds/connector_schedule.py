@@ -1,0 +1,60 @@
+"""Three scheduled syncs failed in a row, and their schedule turned itself off."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from lastgood.chassis.assets import Asset, AssetKind
+from lastgood.events.contracts import ScheduleDisabled, ScheduleEnabled
+from lastgood.notify.kinds.kind import Affected, Kind, Over, Reports, Sight, Tie, Trouble, Wording
+from lastgood.notify.phrases import moment
+
+_CAUSES = {
+    "wrong_credentials": "the source refused its credentials",
+    "unreachable": "the source couldn't be reached",
+    "not_permitted": "it may no longer read a table",
+    "table_gone": "a table is gone from the source",
+    "column_missing": "a table's key or cursor column is gone",
+    "time_limit": "it ran past a time limit",
+    "invalid_data": "a record had invalid data",
+    "empty_key": "a record had an empty key",
+    "over_limit": "a value or a table was over a limit",
+}
+
+
+class ConnectorSchedule(Kind):
+    name = "connector_schedule"
+    label = "Connector schedule"
+    goes_to = "whoever created the schedule"
+    reminds = True
+    retries = True
+    reported_by = "scheduler"
+    recovery = "{name} no longer has a schedule that turned itself off"
+
+    created_by: list[str]
+    turned_off_at: datetime
+    code: str | None
+
+    @classmethod
+    def reports(cls) -> Reports:
+        return {
+            ScheduleDisabled: lambda event: Trouble(
+                cls.model_validate(event), event.episode, event.sequence, event.turned_off_at
+            ),
+            ScheduleEnabled: lambda event: Over(event.episode),
+        }
+
+    def audience(self, asset: Asset, downstream: Sequence[Asset]) -> list[Tie]:
+        return [Tie(user_id, "created the schedule") for user_id in self.created_by]
+
+    def affected(self, downstream: Sequence[Asset]) -> list[Affected]:
+        return [Affected(id=each.id) for each in downstream if each.kind is AssetKind.SOURCE]
+
+    def wording(self, sight: Sight) -> Wording:
+        because = f", the last because {_CAUSES[self.code]}" if self.code in _CAUSES else ""
+        return Wording(
+            title=f"The schedule of {sight.name} turned itself off",
+            summary=f"Three scheduled syncs of {sight.name} failed in a row{because}. "
+            f"Its schedule has been off since {moment(self.turned_off_at)}, and its tables keep their last good data. "
+            "Retry syncs once. To resume, open the connector and switch the schedule on.",
+            affected_heading="Showing old data",
+        )
