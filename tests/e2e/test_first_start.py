@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.api import FIRST_EMAIL, Api
 from tests.support.files import ORDERS
+from tests.support.shop import outcomes
 from tests.support.waiting import eventually
 from tools.cluster import LASTGOOD
 from tools.processes import free_port
@@ -59,6 +60,13 @@ async def test_the_demo_shows_each_kind_of_trouble_and_is_added_once(new_server)
             ]
 
         await eventually(both_cards, 120)
+        await eventually(lambda: admin.items("/schedules"))
+        [shop] = await admin.items("/connectors")
+        assert outcomes(shop["lastJob"]) == {
+            "web_orders": "completed",
+            "subscriptions": "completed",
+            "coupons": "failed",
+        }
         await asyncio.to_thread(server.process("web").stop)
         await server.start()
 
@@ -75,5 +83,5 @@ async def test_the_demo_shows_each_kind_of_trouble_and_is_added_once(new_server)
             "Costs this year": "stale",
             "Customers": "current",
         }
-        assert [source["version"] for source in await admin.items("/sources")] == [2, 1, 1]
+        assert [source["version"] for source in await admin.items("/sources")] == [1, 2, 1, 1, 2, 2]
         assert "WARNING" not in server.log.read_text()

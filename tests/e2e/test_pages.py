@@ -12,7 +12,9 @@ from tests.support.waiting import eventually
 HTML = "\"'><marquee onstart=x>"
 
 
-async def test_every_page_keeps_html_as_text_and_needs_nothing_inline_or_from_elsewhere(platform, org):
+async def test_every_page_keeps_html_as_text_and_needs_nothing_inline_or_from_elsewhere(
+    platform, org, sqlite_db
+):
     quoted = '"' + HTML.replace('"', '""') + '"'
     content = f"{quoted},due\n" + f"{quoted},01/02/2026\n" * 9 + f"{quoted}\n"
     job = await org.post(
@@ -26,6 +28,16 @@ async def test_every_page_keeps_html_as_text_and_needs_nothing_inline_or_from_el
     await org.dashboard(f"{HTML} dashboard", view, kpi)
     await org.patch(f"/views/{view}", {"sql": f"select {quoted}::int from {quoted}"}, wait=120)
     await org.replace(job["assetId"], IMAGE)
+    sqlite_db.run(
+        f"create table {quoted} ({quoted} text primary key, n integer)",
+        f"insert into {quoted} values ({quoted}, 'x'), ('a', 1)",
+    )
+    tables = [{"name": HTML, "as": f"{HTML} synced", "loadType": "incremental", "cursor": "n"}]
+    connector = await org.post(
+        "/connectors", {"name": HTML, "kind": "sqlite", "url": sqlite_db.url, "tables": tables}
+    )
+    await org.post(f"/connectors/{connector['id']}/sync", wait=120)
+    await org.post("/schedules", {"assetId": connector["id"], "cron": "@daily", "enabled": False})
     await platform.settle()
     await org.patch(f"/users/{org.id}", {"name": HTML})
     await org.post("/me/tokens", {"name": HTML})
@@ -65,8 +77,15 @@ async def test_every_page_keeps_html_as_text_and_needs_nothing_inline_or_from_el
 
 
 @pytest.mark.parametrize("role", ["member", "viewer"])
-async def test_no_link_leads_a_reader_to_a_refusal(platform, org, role):
+async def test_no_link_leads_a_reader_to_a_refusal(platform, org, role, sqlite_db):
     ada = await org.person("Ada", role)
+    sqlite_db.run("create table t (n integer)", "insert into t values (1), ('x')")
+    tables = [{"name": "t"}]
+    connector = await org.post(
+        "/connectors", {"name": "C", "kind": "sqlite", "url": sqlite_db.url, "tables": tables}
+    )
+    await org.post(f"/connectors/{connector['id']}/sync", wait=120)
+    await org.grant(connector["id"] if role == "member" else connector["tables"][0]["sourceId"], ada, "edit")
     await org.grant(await org.source("orders", SHORT_ORDERS), ada, row_filter="id < 3")
     view, kpi = (
         await org.view("ids", "from orders select id"),

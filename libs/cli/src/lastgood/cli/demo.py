@@ -1,6 +1,9 @@
 """Fills an installation with the demo, through the same API that anyone else uses."""
 
 import logging
+import sqlite3
+from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import httpx
@@ -9,9 +12,15 @@ from lastgood.chassis.context import BareContext
 from lastgood.chassis.errors import Problem
 from lastgood.chassis.identity import Person
 from lastgood.chassis.peers import answer_of
+from lastgood.chassis.settings import Settings
 from lastgood.cli import demo_data
 
 log = logging.getLogger(__name__)
+
+
+def demo_folder(settings: Settings) -> Path:
+    """Where the demo keeps the database that its connector reads."""
+    return settings.data_dir.resolve() / "demo"
 
 
 async def seed_once(context: BareContext) -> None:
@@ -48,13 +57,34 @@ class _Demo:
         # A renamed column, which a view still reads. That view keeps its last good data.
         renamed = demo_data.customers(region_header="territory")
         await self._upload("PUT", f"/sources/{customers['assetId']}/file", "customers.csv", renamed)
+        await self._connect_web_shop()
+
+    async def _connect_web_shop(self) -> None:
+        """One record is rejected, and then a table goes. Left alone, the schedule turns itself off."""
+        path = demo_folder(self._context.settings) / "web-shop.db"
+        path.parent.mkdir(exist_ok=True)
+        path.unlink(missing_ok=True)
+        with closing(sqlite3.connect(path)) as shop:
+            shop.executescript(demo_data.WEB_SHOP)
+            made = await self._post(
+                "/connectors",
+                "ingest",
+                name="Web shop",
+                kind="sqlite",
+                url=f"sqlite://{path}",
+                tables=demo_data.WEB_SHOP_TABLES,
+            )
+            await self._post(f"/connectors/{made['id']}/sync?wait=60", "ingest")
+            shop.executescript(demo_data.WEB_SHOP_LATER)
+        await self._post(f"/connectors/{made['id']}/sync?wait=60", "ingest")
+        await self._post("/schedules", "scheduler", assetId=made["id"], everySeconds=300)
 
     async def _build(self, path: str, name: str, sql: str) -> Any:
         return (await self._post(f"{path}?wait=60", name=name, sql=sql))["assetId"]
 
-    async def _post(self, path: str, **body: Any) -> Any:
+    async def _post(self, path: str, service: str = "view", /, **body: Any) -> Any:
         return await self._context.peers.call(
-            "view", "POST", f"/api/v1{path}", body, person=self._admin, seconds=70
+            service, "POST", f"/api/v1{path}", body, person=self._admin, seconds=70
         )
 
     async def _upload(self, method: str, path: str, file_name: str, text: str) -> Any:

@@ -43,6 +43,27 @@ KPIS = {
     "Customers": "select count(*) from customers",
 }
 
+WEB_SHOP = """
+create table web_orders (id integer primary key, amount decimal(10, 2), changed_at timestamp);
+create table subscriptions (id integer primary key, plan text, changed_at timestamp);
+create table coupons (code text, percent integer);
+with recursive numbers(n) as (select 1 union all select n + 1 from numbers limit 400)
+insert into web_orders select n, (1475 + n * 731 % 9000) / 100.0, datetime('now', (n - 410) || ' hours') from numbers;
+update web_orders set amount = 'refunded' where id = 217;
+insert into subscriptions select id, 'Monthly', changed_at from web_orders limit 30;
+insert into coupons values ('WELCOME', 10);
+"""
+WEB_SHOP_LATER = """
+insert into web_orders values (401, 26.50, datetime('now')), (402, 69.00, datetime('now'));
+update subscriptions set plan = 'Weekly', changed_at = datetime('now') where id <= 3;
+drop table coupons;
+"""
+WEB_SHOP_TABLES = [
+    {"name": "web_orders", "loadType": "incremental", "cursor": "changed_at"},
+    {"name": "subscriptions", "loadType": "scd2", "cursor": "changed_at"},
+    {"name": "coupons"},
+]
+
 
 def customers(region_header: str = "region") -> str:
     rows = [

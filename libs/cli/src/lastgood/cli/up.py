@@ -8,7 +8,7 @@ from filelock import FileLock, Timeout
 
 from lastgood.chassis.settings import Settings
 from lastgood.cli import hosting, modes
-from lastgood.cli.demo import seed_once
+from lastgood.cli.demo import demo_folder, seed_once
 from lastgood.cli.platform import running
 
 
@@ -28,6 +28,10 @@ def run(args: argparse.Namespace) -> int:
         raise SystemExit(
             f"Can't keep data in {settings.data_dir} ({error.strerror}). Try --data-dir."
         ) from None
+    if args.demo or demo_folder(settings).exists():
+        settings = settings.model_copy(
+            update={"connector_roots": [*settings.connector_roots, demo_folder(settings)]}
+        )
     with lock, hosting.listen(settings) as listener:
         hosting.import_services(modes.SERVICES)
         asyncio.run(_up(settings, listener, demo=args.demo))

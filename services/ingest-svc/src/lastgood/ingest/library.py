@@ -36,6 +36,8 @@ class Source(AssetView):
     sheet: str | None
     connector_id: str | None
     """The connector that fills it."""
+    opens_connector: bool
+    """Whether you can open that."""
     trouble: str | None
     """Why it may be out of date, as a receipt's cause."""
     last_load_failed: bool
@@ -90,8 +92,13 @@ class Library:
             rows = {row.id: row for row in await db.all(LIVE_SOURCES.where(sources.c.id.in_(ids)))}
             current = await versions.current(db, ids)
             off = await _turned_off(db, rows.values())
+        openable = await self._context.catalog.accesses(
+            person.id, {row.connector_id for row in rows.values() if row.is_synced}
+        )
         return [
-            _source(person, access, rows[source_id], current.get(source_id), jobs.get(source_id), off)
+            _source(
+                person, access, rows[source_id], current.get(source_id), jobs.get(source_id), off, openable
+            )
             for source_id, access in zip(ids, accesses, strict=True)
             if source_id in rows
         ]
@@ -138,11 +145,13 @@ def _source(
     version: Version | None,
     job: JobRecord | None,
     turned_off: Collection[str],
+    openable: Collection[str],
 ) -> Source:
     source = Source(
         **access.as_view(person),
         sheet=row.sheet,
         connector_id=row.connector_id if row.is_synced else None,
+        opens_connector=row.connector_id in openable,
         trouble=_trouble(row, turned_off),
         last_load_failed=row.last_load_failed,
         notify_kept_aside=row.notify_kept_aside,

@@ -14,6 +14,11 @@ _ACROSS = BOX_WIDTH + _GAP
 _ITS_OWN = {
     "rows_kept_aside": "Rows kept aside",
     "not_checked": "Not checked",
+    "records_rejected": "Records rejected",
+    "column_lost": "Column lost",
+    "sync_failed": "Sync failed",
+    "schedule_off": "Schedule off",
+    "no_longer_synced": "Not synced",
     "load_failed": "Load failed",
     "sheet_missing": "Sheet missing",
     "rebuild_failed": "Rebuild failed",

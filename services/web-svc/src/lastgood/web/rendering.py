@@ -51,7 +51,13 @@ templates = Environment(
     auto_reload=False,
 )
 templates.filters.update(
-    number=number, figure=figure, kind_name=kind_name, counted=counted, moment=moment, words=words
+    kind_of=AssetKind.of,
+    number=number,
+    figure=figure,
+    kind_name=kind_name,
+    counted=counted,
+    moment=moment,
+    words=words,
 )
 templates.globals.update(
     DELIMITERS=_DELIMITERS,

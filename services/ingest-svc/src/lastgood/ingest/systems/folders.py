@@ -58,7 +58,7 @@ class LocalFolder(Folder):
 
     def _keys(self) -> Iterator[str]:
         for folder, _, names in os.walk(self._top, onerror=_unreadable):
-            if not Path(folder).is_relative_to(self._reach.data_dir.resolve()):
+            if self._reach.allows(Path(folder)):
                 yield from (Path(folder, name).relative_to(self._top).as_posix() for name in names)
 
     def _pieces(self, key: str) -> Iterator[bytes]:

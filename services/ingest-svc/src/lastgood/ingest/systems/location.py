@@ -116,14 +116,21 @@ class Reach:
             "The host is on a network that connectors may not reach (LASTGOOD_CONNECTOR_ALLOW_NETWORKS).",
         )
 
+    def allows(self, real: Path) -> bool:
+        """Allowing a folder above Lastgood's own data doesn't allow that data."""
+        ours = self.data_dir.resolve()
+        return any(
+            real.is_relative_to(root) and (ours in root.parents or not real.is_relative_to(ours))
+            for root in map(Path.resolve, self.roots)
+        )
+
     def path(self, path: Path) -> Path:
-        """Links are followed first. Lastgood's own data is out of reach even inside an allowed folder."""
+        """Links are followed first."""
         try:
             real = path.resolve()
         except (OSError, RuntimeError):
             raise Problem("unreachable", "The path can't be followed.") from None
-        inside = any(real.is_relative_to(root.resolve()) for root in self.roots)
-        if not inside or real.is_relative_to(self.data_dir.resolve()):
+        if not self.allows(real):
             raise Problem(
                 "path_not_allowed",
                 "The path is outside the folders that connectors may read (LASTGOOD_CONNECTOR_ROOTS).",

@@ -9,5 +9,14 @@ for (const time of document.querySelectorAll("time")) {
 
 for (const box of document.querySelectorAll("[data-job]")) {
   const jobId = box.dataset.job;
-  follow(jobId, (share) => (box.querySelector("progress").value = share)).then(() => location.assign(`/jobs/${jobId}`));
+  const show = (share, { tables = [] }) => {
+    box.querySelector("progress").value = share;
+    for (const { sourceId, read } of tables) {
+      const cell = document.querySelector(`[data-read="${sourceId}"]`);
+      if (cell) cell.textContent = read.toLocaleString("en");
+    }
+  };
+  follow(jobId, show).then(() => location.assign(`/jobs/${jobId}`));
 }
+
+for (const field of document.querySelectorAll("[data-own-zone]")) field.value ||= localTime.resolvedOptions().timeZone;

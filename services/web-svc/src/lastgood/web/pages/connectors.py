@@ -1,0 +1,146 @@
+"""A connector: its details panel, tables, syncs and connection."""
+
+import asyncio
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from lastgood.chassis.errors import NotFound
+from lastgood.web.pages.forms import Check, Text
+from lastgood.web.rendering import counted
+from lastgood.web.visits import SignedIn, Visit
+
+router = APIRouter(prefix="/connectors")
+
+PAGE_SIZE = 50
+
+
+@router.get("/new")
+async def new_form(visit: Visit) -> Response:
+    visit.person.require_creator()
+    return visit.show("connectors/new.html", workspaces=await visit.items("/workspaces"))
+
+
+@router.post("")
+async def create(
+    visit: Visit, name: Text = "", kind: Text = "", url: Text = "", workspace: Text = ""
+) -> Response:
+    made = await visit.send(
+        "POST", "/connectors", {"name": name, "kind": kind, "url": url, "workspaceId": workspace or None}
+    )
+    return visit.go(f"/connectors/{made['id']}/tables", "Connected")
+
+
+@router.get("/{connector_id}")
+async def details(connector_id: str, visit: Visit) -> Response:
+    return visit.show("connectors/details.html", asset=await visit.get(f"/connectors/{connector_id}"))
+
+
+@router.post("/{connector_id}/sync")
+async def sync(connector_id: str, visit: Visit, full: Check = False, without: Text = "") -> Response:
+    if without:
+        await _remove(visit, connector_id, without)
+    await visit.send("POST", f"/connectors/{connector_id}/sync", {"full": full})
+    return visit.go(f"/connectors/{connector_id}")
+
+
+@router.get("/{connector_id}/tables")
+async def tables(connector_id: str, visit: Visit, search: str = "") -> Response:
+    connector, found = await asyncio.gather(
+        visit.get(f"/connectors/{connector_id}"), visit.panel(f"/connectors/{connector_id}/available-tables")
+    )
+    present = {each["name"]: each for each in found["items"]} if found else {}
+    chosen = {each["name"] for each in connector["tables"]}
+    others = [
+        each for name, each in present.items() if name not in chosen and search.casefold() in name.casefold()
+    ]
+    return visit.show(
+        "connectors/tables.html",
+        asset=connector,
+        found=found,
+        present=present,
+        others=others[:PAGE_SIZE],
+        unlisted=max(0, len(others) - PAGE_SIZE),
+        search=search,
+    )
+
+
+@router.post("/{connector_id}/tables")
+async def choose_table(
+    connector_id: str,
+    visit: Visit,
+    name: Text,
+    source_name: Text = "",
+    load_type: Text = "full",
+    key: Text = "",
+    cursor: Text = "",
+    look_back: Text = "",
+    remove: Check = False,
+) -> Response:
+    if remove:
+        await _remove(visit, connector_id, name)
+        return visit.go(f"/connectors/{connector_id}/tables", "Removed")
+    tables: dict[str, dict[str, Any]] = {
+        each["name"]: {field: value for field, value in each.items() if field != "sourceId"}
+        for each in (await visit.get(f"/connectors/{connector_id}"))["tables"]
+    }
+    tables.setdefault(name, {"name": name, "as": source_name or None}).update(
+        loadType=load_type,
+        key=[each.strip() for each in key.split(",") if each.strip()] or None,
+        cursor=cursor or None,
+        **({"lookBack": look_back} if look_back else {}),
+    )
+    await visit.send("PATCH", f"/connectors/{connector_id}", {"tables": list(tables.values())})
+    return visit.go(f"/connectors/{connector_id}/tables", "Saved")
+
+
+@router.get("/{connector_id}/syncs")
+async def syncs(connector_id: str, visit: Visit, cursor: str = "") -> Response:
+    connector, jobs, people = await asyncio.gather(
+        visit.get(f"/connectors/{connector_id}"),
+        visit.get(f"/connectors/{connector_id}/jobs", cursor=cursor, limit=PAGE_SIZE),
+        visit.items("/users"),
+    )
+    names = {each["id"]: each["name"] for each in people}
+    return visit.show("connectors/syncs.html", asset=connector, jobs=jobs, names=names)
+
+
+@router.get("/{connector_id}/syncs/{job_id}")
+async def one_sync(connector_id: str, job_id: str, visit: Visit, cursor: str = "") -> Response:
+    connector, job, errors = await asyncio.gather(
+        visit.get(f"/connectors/{connector_id}"),
+        visit.get(f"/jobs/{job_id}"),
+        visit.panel(f"/jobs/{job_id}/errors", cursor=cursor, limit=PAGE_SIZE),
+    )
+    if job["assetId"] != connector_id:
+        raise NotFound("sync")
+    return visit.show("connectors/sync.html", asset=connector, job=job, errors=errors)
+
+
+@router.get("/{connector_id}/syncs/{job_id}/errors.csv")
+async def download_errors(job_id: str, visit: Visit) -> Response:
+    return await visit.gateway.download(visit.request, visit.person, f"/jobs/{job_id}/errors.csv")
+
+
+@router.get("/{connector_id}/connection")
+async def connection(connector_id: str, visit: Visit) -> Response:
+    return visit.show("connectors/connection.html", asset=await visit.get(f"/connectors/{connector_id}"))
+
+
+@router.post("/{connector_id}/connection")
+async def reconnect(connector_id: str, visit: Visit, url: Text = "") -> Response:
+    await visit.send("PATCH", f"/connectors/{connector_id}", {"url": url})
+    return visit.go(f"/connectors/{connector_id}/connection", "Connected and saved")
+
+
+@router.post("/{connector_id}/test")
+async def test_connection(connector_id: str, visit: Visit) -> Response:
+    found = await visit.send("GET", f"/connectors/{connector_id}/available-tables")
+    return visit.go(
+        f"/connectors/{connector_id}/connection",
+        f"Connected. It has {counted(len(found['items']), 'table')}.",
+    )
+
+
+async def _remove(visit: SignedIn, connector_id: str, table: str) -> None:
+    await visit.send("DELETE", f"/connectors/{connector_id}/tables/{table}")

@@ -1,0 +1,79 @@
+"""The Schedule tab of a connector, a view or a KPI."""
+
+import asyncio
+from functools import cache
+from typing import Any
+from zoneinfo import available_timezones
+
+from fastapi import APIRouter, Response
+
+from lastgood.chassis.assets import AssetKind
+from lastgood.web.pages.forms import Check, Text
+from lastgood.web.visits import Visit
+
+router = APIRouter()
+
+
+@cache
+def _zones() -> list[str]:
+    return sorted(name for name in available_timezones() if "/" in name and not name.startswith("Etc/"))
+
+
+def _add_routes(kind: AssetKind) -> None:
+    @router.get(kind.path("{asset_id}") + "/schedule")
+    async def schedule_tab(asset_id: str, visit: Visit) -> Response:
+        asset, schedules = await asyncio.gather(
+            visit.get(kind.path(asset_id)), visit.panel("/schedules", assetId=asset_id)
+        )
+        ids = [each["id"] for each in schedules["items"]] if schedules else []
+        ticks = await asyncio.gather(*(visit.items(f"/schedules/{each}/ticks") for each in ids))
+        return visit.show(
+            "asset_schedule.html",
+            asset=asset,
+            schedules=schedules,
+            ticks=dict(zip(ids, ticks, strict=True)),
+            zones=_zones(),
+        )
+
+
+for _kind in AssetKind:
+    if _kind.can_be_scheduled:
+        _add_routes(_kind)
+
+
+@router.post("/schedules")
+async def create(
+    visit: Visit, asset: Text, every: Text = "", cron: Text = "", timezone: Text = ""
+) -> Response:
+    made = await visit.send("POST", "/schedules", {"assetId": asset, **_when(every, cron, timezone)})
+    return visit.go(_tab_of(made), "Scheduled")
+
+
+@router.post("/schedules/{schedule_id}")
+async def change(
+    schedule_id: str, visit: Visit, every: Text = "", cron: Text = "", timezone: Text = ""
+) -> Response:
+    return visit.go(
+        _tab_of(await visit.send("PATCH", f"/schedules/{schedule_id}", _when(every, cron, timezone))), "Saved"
+    )
+
+
+@router.post("/schedules/{schedule_id}/switch")
+async def switch(schedule_id: str, visit: Visit, on: Check = False) -> Response:
+    changed = await visit.send("PATCH", f"/schedules/{schedule_id}", {"enabled": on})
+    return visit.go(_tab_of(changed), "Switched on" if on else "Switched off")
+
+
+@router.post("/schedules/{schedule_id}/delete")
+async def delete(schedule_id: str, visit: Visit) -> Response:
+    schedule = await visit.get(f"/schedules/{schedule_id}")
+    await visit.send("DELETE", f"/schedules/{schedule_id}")
+    return visit.go(_tab_of(schedule), "Deleted")
+
+
+def _when(every: str, cron: str, timezone: str) -> dict[str, Any]:
+    return {"everySeconds": every} if every else {"cron": cron, "timezone": timezone or None}
+
+
+def _tab_of(schedule: Any) -> str:
+    return f"{AssetKind.of(schedule['assetId']).path(schedule['assetId'])}/schedule"

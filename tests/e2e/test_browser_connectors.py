@@ -1,0 +1,43 @@
+"""A connector and its schedule, in a real browser."""
+
+from playwright.async_api import expect
+
+from tests.support.browser import button, follow, sign_in, submit
+
+
+async def test_a_connector_is_set_up_synced_mended_and_scheduled_on_its_pages(page, server_org, sqlite_db):
+    sqlite_db.run(
+        "create table orders (id integer primary key, amount integer, changed timestamp)",
+        "insert into orders values (1, 10, '2026-01-01'), (2, 'oops', '2026-01-01')",
+        "create table coupons (code text)",
+    )
+    await sign_in(page, server_org, "/connectors/new")
+    await page.get_by_label("Name").fill("Shop")
+    await page.get_by_label("URL").fill(sqlite_db.url)
+    await button(page, "Test and connect").click()
+    await expect(page.get_by_role("alert")).to_contain_text("must look like postgresql://")
+    await page.get_by_label("Connects to").select_option("sqlite")
+    await submit(page, "Test and connect")
+    await submit(page, "Add", page.locator("form", has_text="coupons"))
+    orders = page.locator("form", has_text="orders")
+    await orders.get_by_label("Load type").select_option("incremental")
+    await expect(orders.get_by_label("Cursor")).to_have_value("changed")
+    await submit(page, "Add", orders)
+    sqlite_db.run("drop table coupons")
+
+    await submit(page, "Sync now")
+    await expect(page.get_by_role("row", name="Completed with errors").get_by_role("cell")).to_contain_text(
+        ["The first sync is a full load", "Completed with errors", "2", "1", "0", "0", "1"]
+    )
+    await page.get_by_role("link", name="coupons could not be synced").click()
+    await expect(page.get_by_role("row", name="Insert error")).to_contain_text("amount isn't a whole number")
+    await submit(page, "Remove coupons and sync again")
+    await expect(page.get_by_role("row", name="orders")).to_contain_text("1 still rejected")
+
+    await follow(page, "Schedule")
+    await page.get_by_label("Runs").select_option(label="By a cron line")
+    await page.get_by_label("Cron line", exact=True).fill("30 6 1 1 *")
+    await submit(page, "Add schedule")
+    await expect(page.get_by_role("list", name="Next runs").get_by_role("listitem")).to_have_count(5)
+    await submit(page, "Switch off")
+    await expect(page.get_by_text("None while it is off")).to_be_visible()

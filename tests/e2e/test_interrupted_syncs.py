@@ -1,0 +1,55 @@
+"""A seeded run of inserts, updates and ties, whose syncs are stopped and killed at random moments."""
+
+import asyncio
+import random
+
+from tests.support.killing import kill_and_restart
+
+ROWS = 20_000
+SUMS = "select count(*), count(distinct id), sum(id * v), sum(n) from {}"
+
+
+async def test_each_table_is_always_whole_and_ends_equal_to_its_source(server, server_org, sqlite_db):
+    chance = random.Random(5)
+    sqlite_db.run(
+        "create table t (id integer primary key, v integer, n integer)",
+        f"insert into t with s(i) as (select 1 union all select i + 1 from s limit {ROWS}) select i, 0, 0 from s",
+        "create view history as select * from t",
+    )
+    tables = [
+        {"name": name, "loadType": how, "key": ["id"], "cursor": "n", "lookBack": 0}
+        for name, how in (("t", "incremental"), ("history", "scd2"))
+    ]
+    made = await server_org.post(
+        "/connectors", {"name": "C", "kind": "sqlite", "url": sqlite_db.url, "tables": tables}
+    )
+    sync = f"/connectors/{made['id']}/sync"
+
+    async def stored():
+        both = f"{SUMS.format('t')} union all {SUMS.format('history where is_current')}"
+        upserted, current = await server_org.rows(both)
+        assert upserted == current
+        return tuple(upserted)
+
+    await server_org.post(sync, wait=120)
+    stamp, last_good = 0, await stored()
+    for fault in ("stop", "kill", "stop", "stop", None, "stop", "kill", "stop", None):
+        stamp += chance.choice((0, 1))
+        sqlite_db.run(
+            f"update t set v = v + 1, n = {stamp} where id % {chance.randrange(2, 50)} = 0",
+            f"insert into t select max(id) + 1, 1, {stamp} from t",
+        )
+        [source] = sqlite_db.run(SUMS.format("t"))
+        job = await server_org.post(sync)
+        await asyncio.sleep(chance.random() * 0.4)
+        if fault == "stop":
+            await server_org.post(f"/jobs/{job['id']}/stop")
+        elif fault == "kill":
+            await kill_and_restart(server, "ingest")
+            assert await stored() in (last_good, source)
+
+        status = (await server_org.get(f"/jobs/{job['id']}", wait=120))["status"]
+
+        assert status == "completed" or (status, fault) == ("stopped", "stop")
+        last_good = source if status == "completed" else last_good
+        assert await stored() == last_good
