@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
-LOCK := $(BIN)/uv pip compile --quiet pyproject.toml --universal --python-version 3.11 \
+LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 \
 	--generate-hashes --no-header --no-annotate
 
 # The tests start hundreds of processes, and each would otherwise compile the source again.
@@ -29,12 +29,14 @@ format: .venv/.dev
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format .
 
-bench: .venv/.dev ## Speed and memory beside peers; ARGS names the benchmarks to run
+bench: .venv/.dev .venv/.peers ## Speed and memory beside peers; ARGS names the benchmarks to run
 	$(BIN)/python -m benchmarks $(ARGS)
 
 lock: $(BIN)/uv ## Pin the dependencies again after a change to pyproject.toml
-	$(LOCK) --output-file requirements.lock
-	$(LOCK) --group dev --constraint requirements.lock --output-file requirements-dev.lock
+	$(LOCK) pyproject.toml --output-file requirements.lock
+	@# The tests read only vega-datasets' files. Its pandas would be imported by every process that has PyArrow.
+	$(LOCK) pyproject.toml --group dev --constraint requirements.lock --no-emit-package pandas --output-file requirements-dev.lock
+	$(LOCK) --group peers --output-file benchmarks/peers.lock
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Lastgood needs Python 3.11 or newer: make PYTHON=python3.11")'
@@ -47,5 +49,10 @@ $(BIN)/uv:
 	@touch $@
 
 .venv/.dev: requirements-dev.lock .venv/.runtime
-	$(INSTALL) --require-hashes -r requirements-dev.lock
+	$(INSTALL) --no-deps --require-hashes -r requirements-dev.lock
+	@touch $@
+
+.venv/.peers: benchmarks/peers.lock | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv/peers
+	$(BIN)/uv pip install --quiet --python .venv/peers/bin/python --compile-bytecode --require-hashes -r $<
 	@touch $@

@@ -5,7 +5,7 @@ import importlib
 
 from benchmarks.measure import machine
 
-BENCHMARKS = ["reading", "serving", "cluster"]
+BENCHMARKS = ["reading", "serving", "cluster", "syncing"]
 
 
 def main() -> None:

@@ -17,9 +17,10 @@ async def no_schedule_outlives_its_test(org):
 
 
 @pytest.fixture
-async def shop(org, sqlite_db):
+async def shop(platform, org, sqlite_db):
     made = await Shop.of(org, sqlite_db)
     await made.sync()
+    await platform.settle()
     return made
 
 

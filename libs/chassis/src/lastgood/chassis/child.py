@@ -1,6 +1,5 @@
 """The inside of a child process; see lastgood.chassis.children."""
 
-import importlib
 import json
 import os
 import pickle
@@ -13,6 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from lastgood.chassis.errors import Problem
+from lastgood.chassis.imports import import_for_good
 
 
 def _listen(requests: queue.SimpleQueue[tuple[str, object]]) -> None:
@@ -46,7 +46,7 @@ def main(module: str, memory_bytes: int) -> None:
 
     requests: queue.SimpleQueue[tuple[str, object]] = queue.SimpleQueue()
     # Unpickling imports modules too, so listening starts only once the tasks are in.
-    tasks = importlib.import_module(module)
+    tasks = import_for_good(module)
     threading.Thread(target=_listen, args=(requests,), daemon=True).start()
     while True:
         name, argument = requests.get()

@@ -14,8 +14,8 @@ import uvicorn
 from fastapi import FastAPI
 from pydantic import ValidationError
 
+from lastgood.chassis.imports import import_for_good
 from lastgood.chassis.settings import Settings
-from lastgood.cli.imports import import_for_good
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:

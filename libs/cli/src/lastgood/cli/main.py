@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from lastgood.cli.imports import import_for_good
+from lastgood.chassis.imports import import_for_good
 
 COMMANDS = {
     "up": "Run every service in one process (embedded mode)",

@@ -1,0 +1,168 @@
+"""Syncs from PostgreSQL through a running server, beside dlt and deltalake on the same rows."""
+
+import asyncio
+import re
+import secrets
+import time
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from itertools import count
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import psutil
+
+from benchmarks.installation import running
+from benchmarks.measure import measure, print_header, print_row, spread
+from tests.support.server import Server
+from tests.support.systems import PostgresDatabase
+from tools.postgres import Postgres
+
+ROWS, CHANGED, PAIRS = 2_000_000, 10_000, 3
+PEERS = [
+    Path(__file__).parents[1] / ".venv" / "peers" / "bin" / "python",
+    Path(__file__).with_name("sync_peers.py"),
+]
+
+_ORDERS = """
+select n::bigint as id, date '2023-01-01' + n % 900 as order_date, 'Customer ' || abs(hashint4(n)) % 50000 as customer,
+       lpad((abs(hashint4(n + 1)) % 99999)::text, 5, '0') as zip, 'Product ' || n % 10 as product, n % 9 + 1 as quantity,
+       (abs(hashint4(n + 2)) % 200000 / 100.0)::numeric(12, 2) as amount, n % 7 = 0 as is_gift,
+       case when n % 5 = 0 then 'Leave at the door, please' end as note, {stamp} as changed_at
+from generate_series({first}, {last}) n
+"""
+
+
+class Orders:
+    def __init__(self, postgres: Postgres, server: Server, rows: int) -> None:
+        self.db, self._admin, self._rows = PostgresDatabase(postgres), server.first_admin, rows
+        self._name = f"orders_{rows}"
+        self._stamps = (datetime(2025, 1, 1) + timedelta(days=n) for n in count())
+        stamp = "timestamp '2023-01-01' + n * interval '1 second'"
+        self.db.run(
+            f"create unlogged table orders as {_ORDERS.format(first=1, last=rows, stamp=stamp)}",
+            "alter table orders add primary key (id)",
+            "create index on orders (changed_at)",
+            "vacuum analyze orders",
+        )
+
+    async def connect(self) -> None:
+        table = {"name": "orders", "as": self._name, "loadType": "incremental", "cursor": "changed_at"}
+        connector = {"name": self._name, "kind": "postgres", "url": self.db.url, "tables": [table]}
+        self._path = f"/connectors/{(await self._admin.post('/connectors', connector))['id']}/sync"
+
+    async def sync(self, *, full: bool = False) -> float:
+        """From the request to the published table, which is then compared with its source."""
+        started = time.perf_counter()
+        job = await self._admin.post(self._path, {"full": full}, wait=300)
+        seconds = time.perf_counter() - started
+        [(rows, total)] = self.db.run("select count(*), sum(amount) from orders")
+        if await self._admin.rows(f"select count(*), sum(amount) from {self._name}") != [[rows, str(total)]]:
+            raise RuntimeError(f"The table differs from its source after {job}")
+        return seconds
+
+    def change(self, which: Callable[[int], str]) -> str:
+        """Half are updates of `which` rows, and half are new. Returns their stamp."""
+        stamp, half = str(next(self._stamps)), CHANGED // 2
+        new = _ORDERS.format(first=self._rows + 1, last=self._rows + half, stamp=f"timestamp '{stamp}'")
+        self.db.run(
+            f"update orders set amount = amount + 1, changed_at = '{stamp}' where id in (select {which(self._rows)} from generate_series(0, {half - 1}) n)",
+            f"insert into orders {new}",
+        )
+        self._rows += half
+        return stamp
+
+
+def recent(rows: int) -> str:
+    return f"{rows} - n * 10"
+
+
+def scattered(rows: int) -> str:
+    return f"1 + n * {rows // (CHANGED // 2)}"
+
+
+def peer(*arguments: str | Path) -> tuple[float, float]:
+    """Its seconds and its peak memory."""
+    run = measure([*PEERS, *arguments])
+    return float(run.output.split()[-1]), run.peak_mib
+
+
+def ingest_peak_mib(server: Server) -> float:
+    """The highest so far, of the child process that syncs."""
+    children = [
+        each
+        for each in psutil.Process(server.process("ingest").pid).children()
+        if "lastgood.ingest.tasks" in each.cmdline()
+    ]
+    statuses = "".join(Path(f"/proc/{each.pid}/status").read_text() for each in children)
+    return max(map(int, re.findall(r"VmHWM:\s*(\d+)", statuses))) / 1024
+
+
+def print_pairs(
+    label: str, target: float, server: Server, ours: list[float], theirs: list[tuple[float, float]]
+) -> None:
+    ratios = [own / other for own, (other, _) in zip(ours, theirs, strict=True)]
+    seconds, peaks = zip(*theirs, strict=True)
+    own = f"{median(ours):.2f} s, {ingest_peak_mib(server):.0f} MiB"
+    print_row(label, spread(ratios), target, own, f"{median(seconds):.2f} s, {max(peaks):.0f} MiB")
+
+
+async def run(folder: Path, postgres: Postgres) -> None:
+    async with running("embedded", folder / "server") as server:
+        orders = Orders(postgres, server, ROWS)
+        await orders.connect()
+        url, delta = orders.db.url, folder / "delta"
+        fastest = min(("connectorx", "pyarrow"), key=lambda backend: peer("dlt_full_load", url, backend))
+        print_header("2M rows", "Wall ratio (range)", "Target", "Lastgood", "Peer")
+        ours, theirs = zip(
+            *[(await orders.sync(full=True), peer("dlt_full_load", url, fastest)) for _ in range(PAIRS)],
+            strict=True,
+        )
+        print_pairs(f"Full sync, beside dlt with {fastest}", 0.5, server, list(ours), list(theirs))
+
+        peer("delta_load", url, delta)
+        small = {}
+        for which in (recent, scattered):
+            small[which], merges = [], []
+            for _ in range(PAIRS):
+                stamp = orders.change(which)
+                small[which].append(await orders.sync())
+                merges.append(peer("delta_merge", url, delta, stamp))
+            print_pairs(
+                f"Upsert of {CHANGED:,} {which.__name__} keys, beside deltalake",
+                0.6,
+                server,
+                small[which],
+                merges,
+            )
+
+        large = Orders(postgres, server, 10 * ROWS)
+        await large.connect()
+        full_seconds, upserts = await large.sync(), []
+        for _ in range(PAIRS):
+            large.change(recent)
+            upserts.append(await large.sync())
+        print_header("20M rows", "Against 2M rows", "Target", "Lastgood")
+        print_row(
+            "Full sync",
+            f"{full_seconds / median(ours):.1f}",
+            "",
+            f"{full_seconds:.1f} s, {ingest_peak_mib(server):.0f} MiB",
+        )
+        print_row(
+            "Upsert of recent keys",
+            f"{median(upserts) / median(small[recent]):.2f}",
+            2,
+            f"{median(upserts):.2f} s",
+        )
+
+
+def main() -> None:
+    with TemporaryDirectory() as folder:
+        postgres = Postgres(Path(folder, "postgres"), secrets.token_hex(), durable=False)
+        try:
+            postgres.start()
+            asyncio.run(run(Path(folder), postgres))
+        finally:
+            postgres.stop()
