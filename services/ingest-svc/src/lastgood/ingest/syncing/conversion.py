@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
+import pyarrow as pa
 
 from lastgood.ingest.systems.shapes import DECIMAL_DIGITS, UNDECODABLE, Field
 from lastgood.tables.columns import ColumnType
@@ -51,7 +52,7 @@ class Converter:
     def convert(self, text: pl.DataFrame) -> tuple[pl.DataFrame, list[Check]]:
         """The typed rows, and the checks that some of them fail. A record's first check is its cause."""
         checks = [check for each in self._fields for check in self._before_casting(each, text[each.name])]
-        typed = text.select(self._cast(each).alias(each.name) for each in self._fields)
+        typed = text.select(self._cast(each, text[each.name]).alias(each.name) for each in self._fields)
         for each in self._fields:
             if typed[each.name].null_count() > text[each.name].null_count():
                 reason, fault = _MISFITS[each.type]
@@ -59,7 +60,7 @@ class Converter:
                 checks.append(Check(failing, each.name, reason, f"The value of {each.name} {fault}."))
         return typed, [check for check in (*checks, *self._of_records(text)) if check.failing.any()]
 
-    def _cast(self, field: Field) -> pl.Expr:
+    def _cast(self, field: Field, cells: pl.Series) -> pl.Expr:
         text = pl.col(field.name)
         match field.type:
             case ColumnType.INTEGER:
@@ -69,22 +70,21 @@ class Converter:
             case ColumnType.DECIMAL:
                 plain = text if field.enforced else pl.when(text.str.contains(_PLAIN_NUMBER)).then(text)
                 return plain.cast(pl.Decimal(DECIMAL_DIGITS, self.scales[field.name]), strict=False)
+            case ColumnType.BOOLEAN if field.enforced:
+                is_true = (text == "t") | (text == "1")
+                return pl.when(is_true | (text == "f") | (text == "0")).then(is_true)
             case ColumnType.BOOLEAN:
-                spelt = text if field.enforced else text.str.to_lowercase()
-                return spelt.replace_strict(_BOOLEANS, default=None, return_dtype=pl.Boolean)
-            case ColumnType.DATE if field.enforced:
-                return pl.when(_is_dated(text)).then(text.str.to_date("%Y-%m-%d", strict=False))
+                return text.str.to_lowercase().replace_strict(
+                    _BOOLEANS, default=None, return_dtype=pl.Boolean
+                )
+            case ColumnType.DATE | ColumnType.TIMESTAMP if (
+                quick := _all_valid_times(field, cells)
+            ) is not None:
+                return pl.lit(quick)
             case ColumnType.DATE:
                 return pl.when(moments(text).dt.time() == pl.time(0)).then(moments(text).dt.date())
-            case ColumnType.TIMESTAMP if field.enforced:
-                parsed = _parsed(
-                    text.str.strip_suffix("+00") if field.zoned else text, "%Y-%m-%d %H:%M:%S%.f"
-                )
-                return (
-                    pl.when(_is_dated(text)).then(parsed).dt.replace_time_zone("UTC" if field.zoned else None)
-                )
             case ColumnType.TIMESTAMP:
-                return moments(text)
+                return moments(text).dt.replace_time_zone("UTC" if field.zoned else None)
             case _:
                 return text
 
@@ -126,6 +126,17 @@ class Converter:
             f"The record is over the limit of {self._max_record_bytes:,} bytes (LASTGOOD_MAX_RECORD_BYTES)."
         )
         return [*checks, Check(sizes > self._max_record_bytes, None, Reason.OVER_LIMIT, error)]
+
+
+def _all_valid_times(field: Field, cells: pl.Series) -> pl.Series | None:
+    """Arrow's parser is ten times as fast as Polars', but gives up at the first value that it can't read."""
+    wanted = (
+        pa.date32() if field.type is ColumnType.DATE else pa.timestamp("us", "UTC" if field.zoned else None)
+    )
+    try:
+        return None if cells.str.starts_with("0000").any() else pl.Series(cells.to_arrow().cast(wanted))
+    except pa.ArrowInvalid:
+        return None
 
 
 def _parsed(text: pl.Expr, spelling: str) -> pl.Expr:

@@ -42,7 +42,7 @@ class DatabaseTable:
         self._plan = plan_for(task.choice, found, sync.visit.location.shown, task.state, sync.full)
         self._load_type = self._plan.state.load_type
         self._counts: Counter[str] = Counter()
-        self._table = Parts(task.out / "rows", task.parts)
+        self._table = Parts(task.out / "rows", task.parts, self._plan.key)
 
     def read(self, database: Database, reference: str, report: Callable[[int, float], None]) -> None:
         """The database counts the rows by itself, in the same snapshot, so a read that ends early can't pass."""

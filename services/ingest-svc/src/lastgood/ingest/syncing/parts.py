@@ -18,9 +18,10 @@ _THREADS = 2
 
 
 class Parts:
-    def __init__(self, folder: Path, paths: Sequence[Path] = ()) -> None:
+    def __init__(self, folder: Path, paths: Sequence[Path] = (), key: Sequence[str] = ()) -> None:
         """New files go into `folder`."""
         self._folder = folder
+        self._key = key
         self.paths = list(paths)
 
     @property
@@ -93,7 +94,11 @@ class Parts:
     def _write(self, rows: pl.DataFrame) -> Path:
         self._folder.mkdir(parents=True, exist_ok=True)
         path = self._folder / f"{uuid4().hex}.parquet"
-        rows.write_parquet(path, compression="zstd", compression_level=1, data_page_size=64_000)
+        # Twice as fast as Polars with zstd, for files that are two thirds larger. Ranges of text are dear to find.
+        ranged = [name for name, type_ in rows.schema.items() if type_ != pl.String or name in self._key]
+        pq.write_table(
+            rows.to_arrow(), path, compression="lz4", use_dictionary=False, write_statistics=ranged
+        )
         return path
 
 

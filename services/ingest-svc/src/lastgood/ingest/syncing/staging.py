@@ -24,7 +24,7 @@ class Staging:
         needed = [] if plan.state.load_type is LoadType.FULL else plan.key
         self._converter = Converter(plan.fields, needed, plan.cursor, max_record_bytes)
         self.scales = self._converter.scales
-        self.rows = Parts(out / "rows")
+        self.rows = Parts(out / "rows", key=plan.key)
         self.rejected = Parts(out / "rejected")
         self.read = self.failed = 0
 
