@@ -1,4 +1,4 @@
-"""The peers of the sync benchmark, which run in an environment of their own. Each prints its seconds, without its imports."""
+"""The sync benchmark's peers, in an environment of their own. Each prints its seconds, without its imports."""
 
 import os
 import sys

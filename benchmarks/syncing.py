@@ -5,7 +5,7 @@ import re
 import secrets
 import time
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import date, timedelta
 from itertools import count
 from pathlib import Path
 from statistics import median
@@ -38,7 +38,7 @@ class Orders:
     def __init__(self, postgres: Postgres, server: Server, rows: int) -> None:
         self.db, self._admin, self._rows = PostgresDatabase(postgres), server.first_admin, rows
         self._name = f"orders_{rows}"
-        self._stamps = (datetime(2025, 1, 1) + timedelta(days=n) for n in count())
+        self._stamps = (date(2025, 1, 1) + timedelta(days=n) for n in count())
         stamp = "timestamp '2023-01-01' + n * interval '1 second'"
         self.db.run(
             f"create unlogged table orders as {_ORDERS.format(first=1, last=rows, stamp=stamp)}",
@@ -65,9 +65,10 @@ class Orders:
     def change(self, which: Callable[[int], str]) -> str:
         """Half are updates of `which` rows, and half are new. Returns their stamp."""
         stamp, half = str(next(self._stamps)), CHANGED // 2
+        ids = f"select {which(self._rows)} from generate_series(0, {half - 1}) n"
         new = _ORDERS.format(first=self._rows + 1, last=self._rows + half, stamp=f"timestamp '{stamp}'")
         self.db.run(
-            f"update orders set amount = amount + 1, changed_at = '{stamp}' where id in (select {which(self._rows)} from generate_series(0, {half - 1}) n)",
+            f"update orders set amount = amount + 1, changed_at = '{stamp}' where id in ({ids})",
             f"insert into orders {new}",
         )
         self._rows += half
