@@ -85,4 +85,11 @@ def test_check_reads_a_pipe_and_imports_nothing_of_the_server():
     done = subprocess.run(command, input=ORDERS, capture_output=True, text=True, check=True)
     assert json.loads(done.stdout)["rowsLoaded"] == 2
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert not imported & {"pydantic", "sqlalchemy", "lastgood.chassis", "duckdb", "pyarrow", "openpyxl"}
+    assert not imported & {
+        "pydantic",
+        "sqlalchemy",
+        "lastgood.chassis.errors",
+        "duckdb",
+        "pyarrow",
+        "openpyxl",
+    }

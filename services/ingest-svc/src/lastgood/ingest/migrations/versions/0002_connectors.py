@@ -36,5 +36,5 @@ def upgrade() -> None:
         batch_op.add_column(sa.Column("connector_id", sa.Text(), nullable=True))
         batch_op.add_column(sa.Column("choice", sa.JSON(), nullable=True))
         batch_op.add_column(sa.Column("position", sa.Integer(), nullable=True))
-        batch_op.add_column(sa.Column("is_synced", sa.Boolean(), server_default=sa.text("0"), nullable=False))
+        batch_op.add_column(sa.Column("is_synced", sa.Boolean(), server_default=sa.false(), nullable=False))
         batch_op.create_index(batch_op.f("ix_sources_connector_id"), ["connector_id"], unique=False)
