@@ -1,6 +1,7 @@
 """SCD2: intervals never overlap, a key has at most one current row, and no state goes missing."""
 
 from datetime import datetime
+from decimal import Decimal
 
 import pytest
 
@@ -136,3 +137,15 @@ def test_a_rejected_record_is_not_taken_for_a_deleted_one(sqlite_db, syncer):
 
     assert table.counts(full=True) == {"unchanged": 1, "failed": 1}
     assert table.rows("v", "is_current") == [(1, True), (2, True)]
+
+
+def test_a_reload_keeps_the_places_that_only_the_history_still_needs(postgres_db, syncer):
+    postgres_db.run(
+        "create table t (id int primary key, v numeric, n int)", "insert into t values (1, 1.25, 1)"
+    )
+    table = syncer(postgres_db, "t", loadType="scd2", cursor="n")
+    table.sync()
+    postgres_db.run("update t set v = 2, n = 2")
+
+    assert table.counts(full=True) == {"updated": 1}
+    assert table.rows() == [(1, Decimal("1.25"), 1, 1, 2, False), (1, 2, 2, 2, None, True)]

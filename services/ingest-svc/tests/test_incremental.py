@@ -1,6 +1,7 @@
 """No row is missed or doubled, on each real database."""
 
 from datetime import datetime
+from decimal import Decimal
 
 import pytest
 
@@ -215,3 +216,23 @@ def test_an_upsert_rewrites_only_the_files_that_it_touches(sqlite_db, syncer, mo
         True,
         True,
     ]
+
+
+@pytest.mark.parametrize(
+    ("changes", "value"),
+    [
+        (["alter v type numeric(9,1)"], Decimal("1.3")),
+        (["alter v type text", 'rename v to "V"'], "1.25"),
+    ],
+)
+def test_values_that_a_new_type_changed_are_read_though_no_cursor_moved(postgres_db, syncer, changes, value):
+    postgres_db.run(
+        "create table t (id int primary key, v numeric(9,2), n int)",
+        "insert into t values (1, 1.25, 1), (2, null, 9)",
+    )
+    table = syncer(postgres_db, "t", loadType="incremental", cursor="n", lookBack=0)
+    table.sync()
+    postgres_db.run(*(f"alter table t {each}" for each in changes))
+
+    assert table.sync().load_type == "full"
+    assert table.rows("id", "v") == [(1, value), (2, None)]

@@ -91,6 +91,8 @@ def plan_for(
             None if choice.load_type is LoadType.FULL else f"It has no {lacks}, so it always loads in full."
         )
         return Plan(state, True, None, note)
+    if before and before.load_type is LoadType.SCD2:
+        state = state.model_copy(update={"fields": _with_grown_scales(before, state)})
     if before is None or full:
         return Plan(state, True, None, None if before else "The first sync is a full load.")
     if why := _why_reload(before, state):
@@ -104,35 +106,42 @@ def _why_reload(before: SyncState, now: SyncState) -> str | None:
         return "the connector's address changed"
     if (before.load_type, before.key, before.cursor) != (now.load_type, now.key, now.cursor):
         return "its load type, key or cursor changed"
-    types = {each.name: (each.type, each.zoned) for each in before.fields}
-    retyped = [
-        each
-        for each in now.fields
-        if types.get(each.name, (each.type, each.zoned)) != (each.type, each.zoned)
-    ]
-    if retyped:
-        return f"the type of {retyped[0].name} changed"
+    for was, field in _pairs(before, now):
+        # The database rounds to a smaller scale, and no cursor moves.
+        is_rounded = field.enforced and field.scale < was.scale
+        if is_rounded or (was.type, was.zoned) != (field.type, field.zoned):
+            return f"the type of {field.name} changed"
     if not set(before.lost_columns).isdisjoint(now.judged_columns):
         return "a column that was dropped has come back"
     return None
 
 
+def _pairs(before: SyncState, now: SyncState) -> list[tuple[Field, Field]]:
+    """Each column as it was and as it is, matched by our name, which outlives a change of case."""
+    had = {before.names[each.name]: each for each in before.fields}
+    return [(had.get(now.names[each.name], each), each) for each in now.fields]
+
+
+def _with_grown_scales(before: SyncState, now: SyncState) -> list[Field]:
+    """Stored rows can need more places than any that the source has now."""
+    return [
+        field.model_copy(update={"scale": max(field.scale, was.scale)})
+        if field.type is ColumnType.DECIMAL and not field.enforced
+        else field
+        for was, field in _pairs(before, now)
+    ]
+
+
 def _increment(before: SyncState, state: SyncState, cursor: Field, look_back: float) -> Plan:
-    scales = {each.name: each.scale for each in before.fields}
-    dropped = [before.names[each.name] for each in before.fields]
+    had = [before.names[each.name] for each in before.fields]
     update = {
-        "fields": [
-            each.model_copy(update={"scale": max(each.scale, scales.get(each.name, 0))})
-            for each in state.fields
-        ],
+        "fields": _with_grown_scales(before, state),
         "position": before.position,
         "judged_columns": [each for each in before.judged_columns if each in state.judged_columns],
-        "lost_columns": [
-            each for each in (*before.lost_columns, *dropped) if each not in state.judged_columns
-        ],
+        "lost_columns": [each for each in (*before.lost_columns, *had) if each not in state.judged_columns],
     }
     # A new column has values in rows whose cursor never moved, so every row is compared once.
-    is_wider = any(each.name not in scales for each in state.fields)
+    is_wider = not set(state.judged_columns) <= set(had)
     since = None if is_wider or before.position is None else _since(cursor, before.position, look_back)
     return Plan(state.model_copy(update=update), False, since, NO_DELETES)
 
