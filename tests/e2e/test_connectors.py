@@ -2,6 +2,8 @@
 
 import pytest
 
+from lastgood.ingest.connectors.sync_jobs import SyncJobs
+from lastgood.ingest.loads import Loads
 from lastgood.ingest.storage import connectors
 from tests.support.files import records
 from tests.support.notices import titles
@@ -184,6 +186,34 @@ async def test_a_synced_source_takes_no_file_until_its_connector_is_deleted(org,
     assert await shop.total() == 30
     assert (await org.replace(source, "amount\n7\n"))["status"] == "completed"
     assert (await shop.total(), (await org.get(f"/sources/{source}"))["trouble"]) == (7, None)
+
+
+def before_it_commits(monkeypatch, jobs, meanwhile):
+    manifest, once = jobs._manifest, [meanwhile]
+
+    async def held(*arguments):
+        while once:
+            await once.pop()()
+        return await manifest(*arguments)
+
+    monkeypatch.setattr(jobs, "_manifest", held)
+
+
+async def test_a_table_removed_during_a_sync_keeps_the_rows_that_it_had(org, shop, monkeypatch):
+    shop.db.run("insert into orders values (3, 30, 3)")
+    before_it_commits(monkeypatch, SyncJobs, lambda: org.delete(f"{shop.path}/tables/orders"))
+
+    assert "orders" not in outcomes(await shop.sync())
+    assert await shop.total() == 30
+
+
+async def test_a_table_added_again_while_a_file_loads_stays_in_its_connector(org, shop, monkeypatch):
+    await org.delete(f"{shop.path}/tables/orders")
+    before_it_commits(monkeypatch, Loads, lambda: org.patch(shop.path, {"tables": [ORDERS]}))
+    await org.replace(shop.sources["orders"], "amount\n7\n")
+
+    assert outcomes(await shop.sync()) == {"orders": "completed"}
+    assert await shop.total() == 30
 
 
 async def test_a_history_cannot_be_lost_by_a_change_of_settings(org, shop):

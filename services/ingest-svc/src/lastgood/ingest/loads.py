@@ -10,6 +10,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import sqlalchemy as sa
+
 from lastgood.chassis.assets import Access, Asset, AssetKind
 from lastgood.chassis.children import Children
 from lastgood.chassis.context import Context
@@ -32,6 +34,9 @@ from lastgood.tables.store import Store, StoredFile
 from lastgood.tables.versions import Manifest, Version
 
 LOAD = "load"
+
+# A file ends a removed table's tie to its connector, but the table may have been added again during the load.
+_UNLESS_SYNCED_AGAIN = sa.case((sources.c.is_synced, sources.c.connector_id))
 
 
 class LoadRequest(Shape):
@@ -105,7 +110,12 @@ class Loads:
                 if each.new_asset:
                     await self._lifecycle.create(tx, each.new_asset, source.workbook_id)
                 await self._publisher.publish(
-                    tx, job, each.source_id, each.manifest, sheet=each.table.sheet, connector_id=None
+                    tx,
+                    job,
+                    each.source_id,
+                    each.manifest,
+                    sheet=each.table.sheet,
+                    connector_id=_UNLESS_SYNCED_AGAIN,
                 )
             await tx.run(
                 sources.update()
