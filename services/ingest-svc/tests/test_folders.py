@@ -2,12 +2,15 @@
 
 import gzip
 import io
+import os
 import secrets
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import openpyxl
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from lastgood.chassis.errors import Problem
@@ -153,3 +156,53 @@ def test_a_wrong_key_a_missing_bucket_and_a_closed_port_each_have_their_cause(s3
         with pytest.raises(Problem) as refusal:
             syncer(Place(wrong, None), "t").sync()
         assert refusal.value.message == said
+
+
+def test_parquet_types_that_polars_lacks_are_read(local, folder, syncer):
+    columns = {
+        "at": pa.array([0], pa.timestamp("us", "+05:30")),
+        "wide": pa.array([Decimal("1.50")], pa.decimal256(50, 2)),
+        "json": pa.array(['{"a": 1}'], pa.json_()),
+        "half": pa.array([1.5]).cast(pa.float16()),
+    }
+    pq.write_table(pa.table(columns), folder / "t.parquet")
+    pq.write_table(pa.table(columns).slice(0, 0), folder / "empty.parquet")
+    pq.write_table(pa.table({"v": pa.array([10**45], pa.decimal256(50))}), folder / "huge.parquet")
+    tables = syncer(local, "t", {"name": "empty"}, {"name": "huge"})
+
+    tables.sync()
+
+    assert tables.rows() == [(datetime(1970, 1, 1, tzinfo=UTC), Decimal("1.50"), '{"a": 1}', 1.5)]
+    assert tables.frame("empty").schema == tables.frame().schema
+    assert tables.outcomes[2].result.error.code == "over_limit"
+
+
+def test_a_parquet_time_outside_the_years_1_to_9999_is_rejected(local, folder, syncer):
+    days = pa.array([0, 4_000_000, None, 2**31 - 1], pa.date32())
+    instants = pa.array([None, 0, 2**63 - 1, 0], pa.timestamp("us", "UTC"))
+    pq.write_table(pa.table({"day": days, "at": instants}), folder / "t.parquet")
+    table = syncer(local, "t")
+
+    assert table.counts() == {"inserted": 1, "failed": 3}
+    assert table.errors == [(f"line {line}", "insert_error", "invalid_data") for line in (2, 3, 4)]
+    assert table.rows() == [(date(1970, 1, 1), None)]
+
+    pq.write_table(pa.table({"day": days, "at": instants}).slice(1), folder / "t.parquet")
+    assert table.sync().error.code == "invalid_data"
+    assert table.rows() == [(date(1970, 1, 1), None)]
+
+
+def test_a_file_whose_name_is_not_utf_8_is_listed_and_read(local, syncer):
+    local.put(os.fsdecode(b"caf\xe9.csv"), b"a\n1\n")
+    table = syncer(local, r"caf\xe9")
+
+    assert [each.name for each in list_tables(table.visit)] == [r"caf\xe9"]
+    assert table.counts() == {"inserted": 1}
+
+
+def test_a_sheet_that_left_its_workbook_is_a_table_that_is_gone(local, folder, syncer):
+    book = openpyxl.Workbook()
+    book.active.append(["a"])
+    book.save(folder / "budget.xlsx")
+
+    assert syncer(local, "budget#Costs").sync().error.code == "table_gone"

@@ -6,6 +6,7 @@ from decimal import Decimal
 import pytest
 
 from lastgood.chassis.errors import Problem
+from lastgood.ingest.syncing.staging import Staging
 from lastgood.ingest.systems import database
 from lastgood.ingest.systems.database import Database
 from tests.support.syncer import SHARING_SERVERS
@@ -38,6 +39,9 @@ VALUES = {
         ("int(5) zerofill", "42", "integer", 42),
         ("boolean", "true", "boolean", True),
         ("bit(8)", "b'101'", "integer", 5),
+        ("float", "1234567", "float", 1234567.0),
+        ("float", "0.1", "float", 0.1),
+        ("float(10,2)", "123456.78", "float", 123456.78),
         ("double", "0.1e0 + 0.2e0", "float", 0.1 + 0.2),
         ("timestamp(6)", "'2026-03-01 10:30:00.123456+02:00'", "timestamp", INSTANT),
         ("datetime(3)", "'2026-03-01 08:30:00.120'", "timestamp", datetime(2026, 3, 1, 8, 30, 0, 120000)),
@@ -72,6 +76,9 @@ INVALID = {
     "sqlite": [
         ("integer", "'n/a'"),
         ("integer", "1.5"),
+        ("integer", "x'12'"),
+        ("timestamp", "'0001-01-01 00:00:00+02:00'"),
+        ("timestamp", "'9999-12-31 23:59:59-02:00'"),
         ("decimal", "'1,5'"),
         ("date", "'31-12-24'"),
         ("date", "'2026-01-01 10:00'"),
@@ -294,3 +301,32 @@ def test_wrong_credentials_a_wrong_database_and_a_closed_port_each_have_their_ca
             syncer(db, "t").sync()
         assert refusal.value.code == code
         assert "SECRET" not in refusal.value.message
+
+
+def test_a_rejected_record_stays_known_beside_a_whole_one_with_its_key(sqlite_db, syncer):
+    sqlite_db.run("create table t (id int, v int, n int)", "insert into t values (1, 1, 1), (1, 'n/a', 2)")
+    table = syncer(sqlite_db, "t", loadType="incremental", key=["id"], cursor="n")
+    table.sync()
+    sqlite_db.run("insert into t values (2, 1, 3)")
+    table.sync()
+
+    assert table.counts() == {"unchanged": 3, "still_rejected": 1}
+    assert table.version.report.rows_kept_aside == 1
+
+
+def test_an_unforeseen_error_fails_one_table_and_quotes_no_cell(db, syncer, monkeypatch, caplog):
+    db.run("create table odd (secret text)", "insert into odd values ('hush')")
+    db.run("create table plain (id integer)", "insert into plain values (1)")
+    take = Staging.take
+
+    def stumble(self, text):
+        if text.item() != "1":
+            raise ValueError(text.item())
+        take(self, text)
+
+    monkeypatch.setattr(Staging, "take", stumble)
+    tables = syncer(db, "odd", {"name": "plain"})
+
+    assert tables.sync().error.code == "unforeseen_error"
+    assert tables.frame("plain").rows() == [(1,)]
+    assert "ValueError" in caplog.text and "hush" not in f"{caplog.text} {tables.outcomes}"

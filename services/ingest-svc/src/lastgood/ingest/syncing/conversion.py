@@ -30,12 +30,26 @@ class Check:
     error: str
 
 
+def misfit(failing: pl.Series, column: str, type_: ColumnType) -> Check:
+    reason, fault = _MISFITS[type_]
+    return Check(failing, column, reason, f"The value of {column} {fault}.")
+
+
 def moments(text: pl.Expr) -> pl.Expr:
     """ISO 8601 in its usual spellings. A time with an offset becomes UTC."""
     spelt = text.str.replace("T", " ", literal=True).str.replace(" ?(Z|UTC)$", "+00:00")
     zoned = _parsed(spelt, "%Y-%m-%d %H:%M:%S%.f%#z").dt.replace_time_zone(None)
     plain = (_parsed(spelt, each) for each in ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M", "%Y-%m-%d"))
-    return pl.when(_is_dated(text)).then(pl.coalesce(*plain, zoned))
+    # An offset can carry a time out of our years. Named twice in an expression, `zoned` would be parsed twice.
+    held = zoned.map_batches(
+        lambda times: times.set(far_out(times), None), pl.Datetime("us"), is_elementwise=True
+    )
+    return pl.when(_is_dated(text)).then(pl.coalesce(*plain, held))
+
+
+def far_out(times: pl.Series) -> pl.Series:
+    """Outside the years that Python can hold. Polars finds no year at all for the farthest."""
+    return times.is_not_null() & ~times.dt.year().is_between(1, 9999).fill_null(False)
 
 
 class Converter:
@@ -55,9 +69,8 @@ class Converter:
         typed = text.select(self._cast(each, text[each.name]).alias(each.name) for each in self._fields)
         for each in self._fields:
             if typed[each.name].null_count() > text[each.name].null_count():
-                reason, fault = _MISFITS[each.type]
                 failing = typed[each.name].is_null() & text[each.name].is_not_null()
-                checks.append(Check(failing, each.name, reason, f"The value of {each.name} {fault}."))
+                checks.append(misfit(failing, each.name, each.type))
         return typed, [check for check in (*checks, *self._of_records(text)) if check.failing.any()]
 
     def _cast(self, field: Field, cells: pl.Series) -> pl.Expr:

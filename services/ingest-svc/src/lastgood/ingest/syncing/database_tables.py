@@ -238,10 +238,12 @@ class DatabaseTable:
         )
 
     def _still_rejected(self) -> pl.LazyFrame | None:
-        """A record that has come back whole is no longer missing."""
+        """A record that has come back whole is no longer missing, unless a rejected one with its key came too."""
         if self._task.rejected is None:
             return None
         mended = self._staged.rows.scan().select(rejections.key_text(self._plan.key))
+        if self._staged.failed:
+            mended = mended.join(self._staged.rejected.scan(), on="key", how="anti")
         return self._known_rejections.join(mended, on="key", how="anti", maintain_order="left")
 
     def _warnings(self) -> list[ReadWarning]:

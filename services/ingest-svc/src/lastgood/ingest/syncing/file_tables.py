@@ -11,10 +11,18 @@ import polars as pl
 from lastgood.chassis.errors import Problem
 from lastgood.ingest.options import Options
 from lastgood.ingest.syncing.names import match
-from lastgood.ingest.syncing.parquet_files import read_parquet
+from lastgood.ingest.syncing.parquet_files import read_parquet, set_aside_far_times
 from lastgood.ingest.syncing.parts import Parts
 from lastgood.ingest.syncing.reporting import logged, report_of
-from lastgood.ingest.syncing.shapes import LoadType, NewVersion, SyncState, TableOutcome, TableTask, Visit
+from lastgood.ingest.syncing.shapes import (
+    LoadType,
+    NewVersion,
+    SyncState,
+    TableError,
+    TableOutcome,
+    TableTask,
+    Visit,
+)
 from lastgood.ingest.systems.database import trouble
 from lastgood.ingest.systems.folders import Folder
 from lastgood.ingest.systems.shapes import DECIMAL_DIGITS, without_extension
@@ -72,10 +80,12 @@ class FileTable:
             try:
                 folder.fetch(key, copy, self._visit.limits.max_file_bytes)
                 if key.lower().endswith(".parquet"):
-                    self._read_parquet(copy)
+                    self._read_parquet(copy, key)
                 else:
                     self._read_text_or_sheet(copy, key, self._task.out / f"file-{number}", progress)
             except (Problem, FileRefused) as error:
+                if error.code == "no_such_sheet" and len(keys) == 1:
+                    raise trouble("table_gone") from None
                 raise Problem(error.code, f"{key}: {error.message}") from None
             self._origins |= {path: key for path in self._table.paths if path not in self._origins}
             progress(1)
@@ -85,12 +95,18 @@ class FileTable:
         task, failed = self._task, self._by_reason.total()
         kept_aside, errors = None, []
         if failed:
-            rows = pl.concat(self._kept_aside).head(KEPT_ASIDE_CAP)
+            rows = pl.concat(self._kept_aside, how="diagonal_relaxed").head(KEPT_ASIDE_CAP)
             rows.write_parquet(kept_aside := task.out / "kept-aside.parquet", row_group_size=1000)
             errors = [
                 logged(task.choice.name, f"line {line}", reason, error)
                 for line, reason, error in rows.select("line", "reason", "error").iter_rows()
             ]
+            if not self._loaded:
+                message = f"None of its records could be loaded, so no row changed. {errors[0].message}"
+                error = TableError(code=errors[0].cause, message=message)
+                return TableOutcome(
+                    result=task.result("failed", read=failed, failed=failed, error=error), errors=errors
+                )
         result = task.result(
             "completed_with_errors" if failed else "completed",
             load_type=LoadType.FULL,
@@ -109,10 +125,17 @@ class FileTable:
         )
         return TableOutcome(result=result, errors=errors, version=version)
 
-    def _read_parquet(self, path: Path) -> None:
+    def _read_parquet(self, path: Path, key: str) -> None:
         count, batches = read_parquet(path, self._visit.limits.max_columns)
+        line = 1
         for batch in batches:
-            self._table.append(batch)
+            rows, accounts = set_aside_far_times(batch, line)
+            self._table.append(rows)
+            line += batch.height
+            if accounts is not None:
+                count -= accounts.height
+                self._by_reason.update(accounts["reason"].to_list())
+                self._keep_aside(accounts.lazy(), key)
         self._loaded += count
 
     def _read_text_or_sheet(self, path: Path, key: str, out: Path, progress: Callable[[float], None]) -> None:
@@ -128,10 +151,13 @@ class FileTable:
         self._loaded += table.report["rowsLoaded"]
         self._by_reason.update(table.report["byReason"])
         self._warnings |= {(each["code"], each["column"]): each for each in table.report["warnings"]}
-        if table.kept_aside_file and sum(map(len, self._kept_aside)) < KEPT_ASIDE_CAP:
+        if table.kept_aside_file:
+            self._keep_aside(pl.scan_parquet(table.kept_aside_file, glob=False), key)
+
+    def _keep_aside(self, rows: pl.LazyFrame, key: str) -> None:
+        if sum(map(len, self._kept_aside)) < KEPT_ASIDE_CAP:
             where = f"{key}: " if len(self._files.keys) > 1 else ""
-            rows = pl.read_parquet(table.kept_aside_file, glob=False)
-            self._kept_aside.append(rows.with_columns(error=pl.lit(where) + pl.col("error")))
+            self._kept_aside.append(rows.with_columns(error=pl.lit(where) + pl.col("error")).collect())
 
     def _unify(self) -> None:
         """A table's files must agree: a missing column would be empty for some rows without a word."""
@@ -149,7 +175,8 @@ class FileTable:
                 if count and (wider := _wider(types[name], type_)) is None:
                     raise Problem(
                         "files_differ",
-                        f"{name} has another type in {here} than in the files before it. Set `types` in its options.",
+                        f"{name} has another type in {here} than in the files before it. "
+                        "Set `types`, `dateOrder` or `decimalMark` in its options.",
                     )
                 types[name] = wider if count and wider else types[name]
         wanted = pl.Schema(

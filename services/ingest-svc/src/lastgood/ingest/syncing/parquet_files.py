@@ -8,10 +8,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lastgood.chassis.errors import Problem
+from lastgood.ingest.syncing import rejections
+from lastgood.ingest.syncing.conversion import far_out, misfit
 from lastgood.ingest.syncing.names import column_names
 from lastgood.ingest.syncing.reporting import require_width
 from lastgood.ingest.systems.database import BATCH_CELLS
 from lastgood.ingest.systems.shapes import DECIMAL_DIGITS
+from lastgood.tables.columns import ColumnType
 
 
 def read_parquet(path: Path, max_columns: int) -> tuple[int, Iterator[pl.DataFrame]]:
@@ -24,6 +27,26 @@ def read_parquet(path: Path, max_columns: int) -> tuple[int, Iterator[pl.DataFra
     return file.metadata.num_rows, _batches(file)
 
 
+def set_aside_far_times(rows: pl.DataFrame, first_line: int) -> tuple[pl.DataFrame, pl.DataFrame | None]:
+    """The rows to load, and the accounts of the others."""
+    types = {pl.Date: ColumnType.DATE, pl.Datetime: ColumnType.TIMESTAMP}
+    checks = [
+        misfit(far, name, types[type(type_)])
+        for name, type_ in rows.schema.items()
+        if type(type_) in types and (far := far_out(rows[name])).any()
+    ]
+    if not checks:
+        return rows, None
+    # Such a time may have no spelling, so it is kept as the number that the file holds.
+    text = rows.with_columns(
+        pl.when(~check.failing).then(pl.col(name)).cast(pl.String).fill_null(pl.col(name).to_physical())
+        for check in checks
+        if (name := check.column)
+    ).cast(pl.String)
+    failing, accounts = rejections.rejected(text, text, checks, [], first_line)
+    return rows.filter(~failing), accounts.select(rejections.AS_KEPT_ASIDE)
+
+
 def _batches(file: pq.ParquetFile) -> Iterator[pl.DataFrame]:
     written = file.schema_arrow.names
     if len(set(written)) < len(written):
@@ -32,10 +55,29 @@ def _batches(file: pq.ParquetFile) -> Iterator[pl.DataFrame]:
     try:
         batches = file.iter_batches(max(1000, 4 * BATCH_CELLS // len(names)))
         for batch in batches if file.metadata.num_rows else [file.schema_arrow.empty_table()]:
-            rows = pl.DataFrame(batch.rename_columns(names))
+            rows = pl.DataFrame(pa.table(list(map(_for_polars, batch.columns, names)), names))
             yield rows.select(_ours(pl.col(name), type_).alias(name) for name, type_ in rows.schema.items())
     except (pa.ArrowException, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
         raise _damaged() from None
+
+
+def _for_polars(column: pa.Array, name: str) -> pa.Array:
+    """Polars can't take an extension type, a 256-bit decimal, or a zone such as +05:30."""
+    type_ = column.type
+    if isinstance(type_, pa.BaseExtensionType):
+        return _for_polars(column.cast(type_.storage_type), name)
+    if pa.types.is_timestamp(type_) and type_.tz:
+        return column.cast(pa.timestamp(type_.unit, "UTC"))
+    if pa.types.is_float16(type_):
+        return column.cast(pa.float64())
+    if not pa.types.is_decimal256(type_):
+        return column
+    try:
+        return column.cast(pa.decimal128(DECIMAL_DIGITS, min(type_.scale, DECIMAL_DIGITS)))
+    except pa.ArrowInvalid:
+        raise Problem(
+            "over_limit", f"A value of {name} is over the limit of {DECIMAL_DIGITS} digits."
+        ) from None
 
 
 def _ours(column: pl.Expr, type_: pl.DataType) -> pl.Expr:
@@ -47,9 +89,7 @@ def _ours(column: pl.Expr, type_: pl.DataType) -> pl.Expr:
         case pl.Float32():
             # Widened bit for bit, 0.1 would become 0.10000000149.
             return column.cast(pl.String).cast(pl.Float64)
-        case pl.Datetime():
-            return column.dt.convert_time_zone("UTC") if type_.time_zone else column
-        case pl.Float64() | pl.Boolean() | pl.Date():
+        case pl.Float64() | pl.Boolean() | pl.Date() | pl.Datetime():
             return column
         case pl.Binary():
             return column.bin.encode("hex").str.to_uppercase()

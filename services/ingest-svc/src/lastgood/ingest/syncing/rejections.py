@@ -8,7 +8,7 @@ import polars as pl
 from lastgood.ingest.syncing.conversion import Check
 from lastgood.tables.reading.reasons import KEPT_ASIDE_CAP
 
-_AS_KEPT_ASIDE = ("line", "column", "error", "reason", pl.col("raw").cast(pl.Binary))
+AS_KEPT_ASIDE = ("line", "column", "error", "reason", pl.col("raw").cast(pl.Binary))
 
 
 def key_text(key: Sequence[str]) -> pl.Expr:
@@ -54,5 +54,5 @@ def store(records: pl.LazyFrame, folder: Path) -> tuple[Path | None, Path | None
     folder.mkdir(parents=True, exist_ok=True)
     whole, first = folder / "rejected.parquet", folder / "kept-aside.parquet"
     records.sink_parquet(whole)
-    records.head(KEPT_ASIDE_CAP).select(_AS_KEPT_ASIDE).sink_parquet(first, row_group_size=1000)
+    records.head(KEPT_ASIDE_CAP).select(AS_KEPT_ASIDE).sink_parquet(first, row_group_size=1000)
     return whole, first, by_reason

@@ -1,10 +1,14 @@
 """A whole sync, in the child: every table is read from one snapshot, and one that fails stops no other."""
 
+import logging
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+from polars.exceptions import PanicException
 
 from lastgood.chassis.errors import Problem
 from lastgood.ingest.syncing import file_tables
@@ -17,6 +21,8 @@ from lastgood.ingest.systems.folders import Bucket, Folder, LocalFolder
 from lastgood.ingest.systems.location import SystemKind
 
 Progress = Callable[[float, dict[str, Any]], None]
+
+log = logging.getLogger(__name__)
 
 
 def open_database(visit: Visit) -> Database:
@@ -98,6 +104,17 @@ class Sync:
             yield
         except Problem as problem:
             self._outcomes[task.source_id] = task.failure(problem.code, problem.message)
+        except (OSError, MemoryError):
+            # The machine's trouble and not the table's, so the job is tried again.
+            raise
+        except (Exception, PanicException) as error:
+            # Where it happened, but not its message, which may quote a cell.
+            kind, where = type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
+            log.error("The sync of %s raised %s\n%s", task.source_id, kind, where)
+            message = (
+                f"It met an unforeseen error ({kind}), so no row changed. The server's log has the details."
+            )
+            self._outcomes[task.source_id] = task.failure("unforeseen_error", message)
 
     def _report(self, task: TableTask, read: int, share: float) -> None:
         self._shares[task.source_id] = share

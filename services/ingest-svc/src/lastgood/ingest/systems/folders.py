@@ -53,16 +53,23 @@ class LocalFolder(Folder):
     def __init__(self, location: Location, reach: Reach) -> None:
         self._reach = reach
         self._top = reach.path(Path(location.path))
+        self._paths: dict[str, Path] = {}
         if not self._top.is_dir():
             raise Problem("unreachable", "There is no folder at that path.")
 
     def _keys(self) -> Iterator[str]:
         for folder, _, names in os.walk(self._top, onerror=_unreadable):
             if self._reach.allows(Path(folder)):
-                yield from (Path(folder, name).relative_to(self._top).as_posix() for name in names)
+                for path in (Path(folder, name) for name in names):
+                    # A name that isn't UTF-8 could be neither stored nor shown as it is.
+                    key = os.fsencode(path.relative_to(self._top).as_posix()).decode(
+                        errors="backslashreplace"
+                    )
+                    self._paths[key] = path
+                    yield key
 
     def _pieces(self, key: str) -> Iterator[bytes]:
-        path = self._reach.path(self._top / key)
+        path = self._reach.path(self._paths.get(key, self._top / key))
         try:
             if not path.is_file():
                 raise FileNotFoundError

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import polars as pl
 import pymysql
 from pymysql.cursors import SSCursor
 
@@ -21,6 +22,8 @@ _TYPES = {
     **dict.fromkeys(("datetime", "timestamp"), ColumnType.TIMESTAMP),
     "date": ColumnType.DATE,
 }
+# The server writes a `float` with six digits, which turns 1234567 into 1234570. So it is fetched as a double.
+_WIDENED = "{} + 0e0"
 _CODES = {
     **dict.fromkeys((1045, 1130, 1698), "wrong_credentials"),
     **dict.fromkeys((1044, 1049), "no_such_database"),
@@ -104,10 +107,15 @@ class MySql(Database):
     def _stream(self, table: FoundTable, from_where: str, take: Take) -> None:
         spelling = self._spelling[table.name]
         cells = (spelling[each.name].format(self._quoted(each.name)) for each in table.columns)
+        narrowed = [
+            pl.nth(position).cast(pl.Float64).cast(pl.Float32).cast(pl.String)
+            for position, each in enumerate(table.columns)
+            if spelling[each.name] == _WIDENED
+        ]
         with self._connection.cursor(SSCursor) as cursor:
             cursor.execute(f"SELECT {', '.join(cells)} {from_where}")
             for batch in in_batches(cursor, len(table.columns)):
-                take(batch)
+                take(batch.with_columns(narrowed))
 
 
 def _field(name: str, declared: str, nullable: bool) -> tuple[Field, str]:
@@ -122,6 +130,8 @@ def _field(name: str, declared: str, nullable: bool) -> tuple[Field, str]:
         return Field(name=name, type=ColumnType.BOOLEAN, nullable=nullable), "{} + 0"
     type_ = ColumnType.INTEGER if base == "bit" else _TYPES.get(base, ColumnType.TEXT)
     field = Field(name=name, type=type_, nullable=nullable, zoned=base == "timestamp")
+    if base == "float" and not sizes:
+        return field, _WIDENED
     if type_ is not ColumnType.TEXT:
         return field, "{} + 0" if type_ is ColumnType.INTEGER else "{}"
     is_text = base.endswith(("char", "text")) or base in (

@@ -118,7 +118,7 @@ class Postgres(Database):
                 self._execute("SAVEPOINT step")
             try:
                 yield
-            except Exception:
+            except BaseException:
                 if in_snapshot:
                     with suppress(*_ERRORS):
                         self._execute("ROLLBACK TO step")

@@ -77,10 +77,17 @@ class Sqlite(Database):
         return self._connection.execute(sql).fetchone()[0]
 
     def _stream(self, table: FoundTable, from_where: str, take: Take) -> None:
-        cells = ", ".join(self._quoted(each.name) for each in table.columns)
+        cells = ", ".join(map(self._cell, table.columns))
         rows = self._connection.execute(f"SELECT {cells} {from_where}")
         for batch in in_batches((tuple(map(_as_text, row)) for row in rows), len(table.columns)):
             take(batch)
+
+    def _cell(self, field: Field) -> str:
+        """In plain hexadecimal, the bytes x'12' would pass for the number 12."""
+        column = self._quoted(field.name)
+        if field.type is ColumnType.TEXT:
+            return column
+        return f"CASE typeof({column}) WHEN 'blob' THEN quote({column}) ELSE {column} END"
 
 
 def _field(name: str, declared: str) -> Field:
