@@ -31,7 +31,10 @@ async def test_a_sync_feeds_views_and_one_with_nothing_new_changes_nothing(platf
     ]
     assert counts == [3, 1, 1, 1, 0]
     assert ((await org.get(f"/kpis/{kpi}"))["value"], await causes(org, kpi)) == (65, ("current", []))
-    assert (await org.get(f"/sources/{shop.sources['orders']}"))["version"] == 2
+    source = await org.get(f"/sources/{shop.sources['orders']}")
+    # The cursor's value is a cell, and the report is also for those with a row filter.
+    assert source["report"]["reading"] == {"loadType": "incremental", "key": ["id"], "cursor": "n"}
+    assert source["version"] == 2
     assert [each["data"]["status"] for each in platform.events(shop.id, "sync.finished")] == ["completed"] * 3
 
 

@@ -84,7 +84,7 @@ async def test_it_goes_to_the_owner_the_loader_and_owners_of_views_who_can_open_
         ("cannot_open", "Far owns a view downstream, but couldn't open the source."),
         (
             "not_in_audience",
-            "This goes to whoever owns the source, ran the load, or owns a view downstream. "
+            "This goes to whoever owns the source, its connector or a view downstream, or uploaded the file. "
             "At the time, that didn't include Reader.",
         ),
     ]

@@ -56,8 +56,8 @@ class ErrorLog:
             return _as_csv([LoggedError.model_validate(row) for row in await db.all(log)])
 
     async def _open(self, person: Person, job_id: str) -> sa.Select[*tuple[object, ...]]:
-        job = await self._context.jobs.get(job_id)
         try:
+            job = await self._context.jobs.get(job_id)
             access, _ = await self._library.open(person, job.asset_id)
         except NotFound:
             raise NotFound("sync") from None

@@ -224,7 +224,6 @@ class DatabaseTable:
             "loadType": self._load_type,
             "key": state.key,
             "cursor": state.cursor,
-            "position": state.position,
         }
         return NewVersion(
             parts=self._table.paths,

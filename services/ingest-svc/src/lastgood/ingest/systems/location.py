@@ -1,6 +1,7 @@
 """Where a connector points, and whether it may go there. No message here repeats any part of a URL's secret."""
 
 import socket
+import ssl
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -63,6 +64,13 @@ class Location:
     @property
     def ssl_mode(self) -> str:
         return self.parameters.get("sslmode", "prefer")
+
+    def tls(self) -> ssl.SSLContext:
+        """Our own context, since a driver's default may present this machine's client certificate."""
+        context = ssl.create_default_context()
+        if self.ssl_mode != "verify-full":
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return context
 
 
 def parse(kind: SystemKind, url: str) -> Location:

@@ -49,7 +49,7 @@ class MySql(Database):
             conv={},
             defer_connect=True,
             autocommit=True,
-            **_tls(location.ssl_mode),
+            **_tls(location),
         )
         with self.step():
             dialled = _dial(reach.addresses(location.host), location.port or 3306)
@@ -146,13 +146,9 @@ def _field(name: str, declared: str, nullable: bool) -> tuple[Field, str]:
     return field, "CONVERT({} USING utf8mb4)" if is_text else "HEX({})"
 
 
-def _tls(mode: str) -> dict[str, Any]:
-    if mode in ("disable", "prefer"):
-        return {"ssl_disabled": mode == "disable"}
-    context = ssl.create_default_context()
-    if mode == "require":
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return {"ssl": context}
+def _tls(location: Location) -> dict[str, Any]:
+    mode = location.ssl_mode
+    return {"ssl_disabled": mode == "disable"} if mode in ("disable", "prefer") else {"ssl": location.tls()}
 
 
 def _dial(addresses: Sequence[str], port: int) -> socket.socket:

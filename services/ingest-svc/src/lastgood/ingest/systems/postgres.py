@@ -5,6 +5,7 @@ import ssl
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import asyncpg
@@ -55,6 +56,7 @@ _CODES = {
     "42501": "not_permitted",
     "42P01": "table_gone",
 }
+_NO_TLS = "rejected SSL upgrade"
 _ERRORS = (
     asyncpg.PostgresError,
     asyncpg.InterfaceError,
@@ -68,25 +70,10 @@ class Postgres(Database):
     def __init__(self, location: Location, reach: Reach) -> None:
         assert location.host
         addresses = reach.addresses(location.host)
-        verified = location.ssl_mode == "verify-full"
         self._loop = asyncio.Runner()
         self._run = self._loop.run
         try:
-            self._connection = self._run(
-                asyncpg.connect(
-                    # The certificate is checked against the name, and proves who answered.
-                    host=location.host if verified else addresses,
-                    port=location.port or 5432,
-                    database=location.path,
-                    user=location.user,
-                    # Never None, which would make the driver look for the server's own password file.
-                    password=location.password,
-                    ssl=ssl.create_default_context() if verified else location.ssl_mode,
-                    timeout=CONNECT_SECONDS,
-                    statement_cache_size=0,
-                    server_settings={"application_name": "lastgood"},
-                )
-            )
+            self._connection = self._run(_connect(location, addresses))
             self._execute(_SESSION)
         except (*_ERRORS, OSError) as error:
             self._loop.close()
@@ -173,6 +160,29 @@ class Postgres(Database):
             hand_over()
 
 
+async def _connect(location: Location, addresses: list[str]) -> Any:
+    connect = partial(
+        asyncpg.connect,
+        # The certificate is checked against the name, and proves who answered.
+        host=location.host if location.ssl_mode == "verify-full" else addresses,
+        port=location.port or 5432,
+        database=location.path,
+        user=location.user,
+        # Never None, which would make the driver look for the server's own password file.
+        password=location.password,
+        timeout=CONNECT_SECONDS,
+        statement_cache_size=0,
+        server_settings={"application_name": "lastgood"},
+    )
+    if location.ssl_mode != "disable":
+        try:
+            return await connect(ssl=location.tls())
+        except ConnectionError as error:
+            if location.ssl_mode != "prefer" or _NO_TLS not in str(error):
+                raise
+    return await connect(ssl=False)
+
+
 def _field(name: str, type_name: str, nullable: bool, modifier: int) -> Field:
     if type_name in ("numeric", "money"):
         digits, scale = divmod(modifier - 4, 2**16) if modifier >= 4 else (None, None)
@@ -186,7 +196,7 @@ def _field(name: str, type_name: str, nullable: bool, modifier: int) -> Field:
 
 
 def _explain(error: BaseException) -> Problem:
-    if isinstance(error, ssl.SSLError) or "rejected SSL upgrade" in str(error):
+    if isinstance(error, ssl.SSLError) or _NO_TLS in str(error):
         return trouble("tls_failed")
     state = getattr(error, "sqlstate", None) or "08"
     return trouble(_CODES.get(state) or _CODES.get(state[:2], "read_failed"), state)
