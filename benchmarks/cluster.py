@@ -1,4 +1,4 @@
-"""Cluster mode, with PostgreSQL, Kafka, six services and this client on one machine. Every time is the client's."""
+"""Cluster mode, with PostgreSQL, Kafka, every service and this client on one machine. Every time is the client's."""
 
 import asyncio
 import time
