@@ -36,7 +36,8 @@ class Reports:
         return self._raised(ViewRebuilt, episode=episode, sequence=sequence, version=sequence)
 
     def deleted(self):
-        return self._raised(AssetDeleted)
+        # On the topic of the view's other events, since Kafka keeps no order between topics.
+        return self.platform.envelope(AssetDeleted(**self.about), "view")
 
     def lost_a_column(self, version, at):
         lists = {"removed": ["amount"], "added": [], "retyped": [], "rename_guesses": [], "uses": []}
