@@ -4,6 +4,7 @@ Tests share the running services, and each gets an organization of its own.
 """
 
 import gc
+import os
 import secrets
 from contextlib import asynccontextmanager
 
@@ -23,6 +24,9 @@ from tools.postgres import Postgres
 
 
 def pytest_configure(config):
+    # No test may reach a live model with the key of whoever runs it.
+    for name in [name for name in os.environ if name.startswith("ANTHROPIC_")]:
+        del os.environ[name]
     config.addinivalue_line("markers", "only_in(mode): the test is about something that only this mode has")
 
 

@@ -11,7 +11,9 @@ from tools.processes import Process, free_port
 
 
 def clean_environment():
-    return {name: value for name, value in os.environ.items() if not name.startswith("LASTGOOD_")}
+    return {
+        name: value for name, value in os.environ.items() if not name.startswith(("LASTGOOD_", "ANTHROPIC_"))
+    }
 
 
 class Server:

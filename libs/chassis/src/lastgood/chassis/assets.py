@@ -17,6 +17,7 @@ class AssetKind(StrEnum):
     KPI = "kpi"
     MONITOR = "monitor"
     DASHBOARD = "dashboard"
+    PROJECT = "project"
 
     @classmethod
     def of(cls, asset_id: str) -> Self:
@@ -36,12 +37,17 @@ class AssetKind(StrEnum):
 
     @property
     def is_built(self) -> bool:
-        """It holds data that was made from other assets."""
+        """It is the stored result of one query."""
         return self in (AssetKind.VIEW, AssetKind.KPI)
 
     @property
+    def is_derived(self) -> bool:
+        """It holds data that was made from other assets."""
+        return self.is_built or self is AssetKind.PROJECT
+
+    @property
     def can_be_scheduled(self) -> bool:
-        return self.is_built or self is AssetKind.CONNECTOR
+        return self.is_derived or self is AssetKind.CONNECTOR
 
     @property
     def label(self) -> str:
@@ -59,12 +65,14 @@ _OWNING_SERVICE = {
     AssetKind.KPI: "view",
     AssetKind.MONITOR: "view",
     AssetKind.DASHBOARD: "view",
+    AssetKind.PROJECT: "run",
 }
 _SHORT_PREFIXES = {
     AssetKind.CONNECTOR: "con",
     AssetKind.SOURCE: "src",
     AssetKind.MONITOR: "mon",
     AssetKind.DASHBOARD: "dash",
+    AssetKind.PROJECT: "prj",
 }
 _TABLES = {AssetKind.SOURCE, AssetKind.VIEW}
 

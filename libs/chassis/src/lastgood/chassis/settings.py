@@ -68,6 +68,18 @@ class Settings(BaseSettings):
     query_rows: int = Field(10_000, gt=0)
     build_seconds: float = Field(900, gt=0, le=HOUR)
 
+    step_seconds: float = Field(900, gt=0, le=HOUR)
+    python_memory_mb: int = Field(2048, ge=256)
+    allow_unconfined_python: bool = False
+    change_quiet_seconds: float = Field(3, ge=0)
+
+    # These two go by the names that the SDK's own users know.
+    anthropic_api_key: SecretStr | None = Field(None, validation_alias="anthropic_api_key")
+    anthropic_base_url: str | None = Field(None, validation_alias="anthropic_base_url")
+    ai_model: str = "claude-sonnet-5-6"
+    ai_seconds: float = Field(120, gt=0, le=600)
+    ai_repairs_per_day: int = Field(50, ge=0)
+
     smtp_url: SecretStr | None = None
     email_from: str = "Lastgood <lastgood@localhost>"
     delivery_seconds: float = Field(15, gt=0, le=300)

@@ -9,7 +9,7 @@ from lastgood.chassis.assets import AssetKind
 from lastgood.chassis.jobs.records import JobStatus
 from lastgood.chassis.shapes import Shape
 
-_ASSET_OWNERS = ("ingest", "view")
+_ASSET_OWNERS = ("ingest", "view", "run")
 
 
 class Event(Shape):
@@ -202,6 +202,60 @@ class MonitorCleared(HealthEvent):
 
     event_type = "monitor.cleared"
     producers = ("view",)
+
+
+class StoppedStep(Shape):
+    name: str
+    code: str
+    cause: str
+    """A clause to follow "because", in our own words. It quotes no cell and names no asset."""
+    unrepaired: str | None = None
+    """A sentence on why AI didn't repair it."""
+    last_good_at: datetime | None = None
+
+
+class RunStopped(HealthEvent):
+    """Steps of a project failed. Each keeps the code and the results that it had."""
+
+    event_type = "run.stopped"
+    producers = ("run",)
+
+    job_id: str | None
+    """Null when an edit removed some of the failed steps."""
+    steps: list[StoppedStep]
+    skipped: list[str]
+    stopped_at: datetime
+
+
+class RunCompleted(HealthEvent):
+    """A project has completed every step that had failed. Its `episode`, and every earlier one, is over."""
+
+    event_type = "run.completed"
+    producers = ("run",)
+
+    job_id: str | None
+    """Null when an edit removed the failed steps."""
+
+
+class RepairedStep(Shape):
+    name: str
+    version: int
+    """Of its new code."""
+    verified: bool
+
+
+class StepRepaired(Event):
+    """AI rewrote steps of a project during one run. Their old code is in their version history."""
+
+    event_type = "step.repaired"
+    producers = ("run",)
+
+    job_id: str
+    run_number: int
+    steps: list[RepairedStep]
+    repaired_at: datetime
+    watched_by: str | None
+    """The person who started the run from its page."""
 
 
 class Tick(Event):

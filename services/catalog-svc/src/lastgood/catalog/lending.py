@@ -39,7 +39,9 @@ async def former_inputs(context: Context, asset_ids: Collection[str]) -> set[str
     async with context.db.read() as db:
         above = {edge.input_id for edge in await lineage.upstream(db, asset_ids)}
         built = [
-            each for each in (await access.describe(db, {*asset_ids, *above})).values() if each.kind.is_built
+            each
+            for each in (await access.describe(db, {*asset_ids, *above})).values()
+            if each.kind.is_derived
         ]
     held = {
         origin.id

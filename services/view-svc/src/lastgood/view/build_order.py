@@ -11,10 +11,10 @@ from lastgood.chassis.jobs.records import JobRecord
 from lastgood.chassis.jobs.worker import NotYet
 from lastgood.events.contracts import AssetDeleted, ScheduleDue, TablePublished
 from lastgood.tables import versions
-from lastgood.view import graph
+from lastgood.tables.built import graph
+from lastgood.tables.built.storage import LIVE_ASSETS, assets
 from lastgood.view.build_rules import REBUILD, Reason
 from lastgood.view.standings import standings_of
-from lastgood.view.storage import LIVE_ASSETS, assets
 
 # After this a build stops yielding to later ones, so that frequent loads can't starve it.
 PATIENCE = timedelta(minutes=1)

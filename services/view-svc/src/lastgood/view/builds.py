@@ -14,20 +14,24 @@ from lastgood.chassis.jobs.records import JobError, JobRecord
 from lastgood.chassis.jobs.worker import Attempt
 from lastgood.events.contracts import TablePublished, ViewRebuildFailed, ViewRebuilt
 from lastgood.events.outbox import Outbox
-from lastgood.tables import versions
+from lastgood.tables import failures, versions
+from lastgood.tables.built import episodes, graph
+from lastgood.tables.built.inputs import Inputs
+from lastgood.tables.built.lifecycle import Lifecycle
+from lastgood.tables.built.storage import LIVE_ASSETS, assets
+from lastgood.tables.engine import Engine
+from lastgood.tables.failures import Failure
 from lastgood.tables.provenance import Provenance
 from lastgood.tables.reader import OpenTable, provenance_of
 from lastgood.tables.store import Store
 from lastgood.tables.versions import Manifest
-from lastgood.view import episodes, failures, graph
-from lastgood.view.build_inputs import BuildInputs, Rebound
 from lastgood.view.build_order import BuildOrder
 from lastgood.view.build_rules import Reason, Skip, reason_to_skip
-from lastgood.view.engine import Engine
-from lastgood.view.failures import Failure
-from lastgood.view.lifecycle import Lifecycle
 from lastgood.view.monitors import Monitors
-from lastgood.view.storage import LIVE_ASSETS, assets
+
+
+class Rebound(Exception):
+    """The asset has new inputs, so the build must start again."""
 
 
 class Builds:
@@ -46,7 +50,7 @@ class Builds:
         self._lifecycle = lifecycle
         self._order = order
         self._monitors = monitors
-        self._inputs = BuildInputs(context, lifecycle)
+        self._inputs = Inputs(context, lifecycle)
         self._outbox = Outbox(context)
 
     async def run(self, attempt: Attempt) -> None:
@@ -92,7 +96,9 @@ class Builds:
                 await self._context.jobs.finish(tx, job, {"skipped": outcome})
 
     async def _build(self, job: JobRecord, asset: Asset, row: Row, inputs: dict[str, str]) -> Manifest | Skip:
-        tables = await self._inputs.open(asset, inputs, may_rebind=_reason(job) is Reason.REQUESTED)
+        if _reason(job) is Reason.REQUESTED and await self._inputs.rebind(asset, inputs):
+            raise Rebound
+        tables = await self._inputs.open(asset, inputs)
         planned = provenance_of(tables, asset.owner_id)
         async with self._context.db.read() as db:
             last_good = (await versions.current(db, [asset.id])).get(asset.id)

@@ -11,7 +11,7 @@ from lastgood.chassis.errors import NotFound, Problem
 from lastgood.chassis.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Person
 from lastgood.chassis.shapes import Create, Name, Page, Shape
-from lastgood.view.lifecycle import Lifecycle, Opened, owner_lacks
+from lastgood.tables.built.lifecycle import Lifecycle, Opened, owner_lacks
 
 Chart = Literal["line", "bar", "table"]
 Items = Annotated[list[str], Field(max_length=50)]

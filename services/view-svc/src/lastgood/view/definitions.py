@@ -1,21 +1,20 @@
 """What people do to views and KPIs: write their SQL, change it, and ask for a rebuild."""
 
-from collections.abc import Collection
-
 from lastgood.chassis.assets import Access, Asset, AssetChanges, AssetKind
 from lastgood.chassis.context import Context
 from lastgood.chassis.database import Transaction
-from lastgood.chassis.errors import Forbidden, NotFound, Problem
+from lastgood.chassis.errors import NotFound, Problem
 from lastgood.chassis.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Person
 from lastgood.chassis.jobs.records import Job
 from lastgood.chassis.owners import Retry
 from lastgood.chassis.shapes import Create, Name, Shape
+from lastgood.tables.built import graph
+from lastgood.tables.built.inputs import Inputs
+from lastgood.tables.built.lifecycle import Lifecycle, Opened
 from lastgood.tables.reader import TableReader
 from lastgood.tables.sql import Sql, parse_query, tables_read
-from lastgood.view import graph
 from lastgood.view.build_rules import REBUILD, Reason
-from lastgood.view.lifecycle import Lifecycle, Opened, owner_lacks
 
 
 class Definition(Shape):
@@ -36,6 +35,7 @@ class Definitions:
         self._context = context
         self._lifecycle = lifecycle
         self._reader = TableReader(context)
+        self._inputs = Inputs(context, lifecycle)
 
     async def create(self, person: Person, kind: AssetKind, new: NewDefinition, once: IdempotentWrite) -> Job:
         person.require_creator()
@@ -87,29 +87,11 @@ class Definitions:
         asset = opened.access.asset
         found = await self._reader.resolve(person.id, asset.workspace_id, tables_read(parse_query(sql)))
         inputs = _ids(found)
-        if person.id != asset.owner_id:
-            await self._require_no_borrowing(person, asset, opened.inputs.values(), found.values())
+        await self._inputs.require_no_borrowing(person, asset, opened.inputs.values(), found.values())
         async with self._context.db.read() as db:
             await graph.require_no_cycle(db, asset.id, inputs)
         await self._context.catalog.link(person.id, asset.id, inputs.values())
         return inputs
-
-    async def _require_no_borrowing(
-        self, person: Person, asset: Asset, old_ids: Collection[str], new: Collection[Access]
-    ) -> None:
-        """It is built with its owner's rights, so whoever writes its SQL must have no less."""
-        catalog = self._context.catalog
-        still_there = await catalog.describe(old_ids)
-        old = await catalog.accesses(person.id, still_there)
-        if len(old) < len(still_there) or not all(access.is_whole for access in (*old.values(), *new)):
-            raise Forbidden(
-                "inputs_not_whole",
-                "Changing someone else's SQL needs access to the whole of each of its inputs.",
-            )
-        owners = await catalog.accesses(asset.owner_id, [access.asset.id for access in new])
-        for access in new:
-            if access.asset.id not in owners:
-                raise owner_lacks(asset, access.asset)
 
     async def _queue(self, tx: Transaction, asset: Asset, user_id: str, reason: Reason) -> Job:
         await self._lifecycle.lock(tx, asset)

@@ -12,10 +12,10 @@ from lastgood.chassis.jobs.records import Job
 from lastgood.chassis.routing import Window
 from lastgood.chassis.shapes import Page, Shape, page_of
 from lastgood.tables import versions
+from lastgood.tables.built.lifecycle import Lifecycle, Opened
 from lastgood.tables.columns import Column, ColumnType
+from lastgood.tables.failures import Failure
 from lastgood.tables.versions import Version
-from lastgood.view.failures import Failure
-from lastgood.view.lifecycle import Lifecycle, Opened
 from lastgood.view.receipts import Receipt, Receipts, is_withheld
 
 

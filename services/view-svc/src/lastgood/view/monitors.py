@@ -14,12 +14,12 @@ from lastgood.chassis.shapes import Create, Name, Page, Shape
 from lastgood.events.contracts import MonitorCleared, MonitorCrossed
 from lastgood.events.outbox import Outbox
 from lastgood.tables import versions
+from lastgood.tables.built import episodes, graph
+from lastgood.tables.built.lifecycle import Lifecycle, Opened
+from lastgood.tables.built.storage import assets
 from lastgood.tables.reader import WITHHELD
 from lastgood.tables.versions import Version
-from lastgood.view import episodes, graph
 from lastgood.view.bounds import NUMBERS, Bound, Bounds, Direction, as_number
-from lastgood.view.lifecycle import Lifecycle, Opened
-from lastgood.view.storage import assets
 
 
 class NewMonitor(Create):

@@ -9,9 +9,9 @@ from lastgood.chassis.errors import NotFound
 from lastgood.chassis.identity import Person
 from lastgood.chassis.shapes import Shape
 from lastgood.tables.columns import Column
+from lastgood.tables.engine import Engine
 from lastgood.tables.reader import OpenTable, TableReader, provenance_of
 from lastgood.tables.sql import parse_query, tables_read
-from lastgood.view.engine import Engine
 from lastgood.view.receipts import Receipt, Receipts
 
 

@@ -4,16 +4,16 @@ from lastgood.chassis.context import Context, Service
 from lastgood.chassis.jobs import routes as job_routes
 from lastgood.events.contracts import AssetDeleted, ScheduleDue, TablePublished
 from lastgood.events.ticks import Ticks
+from lastgood.tables.built.lifecycle import Lifecycle
 from lastgood.tables.collector import Collector
+from lastgood.tables.engine import Engine
 from lastgood.tables.store import Store
 from lastgood.view.build_order import BuildOrder
 from lastgood.view.build_rules import REBUILD
 from lastgood.view.builds import Builds
 from lastgood.view.dashboards import Dashboards
 from lastgood.view.definitions import Definitions
-from lastgood.view.engine import Engine
 from lastgood.view.library import Library
-from lastgood.view.lifecycle import Lifecycle
 from lastgood.view.monitors import Monitors
 from lastgood.view.queries import Queries
 from lastgood.view.receipts import Receipts

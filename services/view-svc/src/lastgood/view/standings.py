@@ -6,8 +6,8 @@ from lastgood.chassis.assets import AssetIds
 from lastgood.chassis.context import Context
 from lastgood.chassis.owners import Identified, Standing, Standings, by_service
 from lastgood.tables import versions
+from lastgood.tables.built.storage import assets
 from lastgood.tables.storage import table_versions
-from lastgood.view.storage import assets
 
 _BUILT_REVISION = table_versions.c.details["revision"].as_integer().label("built_revision")
 

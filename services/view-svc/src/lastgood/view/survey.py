@@ -5,9 +5,9 @@ from collections.abc import Collection
 from lastgood.chassis.assets import Access, AssetKind
 from lastgood.chassis.context import Context
 from lastgood.chassis.identity import Person
+from lastgood.tables.built.lifecycle import Lifecycle
 from lastgood.tables.reader import current_versions
 from lastgood.view import trust
-from lastgood.view.lifecycle import Lifecycle
 from lastgood.view.receipts import Receipts
 from lastgood.view.trust import Trust
 

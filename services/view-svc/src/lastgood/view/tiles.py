@@ -8,14 +8,14 @@ from lastgood.chassis.context import Context
 from lastgood.chassis.errors import Problem
 from lastgood.chassis.identity import Person
 from lastgood.tables import versions
+from lastgood.tables.built.lifecycle import Lifecycle
 from lastgood.tables.columns import ColumnType
+from lastgood.tables.engine import Engine
 from lastgood.tables.reader import TableReader
 from lastgood.tables.versions import Version
 from lastgood.view import trust
 from lastgood.view.dashboards import Dashboard, shown
-from lastgood.view.engine import Engine
 from lastgood.view.library import Library, PastBuild, past_build
-from lastgood.view.lifecycle import Lifecycle
 from lastgood.view.queries import Rows
 from lastgood.view.receipts import Receipt, Receipts, is_withheld
 from lastgood.view.trust import Trust

@@ -9,9 +9,9 @@ from lastgood.chassis.jobs.records import Job
 from lastgood.chassis.jobs.routes import Wait, answer, history
 from lastgood.chassis.routing import Caller, Ctx, Listing, Once, Paging, api_router, part
 from lastgood.chassis.shapes import Page
+from lastgood.tables.built.lifecycle import Lifecycle
 from lastgood.view.definitions import DefinitionChanges, Definitions, NewDefinition
 from lastgood.view.library import Kpi, Library, PastBuild, View
-from lastgood.view.lifecycle import Lifecycle
 
 Reading = Annotated[Library, part(Library)]
 Changing = Annotated[Definitions, part(Definitions)]

@@ -5,10 +5,10 @@ from lastgood.chassis.jobs.records import Job
 from lastgood.chassis.owners import Code, Codes, Episodes, Retry
 from lastgood.chassis.routing import Ctx, internal_router
 from lastgood.tables import versions
+from lastgood.tables.built import episodes, graph
+from lastgood.tables.built.storage import LIVE_ASSETS, assets
 from lastgood.tables.versions import Versions
-from lastgood.view import episodes, graph
 from lastgood.view.routes.definitions import Assets, Changing
-from lastgood.view.storage import LIVE_ASSETS, assets
 
 router = internal_router()
 

@@ -1,4 +1,4 @@
-"""What this service's child processes do."""
+"""What the engine's child processes do."""
 
 from collections.abc import Callable
 from dataclasses import asdict

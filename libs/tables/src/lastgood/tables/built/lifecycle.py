@@ -1,7 +1,8 @@
-"""What views, KPIs, monitors and dashboards have in common: a beginning, changes and an end, each with its event."""
+"""What all assets that read others have in common: a beginning, changes and an end, each with its event."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from lastgood.chassis.assets import Access, Asset, AssetKind, Existence
 from lastgood.chassis.context import Context
@@ -14,8 +15,8 @@ from lastgood.chassis.shapes import Shape
 from lastgood.events.contracts import AssetChanged, AssetDeleted
 from lastgood.events.outbox import Outbox
 from lastgood.tables import versions
-from lastgood.view import graph
-from lastgood.view.storage import LIVE_ASSETS, assets
+from lastgood.tables.built import graph
+from lastgood.tables.built.storage import LIVE_ASSETS, assets
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,11 @@ class Lifecycle:
         return await self.change(tx, asset, definition, inputs)
 
     async def change(
-        self, tx: Transaction, asset: Asset, definition: Shape | None, inputs: Mapping[str, str]
+        self,
+        tx: Transaction,
+        asset: Asset,
+        definition: Shape | dict[str, Any] | None,
+        inputs: Mapping[str, str],
     ) -> Row:
         """With no definition only catalog's side has changed, and `inputs` is not looked at."""
         row = await self.lock(tx, asset)
@@ -83,7 +88,8 @@ class Lifecycle:
         else:
             await graph.require_no_cycle(tx, asset.id, inputs)
             await graph.set_inputs(tx, asset.id, inputs)
-            revised = {"definition": definition.model_dump(mode="json"), "revision": row.revision + 1}
+            stored = definition.model_dump(mode="json") if isinstance(definition, Shape) else definition
+            revised = {"definition": stored, "revision": row.revision + 1}
             row = await tx.one(
                 assets.update().where(assets.c.id == asset.id).values(revised).returning(assets)
             )

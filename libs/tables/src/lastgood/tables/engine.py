@@ -28,7 +28,7 @@ class Engine:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.children = Children(
-            "lastgood.view.tasks",
+            "lastgood.tables.tasks",
             QUERY_CHILDREN + settings.job_slots,
             (settings.query_memory_mb + _HEADROOM_MB) * MIB,
         )

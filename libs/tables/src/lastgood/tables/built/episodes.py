@@ -6,7 +6,7 @@ from typing import Any
 from lastgood.chassis.database import Reader, Row, Transaction
 from lastgood.chassis.owners import Episode
 from lastgood.chassis.shapes import Shape
-from lastgood.view.storage import LIVE_ASSETS, assets
+from lastgood.tables.built.storage import LIVE_ASSETS, assets
 
 
 async def record(tx: Transaction, row: Row, trouble: Shape | None) -> dict[str, Any]:

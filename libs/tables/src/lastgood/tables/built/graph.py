@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from lastgood.chassis.assets import AssetKind
 from lastgood.chassis.database import Reader, Row, Transaction
 from lastgood.chassis.errors import Problem
-from lastgood.view.storage import LIVE_ASSETS, assets, reads
+from lastgood.tables.built.storage import LIVE_ASSETS, assets, reads
 
 
 async def inputs_of(db: Reader, reader_ids: Collection[str]) -> defaultdict[str, dict[str, str]]:

@@ -1,0 +1,1 @@
+"""What the services that build on tables share: definitions, what they read, and runs of trouble."""

@@ -1,0 +1,67 @@
+"""Fixes what a build or a run reads: one version of each input, with its owner's rights as they are now."""
+
+from collections.abc import Collection, Mapping
+
+from lastgood.chassis.assets import Access, Asset
+from lastgood.chassis.context import Context
+from lastgood.chassis.errors import Forbidden, Problem
+from lastgood.chassis.identity import Person
+from lastgood.tables.built import graph
+from lastgood.tables.built.lifecycle import Lifecycle, owner_lacks
+from lastgood.tables.reader import OpenTable, TableReader
+
+
+class Inputs:
+    def __init__(self, context: Context, lifecycle: Lifecycle) -> None:
+        self._context = context
+        self._lifecycle = lifecycle
+        self._reader = TableReader(context)
+
+    async def open(self, asset: Asset, inputs: Mapping[str, str]) -> list[OpenTable]:
+        catalog = self._context.catalog
+        held = await catalog.accesses(asset.owner_id, inputs.values())
+        if lost := [name for name, input_id in inputs.items() if input_id not in held]:
+            if await catalog.describe([inputs[name] for name in lost]):
+                raise Problem(
+                    "input_closed", f"{asset.owner_name} can no longer open a table that this reads."
+                )
+            raise Problem("input_gone", f"The table {lost[0]} has been deleted.")
+        return await self._reader.open({name: held[input_id] for name, input_id in inputs.items()})
+
+    async def rebind(self, asset: Asset, old: dict[str, str]) -> bool:
+        """Let tables that took deleted inputs' names stand in for them. That is done only when a person asks
+        for the work. True if the asset now has other inputs than `old`."""
+        catalog = self._context.catalog
+        present = await catalog.describe(old.values())
+        gone = [name for name, input_id in old.items() if input_id not in present]
+        heirs = await catalog.tables_named(asset.owner_id, asset.workspace_id, gone)
+        if not heirs:
+            return False
+        inputs = old | {name: access.asset.id for name, access in heirs.items()}
+        async with self._context.db.read() as db:
+            await graph.require_no_cycle(db, asset.id, inputs)
+        await catalog.link(asset.owner_id, asset.id, inputs.values())
+        async with self._context.db.transaction() as tx:
+            row = await self._lifecycle.lock(tx, asset)
+            if (await graph.inputs_of(tx, [asset.id]))[asset.id] == old:
+                await self._lifecycle.change(tx, asset, row.definition, inputs)
+        return True
+
+    async def require_no_borrowing(
+        self, person: Person, asset: Asset, old_ids: Collection[str], new: Collection[Access]
+    ) -> None:
+        """It reads with its owner's rights, so whoever writes its code must have no less."""
+        if person.id == asset.owner_id:
+            return
+        catalog = self._context.catalog
+        still_there = await catalog.describe(old_ids)
+        old = await catalog.accesses(person.id, still_there)
+        if len(old) < len(still_there) or not all(access.is_whole for access in (*old.values(), *new)):
+            raise Forbidden(
+                "inputs_not_whole",
+                "Changing someone else's code needs access to the whole of each of its inputs.",
+            )
+        owners = await catalog.accesses(asset.owner_id, [access.asset.id for access in new])
+        for access in new:
+            if access.asset.id not in owners:
+                raise owner_lacks(asset, access.asset)

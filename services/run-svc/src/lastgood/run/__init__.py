@@ -1,0 +1,1 @@
+"""Projects, their steps, and repair by AI."""

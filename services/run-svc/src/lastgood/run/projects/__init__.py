@@ -1,0 +1,1 @@
+"""Projects: graphs of steps that each keep their last good result."""

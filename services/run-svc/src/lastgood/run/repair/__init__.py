@@ -1,0 +1,1 @@
+"""Repair by AI, which must prove its fix."""
