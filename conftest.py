@@ -1,4 +1,5 @@
 pytest_plugins = [
+    "tests.support.model",
     "tests.support.fixtures",
     "tests.support.systems",
     "tests.support.syncer",

@@ -16,6 +16,7 @@ from lastgood.chassis.database import Database
 from lastgood.chassis.settings import Settings
 from tests.support.api import FIRST_EMAIL, FIRST_TOKEN, PASSWORD
 from tests.support.mailbox import Mailbox
+from tests.support.model import KEY
 from tests.support.platform import Platform
 from tests.support.server import Server
 from tools.cluster import cluster_settings
@@ -82,7 +83,7 @@ async def mailbox():
 
 
 @pytest.fixture(scope="session")
-def installation(components, mailbox, connector_root, tmp_path_factory):
+def installation(components, mailbox, model_server, connector_root, tmp_path_factory):
     """Makes the environment variables of a new, empty installation."""
 
     def make(**settings):
@@ -95,9 +96,11 @@ def installation(components, mailbox, connector_root, tmp_path_factory):
             "smtp_url": mailbox.url,
             "connector_roots": connector_root,
             "webhook_allow_networks": "127.0.0.1/32",
+            "anthropic_api_key": KEY,
+            "anthropic_base_url": model_server.url,
         }
         variables = {
-            f"LASTGOOD_{name.upper()}": str(value)
+            (name if name.startswith("anthropic_") else f"lastgood_{name}").upper(): str(value)
             for name, value in (usual | settings).items()
             if value is not None
         }
