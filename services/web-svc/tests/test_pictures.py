@@ -1,7 +1,9 @@
 import re
 
 from lastgood.web.charts import chart_of
-from lastgood.web.lineage import BOX_HEIGHT, BOX_WIDTH, picture_of
+from lastgood.web.diffs import lines_of
+from lastgood.web.graphs import BOX_HEIGHT, BOX_WIDTH
+from lastgood.web.lineage import picture_of
 
 
 def table(rows, **types):
@@ -55,7 +57,7 @@ def test_rows_that_share_a_name_are_shown_as_a_table_and_never_added_up():
 
 def test_an_arrow_that_skips_a_column_passes_through_no_box():
     picture = picture_of(graph("ab", "bd", "ac", "cd", "ad"), {})
-    between = [box for box in picture.boxes if box.node["id"] in "bc"]
+    between = [box for box in picture.boxes if box.node.id in "bc"]
 
     long = max((arrow.path for arrow in picture.arrows), key=len)
     lane = float(re.search(rf"{between[0].x - 6} ([\d.]+)H", long)[1])
@@ -66,3 +68,15 @@ def test_an_arrow_that_skips_a_column_passes_through_no_box():
 
 def test_a_cycle_that_is_on_its_way_out_is_still_drawn():
     assert len(picture_of(graph("ab", "bc", "cb"), {}).boxes) == 3
+
+
+def test_a_diff_numbers_its_lines_and_takes_no_sql_comment_for_a_header():
+    diff = "--- a\n+++ b\n@@ -1,2 +1 @@\n--- net\n select\n@@ -9 +8 @@\n-a\n+b\n"
+
+    assert [(line.mark, line.old, line.new, line.text) for line in lines_of(diff)] == [
+        ("-", 1, None, "-- net"),
+        (" ", 2, 1, "select"),
+        ("@", None, None, ""),
+        ("-", 9, None, "a"),
+        ("+", None, 8, "b"),
+    ]

@@ -7,7 +7,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lastgood.chassis.assets import AssetKind
-from lastgood.web import charts, lineage
+from lastgood.chassis.jobs.records import LIVE
+from lastgood.web import charts, diffs, graphs, steps
 
 _DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
 
@@ -42,6 +43,10 @@ def words(code: str) -> str:
     return code.replace("_", " ").capitalize()
 
 
+def trust_tone(state: str) -> str:
+    return {"current": "good", "short": "warn", "stale": "bad"}.get(state, "")
+
+
 templates = Environment(
     loader=PackageLoader("lastgood.web"),
     autoescape=True,
@@ -58,11 +63,15 @@ templates.filters.update(
     counted=counted,
     moment=moment,
     words=words,
+    trust_tone=trust_tone,
+    diff_lines=diffs.lines_of,
 )
 templates.globals.update(
     DELIMITERS=_DELIMITERS,
     KINDS=list(AssetKind),
     CHART=charts,
-    BOX_WIDTH=lineage.BOX_WIDTH,
-    BOX_HEIGHT=lineage.BOX_HEIGHT,
+    STEPS=steps,
+    LIVE=LIVE,
+    BOX_WIDTH=graphs.BOX_WIDTH,
+    BOX_HEIGHT=graphs.BOX_HEIGHT,
 )

@@ -18,10 +18,12 @@ from lastgood.web.pages import (
     monitors,
     notices,
     overview,
+    projects,
     query,
     schedules,
     sign_in,
     sources,
+    steps,
     webhooks,
 )
 from lastgood.web.pages import settings as settings_pages
@@ -47,6 +49,8 @@ def build(context: BareContext) -> Service:
         built,
         monitors,
         dashboards,
+        projects,
+        steps,
         assets,
         jobs,
         query,

@@ -52,6 +52,10 @@ class SignedIn:
         except Problem as problem:
             return Missing(problem.message)
 
+    async def names(self) -> dict[str, str]:
+        """Of the organization's people, by id."""
+        return {each["id"]: each["name"] for each in await self.items("/users")}
+
     async def trust_of(self, assets: Sequence[Any]) -> dict[str, Any]:
         """By id. Empty if it can't be had."""
         try:

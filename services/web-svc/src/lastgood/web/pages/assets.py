@@ -23,7 +23,7 @@ def _routes(collection: str) -> APIRouter:
         return visit.show(
             "asset_lineage.html",
             asset=asset,
-            picture=picture_of(graph, trust),
+            picture=picture_of(graph, trust, asset_id),
             troubles=list(troubles.values()),
         )
 

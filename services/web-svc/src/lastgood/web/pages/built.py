@@ -59,10 +59,10 @@ def _add_routes(kind: AssetKind) -> None:
     @router.get(f"{one}/history")
     async def history(asset_id: str, visit: Visit, cursor: str = "") -> Response:
         path = kind.path(asset_id)
-        asset, jobs, people = await asyncio.gather(
+        asset, jobs, names = await asyncio.gather(
             visit.get(path),
             visit.get(f"{path}/jobs", cursor=cursor, limit=BUILDS_PER_PAGE),
-            visit.items("/users"),
+            visit.names(),
         )
         newest = max((job["result"].get("version", 0) for job in jobs["items"]), default=0)
         built = (await visit.get(f"{path}/versions", cursor=newest + 1, limit=BUILDS_PER_PAGE + 1))["items"]
@@ -71,7 +71,7 @@ def _add_routes(kind: AssetKind) -> None:
             asset=asset,
             jobs=jobs,
             versions={each["version"]: each for each in built},
-            names={each["id"]: each["name"] for each in people},
+            names=names,
         )
 
 

@@ -96,12 +96,11 @@ async def choose_table(
 
 @router.get("/{connector_id}/syncs")
 async def syncs(connector_id: str, visit: Visit, cursor: str = "") -> Response:
-    connector, jobs, people = await asyncio.gather(
+    connector, jobs, names = await asyncio.gather(
         visit.get(f"/connectors/{connector_id}"),
         visit.get(f"/connectors/{connector_id}/jobs", cursor=cursor, limit=PAGE_SIZE),
-        visit.items("/users"),
+        visit.names(),
     )
-    names = {each["id"]: each["name"] for each in people}
     return visit.show("connectors/syncs.html", asset=connector, jobs=jobs, names=names)
 
 

@@ -13,9 +13,11 @@ router = APIRouter()
 @router.get("/jobs/{job_id}")
 async def job_page(job_id: str, visit: Visit) -> Response:
     job = await visit.get(f"/jobs/{job_id}")
-    page = AssetKind.of(job["assetId"]).path(job["assetId"])
-    if job["kind"] == "sync" and await visit.panel(page):
-        return visit.go(f"{page}/syncs/{job_id}")
+    kind = AssetKind.of(job["assetId"])
+    page = kind.path(job["assetId"])
+    reports = "syncs" if job["kind"] == "sync" else "runs" if kind is AssetKind.PROJECT else None
+    if reports and await visit.panel(page):
+        return visit.go(f"{page}/{reports}/{job_id}")
     # A first load that failed leaves no asset behind.
     has_page = job["finishedAt"] and await visit.panel(page)
     if has_page and job["status"] in ("completed", "completed_with_errors"):

@@ -14,14 +14,23 @@ PAGE_SIZE = 50
 
 @router.get("/")
 async def attention(visit: Visit) -> Response:
-    cards, kpis, notes, failed, sources = await asyncio.gather(
+    cards, kpis, notes, failed, sources, projects = await asyncio.gather(
         visit.panel("/inbox", limit=3),
         visit.panel("/kpis", limit=200),
         visit.panel("/audit", limit=10),
         visit.panel("/audit/failed-loads", limit=10),
         visit.panel("/sources", limit=1),
+        visit.panel("/projects", limit=200),
     )
-    return visit.show("attention.html", cards=cards, kpis=kpis, notes=notes, failed=failed, sources=sources)
+    return visit.show(
+        "attention.html",
+        cards=cards,
+        kpis=kpis,
+        notes=notes,
+        failed=failed,
+        sources=sources,
+        projects=projects,
+    )
 
 
 @router.get("/library")
@@ -50,11 +59,11 @@ async def _library(
     shelves = dict(
         zip(kinds, await asyncio.gather(*(visit.panel(f"/{each}s", **query) for each in kinds)), strict=True)
     )
-    boards = shelves.get(AssetKind.DASHBOARD)
+    without_receipts = filter(None, map(shelves.get, (AssetKind.DASHBOARD, AssetKind.PROJECT)))
     return visit.show(
         "library.html",
         shelves=shelves,
-        trust=await visit.trust_of(boards["items"] if boards else []),
+        trust=await visit.trust_of([each for shelf in without_receipts for each in shelf["items"]]),
         workspaces=workspaces,
         search=search,
         workspace=workspace,

@@ -1,4 +1,4 @@
-"""The Schedule tab of a connector, a view or a KPI."""
+"""The Schedule tab of a connector, a view, a KPI or a project."""
 
 import asyncio
 from functools import cache

@@ -1,4 +1,4 @@
-"""Settings: people, roles, workspaces, tokens and one's own account."""
+"""Settings: people, roles, workspaces, tokens, AI usage and one's own account."""
 
 import asyncio
 
@@ -83,6 +83,12 @@ async def create_token(visit: Visit, name: Text = "") -> Response:
 async def revoke_token(token_id: str, visit: Visit) -> Response:
     await visit.send("DELETE", f"/tokens/{token_id}")
     return visit.go("/settings/tokens", "Token revoked")
+
+
+@router.get("/ai")
+async def ai_usage(visit: Visit) -> Response:
+    visit.person.require_admin()
+    return visit.show("settings/ai.html", usage=await visit.panel("/ai/usage"))
 
 
 @router.get("/account")

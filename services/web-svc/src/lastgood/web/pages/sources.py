@@ -52,14 +52,12 @@ async def reading(source_id: str, visit: Visit) -> Response:
 
 @router.get("/sources/{source_id}/loads")
 async def loads(source_id: str, visit: Visit, cursor: str = "") -> Response:
-    source, jobs, people = await asyncio.gather(
+    source, jobs, names = await asyncio.gather(
         visit.get(f"/sources/{source_id}"),
         visit.get(f"/sources/{source_id}/jobs", cursor=cursor, limit=ROWS_PER_PAGE),
-        visit.items("/users"),
+        visit.names(),
     )
-    return visit.show(
-        "sources/loads.html", asset=source, jobs=jobs, names={each["id"]: each["name"] for each in people}
-    )
+    return visit.show("sources/loads.html", asset=source, jobs=jobs, names=names)
 
 
 @router.get("/sources/{source_id}/file")

@@ -2,21 +2,39 @@ import "./forms.js";
 import { follow } from "./requests.js";
 
 const localTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
-for (const time of document.querySelectorAll("time")) {
-  time.title = time.textContent;
-  time.textContent = localTime.format(new Date(time.dateTime));
+
+function showLocalTimes(within) {
+  for (const time of within.querySelectorAll("time")) {
+    time.title = time.textContent;
+    time.textContent = localTime.format(new Date(time.dateTime));
+  }
 }
+
+// The server draws them again, so that nothing is drawn in two places.
+async function redrawLiveParts() {
+  const fresh = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
+  for (const part of fresh.querySelectorAll("[data-live]")) {
+    showLocalTimes(part);
+    document.getElementById(part.id)?.replaceChildren(...part.childNodes);
+  }
+}
+
+showLocalTimes(document);
 
 for (const box of document.querySelectorAll("[data-job]")) {
   const jobId = box.dataset.job;
-  const show = (share, { tables = [] }) => {
+  const stays = "stay" in box.dataset;
+  let drawn;
+  const show = async (share, result) => {
     box.querySelector("progress").value = share;
-    for (const { sourceId, read } of tables) {
+    for (const { sourceId, read } of result.tables ?? []) {
       const cell = document.querySelector(`[data-read="${sourceId}"]`);
       if (cell) cell.textContent = read.toLocaleString("en");
     }
+    if (stays && drawn !== JSON.stringify(result)) await redrawLiveParts();
+    drawn = JSON.stringify(result);
   };
-  follow(jobId, show).then(() => location.assign(`/jobs/${jobId}`));
+  follow(jobId, show).then(() => (stays ? location.reload() : location.assign(`/jobs/${jobId}`)));
 }
 
 for (const field of document.querySelectorAll("[data-own-zone]")) field.value ||= localTime.resolvedOptions().timeZone;

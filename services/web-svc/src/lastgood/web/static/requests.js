@@ -28,7 +28,7 @@ export async function follow(jobId, onProgress) {
     try {
       const job = await send("GET", `/jobs/${jobId}/state`);
       if (!["queued", "running"].includes(job.status)) return job;
-      onProgress(job.progress, job.result);
+      await onProgress(job.progress, job.result);
     } catch (error) {
       if (error.status && error.status < 500) throw error;
       await new Promise((resolve) => setTimeout(resolve, 1000));

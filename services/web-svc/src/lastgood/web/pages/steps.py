@@ -1,0 +1,167 @@
+"""A project's step: its results, its code, its history, and a repair that waits for approval."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Form, Response
+
+from lastgood.chassis.errors import Conflict, Problem
+from lastgood.web.charts import chart_of
+from lastgood.web.pages.forms import Check, Choices, Text
+from lastgood.web.pages.projects import start_run
+from lastgood.web.pages.query import table_list
+from lastgood.web.steps import step_path
+from lastgood.web.visits import SignedIn, Visit, from_script
+
+router = APIRouter(prefix="/projects/{project_id}")
+
+ROWS_SHOWN = 100
+
+
+@dataclass(frozen=True)
+class Draft:
+    """What the editor holds."""
+
+    kind: str
+    code: str
+    inputs: list[str]
+    then_run: bool = False
+
+
+def _draft(inputs: Choices, kind: Text = "sql", code: Text = "", run: Check = False) -> Draft:
+    # A browser sends each line's end as CRLF, which would make every line differ from the version before.
+    return Draft(kind, code.replace("\r\n", "\n"), list(dict.fromkeys(filter(None, inputs))), run)
+
+
+Typed = Annotated[Draft, Depends(_draft)]
+
+
+@router.get("/new-step")
+async def new_form(project_id: str, visit: Visit) -> Response:
+    return await _new_form(visit, project_id, "", Draft("sql", "", []))
+
+
+@router.post("/new-step")
+async def add(project_id: str, visit: Visit, draft: Typed, name: Text = "") -> Response:
+    try:
+        _check_new_name(name.strip(), await visit.get(f"/projects/{project_id}"))
+        return await _save(visit, project_id, name.strip(), draft)
+    except Problem as problem:
+        if from_script(visit.request):
+            raise
+        return await _new_form(visit, project_id, name, draft, problem)
+
+
+@router.get("/steps/{name}")
+async def results(project_id: str, name: str, visit: Visit) -> Response:
+    page = await _page(visit, project_id, name, "", ROWS_SHOWN)
+    step = page["step"]
+    chart = chart_of(step) if step["rows"] and not step["truncated"] else None
+    return visit.show("projects/step_results.html", chart=chart, **page)
+
+
+@router.get("/steps/{name}/code")
+async def editor(project_id: str, name: str, visit: Visit) -> Response:
+    return await _editor(visit, project_id, name)
+
+
+@router.post("/steps/{name}/code")
+async def save(project_id: str, name: str, visit: Visit, draft: Typed) -> Response:
+    try:
+        return await _save(visit, project_id, name, draft)
+    except Problem as problem:
+        if from_script(visit.request):
+            raise
+        return await _editor(visit, project_id, name, draft, problem)
+
+
+@router.get("/steps/{name}/history")
+async def history(project_id: str, name: str, visit: Visit) -> Response:
+    return visit.show("projects/step_history.html", **await _page(visit, project_id, name, "/history"))
+
+
+@router.get("/steps/{name}/download")
+async def download(project_id: str, name: str, visit: Visit) -> Response:
+    return await visit.gateway.download(visit.request, visit.person, f"{_route(project_id, name)}/download")
+
+
+@router.post("/steps/{name}/restore")
+async def restore(project_id: str, name: str, visit: Visit, version: Annotated[int, Form()]) -> Response:
+    await visit.send("POST", f"{_route(project_id, name)}/restore", {"version": version})
+    return visit.go(f"{step_path(project_id, name)}/history", f"Version {version} is restored")
+
+
+@router.post("/steps/{name}/approve")
+async def approve(project_id: str, name: str, visit: Visit, offer: Text) -> Response:
+    await start_run(visit, project_id, f"steps/{name}/offer/approve", {"offerId": offer})
+    return visit.go(step_path(project_id, name), "Approved")
+
+
+@router.post("/steps/{name}/discard")
+async def discard(project_id: str, name: str, visit: Visit) -> Response:
+    await visit.send("DELETE", f"{_route(project_id, name)}/offer")
+    return visit.go(step_path(project_id, name), "Discarded")
+
+
+@router.post("/steps/{name}/delete")
+async def delete(project_id: str, name: str, visit: Visit) -> Response:
+    await visit.send("DELETE", _route(project_id, name))
+    return visit.go(f"/projects/{project_id}", "Deleted")
+
+
+def _route(project_id: str, name: str) -> str:
+    """Under /api/v1. The gateway quotes it."""
+    return f"/projects/{project_id}/steps/{name}"
+
+
+def _check_new_name(name: str, project: Any) -> None:
+    """The name goes into an address, and a PUT to a name that is taken would replace that step."""
+    if name in ("", ".", "..") or "/" in name:
+        raise Problem("invalid_name", "A step needs a name. It can't hold a slash, or be only dots.")
+    if any(step["name"].casefold() == name.casefold() for step in project["steps"]):
+        raise Conflict("name_taken", f"This project already has a step called {name}.")
+
+
+async def _save(visit: SignedIn, project_id: str, name: str, draft: Draft) -> Response:
+    inputs = draft.inputs if draft.inputs and draft.kind != "sql" else None
+    await visit.send(
+        "PUT", _route(project_id, name), {"kind": draft.kind, "code": draft.code, "inputs": inputs}
+    )
+    if draft.then_run:
+        await start_run(visit, project_id)
+    return visit.go(step_path(project_id, name) + ("" if draft.then_run else "/code"), "Saved")
+
+
+async def _page(visit: SignedIn, project_id: str, name: str, tab: str, rows: int = 1) -> dict[str, Any]:
+    """What each of a step's tabs shows. `path` is quoted, as the tabs' links are."""
+    project, step = await asyncio.gather(
+        visit.get(f"/projects/{project_id}"), visit.get(_route(project_id, name), limit=rows)
+    )
+    return {"asset": project, "step": step, "path": step_path(project_id, step["name"]) + tab}
+
+
+async def _new_form(
+    visit: SignedIn, project_id: str, name: str, draft: Draft, error: Problem | None = None
+) -> Response:
+    project, tables = await asyncio.gather(visit.get(f"/projects/{project_id}"), table_list(visit))
+    status = error.status if error else 200
+    return visit.show(
+        "projects/step_new.html", status, asset=project, name=name, draft=draft, tables=tables, error=error
+    )
+
+
+async def _editor(
+    visit: SignedIn, project_id: str, name: str, draft: Draft | None = None, error: Problem | None = None
+) -> Response:
+    page, tables = await asyncio.gather(_page(visit, project_id, name, "/code"), table_list(visit))
+    draft = draft or _as_saved(page["step"], page["asset"])
+    status = error.status if error else 200
+    return visit.show("projects/step_code.html", status, draft=draft, tables=tables, error=error, **page)
+
+
+def _as_saved(step: Any, project: Any) -> Draft:
+    """Commentary on every step has none ticked, so that saving it leaves it covering later steps too."""
+    every = {each["name"] for each in project["steps"] if each["kind"] != "commentary"}
+    covers_all = step["kind"] == "commentary" and set(step["inputs"]) == every
+    return Draft(step["kind"], step["code"] or "", [] if covers_all else step["inputs"])

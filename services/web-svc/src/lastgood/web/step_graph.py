@@ -1,0 +1,43 @@
+"""A project's steps, and the tables that they read, as a graph."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from lastgood.web.graphs import Node, Picture, lay_out
+from lastgood.web.lineage import asset_node
+from lastgood.web.steps import KINDS, State, state_of, step_path
+
+
+def picture_of(project: Mapping[str, Any], tables: Sequence[Any], trust: Mapping[str, Any]) -> Picture:
+    """`tables` are the project's inputs in its lineage."""
+    known = {
+        each["name"].casefold(): asset_node(each, trust.get(each["id"])) for each in tables if each["name"]
+    }
+    steps = {step["name"].casefold(): _step_node(project, step) for step in project["steps"]}
+    nodes, edges = list(steps.values()), []
+    for step in project["steps"]:
+        after = [name.casefold() for name in step["after"]]
+        read = [
+            known.get(name.casefold()) or Node(f"table:{name.casefold()}", name, "table", caption="Table")
+            for name in step["inputs"]
+            if name.casefold() not in after
+        ]
+        nodes += read
+        edges += [(node.id, f"step:{step['name']}") for node in (*read, *(steps[name] for name in after))]
+    return lay_out(list(dict.fromkeys(nodes)), edges)
+
+
+def _step_node(project: Mapping[str, Any], step: Mapping[str, Any]) -> Node:
+    state = state_of(step, project["lastJob"])
+    if step["unverified"] and state.tone == "good":
+        state = State("Unverified", "warn")
+    return Node(
+        f"step:{step['name']}",
+        step["name"],
+        icon=step["kind"],
+        href=step_path(project["id"], step["name"]),
+        caption=KINDS[step["kind"]],
+        status=state.label,
+        tone=state.tone,
+        marked=state.tone in ("bad", "busy"),
+    )
