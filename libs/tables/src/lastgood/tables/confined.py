@@ -79,6 +79,8 @@ def _dataset(paths: Sequence[Path]) -> ds.Dataset:
 def _visible_rows(table: TableInput, task: SqlTask, index: int) -> ds.Dataset:
     """Filtered rows are copied out first, on a connection of their own, so the query never meets the rest."""
     whole = _dataset(table.paths)
+    if table.untrusted:
+        whole = whole.replace_schema(pa.schema(field.remove_metadata() for field in whole.schema))
     if table.row_filters is None:
         return whole
     copy = task.scratch / f"visible-{index}.parquet"

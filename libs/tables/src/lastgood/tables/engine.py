@@ -1,4 +1,4 @@
-"""Runs SQL over open tables, in a confined child process."""
+"""Runs SQL over tables, in a confined child process."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -12,8 +12,7 @@ from lastgood.chassis.children import ChildDied, Children
 from lastgood.chassis.errors import Problem
 from lastgood.chassis.settings import MIB, Settings
 from lastgood.tables.columns import Column, ColumnType
-from lastgood.tables.inputs import SqlTask
-from lastgood.tables.reader import OpenTable
+from lastgood.tables.inputs import SqlTask, TableInput
 
 log = logging.getLogger(__name__)
 
@@ -25,41 +24,45 @@ _HEADROOM_MB = 1024
 
 
 class Engine:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, children: int | None = None) -> None:
         self._settings = settings
         self.children = Children(
             "lastgood.tables.tasks",
-            QUERY_CHILDREN + settings.job_slots,
+            children or QUERY_CHILDREN + settings.job_slots,
             (settings.query_memory_mb + _HEADROOM_MB) * MIB,
         )
 
-    async def rows(self, sql: str, tables: Sequence[OpenTable], max_rows: int) -> dict[str, Any]:
+    async def rows(self, sql: str, tables: Sequence[TableInput], max_rows: int) -> dict[str, Any]:
         with self._task(sql, tables) as task, self._death_is_an_answer():
             seconds = self._settings.query_seconds
             return dict(await self.children.run("query", replace(task, max_rows=max_rows), seconds=seconds))
 
-    async def export(self, sql: str, tables: Sequence[OpenTable]) -> BinaryIO:
+    async def export(self, sql: str, tables: Sequence[TableInput]) -> BinaryIO:
         """An open CSV file that is gone once it is closed."""
         with self._task(sql, tables) as task, self._death_is_an_answer():
             return Path(await self.children.run("export", task, seconds=self._settings.build_seconds)).open(
                 "rb"
             )
 
-    async def write(self, sql: str, tables: Sequence[OpenTable], path: Path) -> dict[str, Any]:
+    async def write(
+        self, sql: str, tables: Sequence[TableInput], path: Path, seconds: float | None = None
+    ) -> dict[str, Any]:
         """Returns the columns and the row count of the Parquet file."""
         with self._task(sql, tables, self._settings.max_file_bytes) as task:
-            return dict(await self.children.run("write", (task, path), seconds=self._settings.build_seconds))
+            seconds = seconds or self._settings.build_seconds
+            return dict(await self.children.run("write", (task, path), seconds=seconds))
 
-    async def one_value(self, sql: str, tables: Sequence[OpenTable]) -> tuple[Column, Any]:
+    async def one_value(self, sql: str, tables: Sequence[TableInput]) -> tuple[Column, Any]:
         with self._task(sql, tables, self._settings.max_file_bytes) as task:
             answer = await self.children.run("one_value", task, seconds=self._settings.build_seconds)
         return Column(answer["column"]["name"], ColumnType(answer["column"]["type"])), answer["value"]
 
     @contextmanager
-    def _task(self, sql: str, tables: Sequence[OpenTable], disk_bytes: int = 0) -> Iterator[SqlTask]:
+    def _task(self, sql: str, tables: Sequence[TableInput], disk_bytes: int = 0) -> Iterator[SqlTask]:
         with TemporaryDirectory(prefix="lastgood-") as scratch:
-            inputs = tuple(table.input for table in tables)
-            yield SqlTask(sql, inputs, Path(scratch), self._settings.query_memory_mb, disk_bytes=disk_bytes)
+            yield SqlTask(
+                sql, tuple(tables), Path(scratch), self._settings.query_memory_mb, disk_bytes=disk_bytes
+            )
 
     @contextmanager
     def _death_is_an_answer(self) -> Iterator[None]:

@@ -9,6 +9,8 @@ class TableInput:
     name: str
     paths: tuple[Path, ...]
     row_filters: tuple[str, ...] | None
+    untrusted: bool = False
+    """Someone's code wrote the files, so their metadata, which would become SQL, is dropped."""
 
 
 @dataclass(frozen=True)

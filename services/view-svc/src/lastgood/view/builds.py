@@ -111,10 +111,10 @@ class Builds:
     async def _compute(
         self, job: JobRecord, row: Row, tables: Sequence[OpenTable], planned: Provenance
     ) -> Manifest:
-        sql = row.definition["sql"]
+        sql, inputs = row.definition["sql"], [table.input for table in tables]
         details = {"sql": sql, "revision": row.revision}
         if row.kind == AssetKind.KPI:
-            column, value = await self._engine.one_value(sql, tables)
+            column, value = await self._engine.one_value(sql, inputs)
             return Manifest(
                 columns=[column],
                 row_count=1,
@@ -123,7 +123,7 @@ class Builds:
                 provenance=planned,
             )
         path = self._store.attempt_folder(job) / "rows.parquet"
-        written = await self._engine.write(sql, tables, path)
+        written = await self._engine.write(sql, inputs, path)
         return Manifest(
             **written, files=await self._store.make_durable([path]), details=details, provenance=planned
         )

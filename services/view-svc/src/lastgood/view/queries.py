@@ -46,7 +46,7 @@ class Queries:
         """The table's name, and an open CSV file."""
         tables = await self._open(person, table_id)
         person.require_download()
-        return tables[0].access.asset.name, await self._engine.export("FROM t", tables)
+        return tables[0].access.asset.name, await self._engine.export("FROM t", [tables[0].input])
 
     async def _open(self, person: Person, table_id: str) -> list[OpenTable]:
         access = await self._context.catalog.open(person, table_id)
@@ -56,7 +56,7 @@ class Queries:
 
     async def _answer(self, person: Person, sql: str, tables: Sequence[OpenTable], max_rows: int) -> Result:
         rows, receipt = await asyncio.gather(
-            self._engine.rows(sql, tables, max_rows),
+            self._engine.rows(sql, [table.input for table in tables], max_rows),
             self._receipts.for_query(person, provenance_of(tables, person.id)),
         )
         return Result(**rows, **dict(receipt))

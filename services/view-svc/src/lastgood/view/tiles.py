@@ -110,7 +110,9 @@ class Tiles:
             }
         try:
             return {
-                "table": await self._engine.rows("FROM t", [self._reader.at("t", access, version)], TILE_ROWS)
+                "table": await self._engine.rows(
+                    "FROM t", [self._reader.at("t", access, version).input], TILE_ROWS
+                )
             }
         except Problem as problem:
             return {"error": problem.message}
