@@ -17,7 +17,10 @@ _QUOTED = re.compile(r"""(?<!\w)(['"`])(.*\1|.*)""")
 _TEMPORARY = re.compile(
     r"""\b( connection\ (\w+\ ){0,3}(dropped|reset|refused|lost|closed|aborted|timed\ out)
     | (dropped|reset|refused|lost|closed)\ (the\ )?connection
-    | broken\ pipe | busy | locked | (temporarily|service)\ unavailable | try\ again\ later )\b""",
+    | (is|are|was|were|too|still|currently|temporarily|server|service|database|resource|device|system|table|file)
+      \ (busy|locked)
+    | (?<=:\ )(busy|locked)(?!\ \w)
+    | broken\ pipe | (temporarily|service)\ unavailable | try\ again\ later )\b""",
     re.VERBOSE | re.IGNORECASE,
 )
 

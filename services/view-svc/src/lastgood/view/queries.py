@@ -57,6 +57,6 @@ class Queries:
     async def _answer(self, person: Person, sql: str, tables: Sequence[OpenTable], max_rows: int) -> Result:
         rows, receipt = await asyncio.gather(
             self._engine.rows(sql, [table.input for table in tables], max_rows),
-            self._receipts.for_query(person, provenance_of(tables, person.id)),
+            self._receipts.for_result(person.id, provenance_of(tables, person.id)),
         )
         return Result(**rows, **dict(receipt))

@@ -31,7 +31,8 @@ def main() -> None:
     print(READY, flush=True)
     _discard_output()
     request = json.loads(sys.stdin.readline())
-    threading.Thread(target=_end_with_pipe, daemon=True).start()
+    threading.Thread(target=_end_with_pipe, args=(os.dup(0),), daemon=True).start()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     step.answer(request["code"], request["inputs"], layout)
     # Threads that the step left running must not keep the process alive.
     os._exit(0)
@@ -67,15 +68,15 @@ def _confine(terms: Terms, layout: Layout) -> None:
 
 
 def _discard_output() -> None:
-    """Descriptor 2 stays, for the last words of native code. It is a pipe that drops what it can't hold."""
+    """Descriptor 2 stays, for the last words of native code."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     sys.stderr = sys.stdout
 
 
-def _end_with_pipe() -> None:
+def _end_with_pipe(pipe: int) -> None:
     """For systems with no PR_SET_PDEATHSIG. The pipe closes when the parent dies."""
-    os.read(0, 1)
+    os.read(pipe, 1)
     os._exit(0)
 
 

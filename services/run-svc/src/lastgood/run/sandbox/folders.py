@@ -11,8 +11,8 @@ from pathlib import Path
 from lastgood.run.sandbox.layout import Layout
 
 _LOCK = "lock"
-MAX_ENTRIES = 10_000
-MAX_DEPTH = 20
+_MAX_ENTRIES = 10_000
+_MAX_DEPTH = 20
 
 
 class Folder:
@@ -49,12 +49,12 @@ def link(source: Path, target: Path) -> None:
 
 
 def is_overfull(work: Path, pid: int, max_bytes: int) -> bool:
-    """Files that the process has deleted and keeps open count too."""
+    """Files that the process has deleted and keeps open count too. A folder that we can't measure is overfull."""
     total = 0
     try:
-        for count, size in enumerate(_sizes(work, MAX_DEPTH)):
+        for count, size in enumerate(_sizes(work, _MAX_DEPTH)):
             total += size
-            if count >= MAX_ENTRIES:
+            if count >= _MAX_ENTRIES:
                 return True
     except (RecursionError, PermissionError):
         return True

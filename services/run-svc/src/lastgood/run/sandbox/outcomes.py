@@ -1,5 +1,6 @@
 """What a step's process left, read as a result or a failure. The step could have written all of it."""
 
+import os
 import signal
 import stat
 from pathlib import Path
@@ -106,7 +107,7 @@ def _answer(path: Path) -> _Answer | None:
         return None
     try:
         return _Answer.model_validate_json(path.read_bytes())
-    except (ValidationError, PermissionError):
+    except ValidationError:
         return None
 
 
@@ -115,4 +116,4 @@ def _is_plain_file(path: Path) -> bool:
         status = path.lstat()
     except OSError:
         return False
-    return stat.S_ISREG(status.st_mode) and status.st_nlink == 1
+    return stat.S_ISREG(status.st_mode) and status.st_nlink == 1 and os.access(path, os.R_OK)

@@ -43,6 +43,7 @@ class Sandbox:
         self._folder = folder
         self._process = process
         self._errors = errors
+        self._said = b""
         self.layout = folder.layout
 
     @classmethod
@@ -50,7 +51,6 @@ class Sandbox:
         folder = folders.Folder(parent)
         errors, their_end = os.pipe()
         os.set_blocking(errors, False)
-        os.set_blocking(their_end, False)
         try:
             process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-B", "-X", "utf8", "-m", "lastgood.run.sandbox.child"),
@@ -97,6 +97,7 @@ class Sandbox:
                 status = await self._watch()
         except TimeoutError:
             raise outcomes.out_of_time(self._settings) from None
+        await asyncio.to_thread(self._check_limits)
         return outcomes.result_of(self.layout, status, self._last_words(), self._settings)
 
     async def close(self) -> None:
@@ -115,10 +116,11 @@ class Sandbox:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_WATCH_SECONDS):
                     return await self._process.wait()
+            self._last_words()
             await asyncio.to_thread(self._check_limits)
 
     def _check_limits(self) -> None:
-        """The system limits one file's size, and writable memory. These are the totals."""
+        """RLIMIT_FSIZE is for each file, and RLIMIT_DATA misses some of Polars' largest allocations."""
         settings, pid = self._settings, self._process.pid
         if folders.is_overfull(self.layout.work, pid, settings.max_file_bytes):
             raise outcomes.out_of_room(settings)
@@ -130,10 +132,10 @@ class Sandbox:
         self._process.stdin.write(json.dumps(message).encode() + b"\n")
 
     def _last_words(self) -> bytes:
-        try:
-            return os.read(self._errors, _PIPE_BYTES)
-        except BlockingIOError:
-            return b""
+        """The pipe is read only now and then, so a step that floods it waits, and costs us nothing."""
+        with suppress(BlockingIOError):
+            self._said = (self._said + os.read(self._errors, _PIPE_BYTES))[-_PIPE_BYTES:]
+        return self._said
 
 
 def _terms(settings: Settings, root: Path) -> Terms:

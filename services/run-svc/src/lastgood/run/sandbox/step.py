@@ -58,6 +58,8 @@ def _storable(frame: "pl.LazyFrame") -> "pl.LazyFrame":
     if not schema:
         raise Problem("unstorable_result", "The result has no columns.")
     for name, type_ in schema.items():
+        if "\0" in name:
+            raise Problem("unstorable_result", f"The column name {name!r} holds a NUL character.")
         if type_ == pl.Object:
             message = f"The column {name} holds Python objects, which can't be stored. Give it a Polars type."
             raise Problem("unstorable_result", message)
