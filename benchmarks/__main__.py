@@ -5,7 +5,7 @@ import importlib
 
 from benchmarks.measure import machine
 
-BENCHMARKS = ["reading", "serving", "cluster", "syncing"]
+BENCHMARKS = ["reading", "serving", "cluster", "syncing", "running"]
 
 
 def main() -> None:

@@ -205,11 +205,7 @@ async def test_unconfined_python_can_be_allowed_and_a_link_is_still_no_result(tm
 
 async def busy_process(folder):
     """A descriptor that becomes readable when the process ends."""
-
-    async def started():
-        return [each.read_text() for each in folder.glob("sandboxes/*/work/pid")]
-
-    [pid] = await eventually(started)
+    [pid] = await eventually(lambda: [each.read_text() for each in folder.glob("sandboxes/*/work/pid")])
     return os.fdopen(os.pidfd_open(int(pid)))
 
 

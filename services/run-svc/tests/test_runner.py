@@ -82,6 +82,18 @@ async def test_nothing_is_left_for_the_next_step(steps):
         (step("return )"), "python_failed", "SyntaxError: unmatched ')'", 3),
         (step(r"raise ValueError('a\0\ud800' + 'é' * 9000)"), "python_failed", "ValueError: a�?é", 3),
         (step("return pl.LazyFrame({'a': [1]}).select('b')"), "python_failed", "ColumnNotFoundError: ", None),
+        (step("input()"), "python_failed", "EOFError: ", 3),
+        (step(r"return pl.DataFrame({'a\0b': [1]})"), "unstorable_result", "The column name", None),
+        (
+            step(f"""
+                import tempfile
+                deleted = [tempfile.TemporaryFile(buffering=0) for _ in range(5)]
+                for file in deleted: file.write(bytes({MAX_BYTES // 2}))
+                while True: pass"""),
+            "result_too_large",
+            "The step wrote",
+            None,
+        ),
         ("run = 1", "no_run_function", "The code must define", None),
         (step("return [1]"), "not_a_frame", "run returned a value of type list.", None),
         (step("raise SystemExit(0)"), "step_exited", "The step exited", 3),
@@ -150,7 +162,9 @@ async def test_a_missing_file_is_not_the_codes_fault(steps, language):
 
 
 async def test_a_step_that_never_ends_is_stopped_and_its_output_goes_nowhere(tmp_path, capfd):
-    printing = step("import sys\nwhile True: print('x' * 999); print('y' * 999, file=sys.stderr)")
+    printing = step(
+        "import sys\nwhile True: print('x' * 999); print('y', file=sys.stderr); os.write(2, bytes(999))"
+    )
     async with running_steps(tmp_path, step_seconds=0.3) as steps:
         failures = await asyncio.gather(
             steps.failure(step("while True: pass")),
