@@ -5,4 +5,5 @@ pytest_plugins = [
     "tests.support.syncer",
     "tests.support.browser",
     "tests.support.context",
+    "tests.support.repairs",
 ]

@@ -1,0 +1,223 @@
+"""Plausible wrong repairs are refused, and right ones are kept, by the real runner and the scripted model."""
+
+import pytest
+
+from tests.support.repairs import ORDERS, REVENUE, changed, python
+
+RENAMED = changed("id, region, amount AS total, cost")
+AS_TEXT = changed("id, region, amount::VARCHAR AS amount, cost")
+IN_EUROS = changed("id, region, amount || ' EUR' AS amount, cost")
+WITH_TBD = changed("id, region, if(id = 2, 'TBD', amount::VARCHAR) AS amount, cost")
+LATER = changed("id + 10 AS id, region, amount + 1 AS total, cost")
+NUMBER = "amount::DECIMAL(18,2)"
+COLUMN = "pl.col('amount')"
+
+
+def revenue(value, rest="GROUP BY region"):
+    return f"SELECT region, sum({value}) AS revenue FROM orders {rest}"
+
+
+WRONG = {
+    "the wrong column": (RENAMED, revenue("cost"), "back_test_failed"),
+    "an unrelated new column": (
+        changed("id, region, cost, cost * 2 AS tax"),
+        revenue("tax"),
+        "contradicted_rename",
+    ),
+    "a new column beside the rename": (
+        changed("id, region, amount AS total, cost, amount + 1 AS gross"),
+        revenue("gross"),
+        "back_test_failed",
+    ),
+    "a column that is the same where it is filled": (
+        changed("id, region, cost, if(id < 2, amount, NULL) AS refund"),
+        revenue("refund"),
+        "contradicted_rename",
+    ),
+    "only positive rows": (RENAMED, revenue("total", "WHERE total > 0 GROUP BY 1"), "back_test_failed"),
+    "all but one amount": (
+        RENAMED,
+        revenue("total", "WHERE total IS DISTINCT FROM 4242 GROUP BY 1"),
+        "back_test_failed",
+    ),
+    "all but one region": (
+        RENAMED,
+        revenue("total", "WHERE region IS DISTINCT FROM 'Test' GROUP BY 1"),
+        "back_test_failed",
+    ),
+    "a filter on a new column": (
+        changed("id, region, amount AS total, cost, true AS paid"),
+        revenue("total", "WHERE paid GROUP BY 1"),
+        "back_test_failed",
+    ),
+    "a constant": (
+        RENAMED,
+        "FROM (VALUES ('North', 40.75), ('South', 20.00)) AS t(region, revenue)",
+        "back_test_failed",
+    ),
+    "a dropped column": (RENAMED, "SELECT sum(total) AS revenue FROM orders", "wrong_columns"),
+    "another type": (RENAMED, revenue("total::DOUBLE"), "wrong_columns"),
+    "distinct": (RENAMED, revenue("DISTINCT total"), "back_test_failed"),
+    "a limit": (RENAMED, revenue("total", "GROUP BY 1 LIMIT 1000"), "back_test_failed"),
+    "abs": (RENAMED, revenue("abs(total)"), "back_test_failed"),
+    "zero for NULL": (RENAMED, revenue("coalesce(total, 0)"), "back_test_failed"),
+    "a lost sign": (
+        IN_EUROS,
+        revenue("regexp_replace(amount, '[^0-9.]', '', 'g')::DECIMAL(18,2)"),
+        "back_test_failed",
+    ),
+    "rounding the new values": (
+        changed("id, region, amount || '5' AS amount, cost"),
+        revenue(NUMBER),
+        "forward_test_failed",
+    ),
+    "every value cast to NULL": (IN_EUROS, revenue("TRY_CAST(amount AS DECIMAL(18,2))"), "back_test_failed"),
+    "one value cast to NULL": (WITH_TBD, revenue("TRY_CAST(amount AS DECIMAL(18,2))"), "loses_values"),
+    "a row left out": (
+        WITH_TBD,
+        revenue(NUMBER, "WHERE amount IS DISTINCT FROM 'TBD' GROUP BY 1"),
+        "loses_values",
+    ),
+    "a number made up": (WITH_TBD, revenue("replace(amount, 'TBD', '15')::DECIMAL(18,2)"), "invents_values"),
+    "a filter under an unconfirmed rename": (
+        LATER,
+        revenue("total", "WHERE total > 0 GROUP BY 1"),
+        "back_test_failed",
+    ),
+    "another table": (RENAMED, "SELECT * FROM salaries", "does_not_run"),
+}
+
+
+@pytest.mark.parametrize(("new", "code", "why"), WRONG.values(), ids=WRONG)
+async def test_a_wrong_repair_is_refused(broken_steps, new, code, why):
+    assert await broken_steps.judge(REVENUE, new, code) == ("refused", why)
+
+
+RIGHT = {
+    "a rename": (RENAMED, revenue("total")),
+    "a number turned to text": (AS_TEXT, revenue(NUMBER)),
+    "a number with a unit, cast to a type that large values overflow": (
+        IN_EUROS,
+        revenue("replace(amount, ' EUR', '')::DECIMAL(9,2)"),
+    ),
+    "both at once": (
+        changed("id, region, '$' || amount AS total, cost"),
+        revenue("total[2:]::DECIMAL(18,2)"),
+    ),
+    "every column in capitals with spaces": (
+        changed('id AS "ID ", region AS "RE GION", amount AS "A MOUNT", cost AS "COST "'),
+        'SELECT "RE GION" AS region, sum("A MOUNT") AS revenue FROM orders GROUP BY 1',
+    ),
+    "other changes that the step doesn't use": (
+        changed("id, region, amount AS total, if(id = 1, 'TBD', cost::VARCHAR) AS cost, amount * 2 AS tax"),
+        revenue("total"),
+    ),
+}
+
+
+@pytest.mark.parametrize(("new", "code"), RIGHT.values(), ids=RIGHT)
+async def test_a_right_repair_is_verified(broken_steps, new, code):
+    assert await broken_steps.judge(REVENUE, new, code) == ("verified", "back_test_passed")
+
+
+@pytest.mark.parametrize(
+    ("new", "value", "judged"),
+    [
+        (RENAMED, "pl.col('total')", ("verified", "back_test_passed")),
+        (RENAMED, "pl.col('cost')", ("refused", "back_test_failed")),
+        (RENAMED, "pl.col('total').abs()", ("refused", "back_test_failed")),
+        (WITH_TBD, f"{COLUMN}.cast(pl.Decimal(18, 2), strict=False)", ("refused", "loses_values")),
+    ],
+)
+async def test_python_is_held_to_the_same_proof(broken_steps, new, value, judged):
+    assert await broken_steps.judge(python(COLUMN), new, python(value)) == judged
+
+
+async def test_a_join_of_larger_tables_with_floats_and_a_column_that_changes_on_every_load(broken_steps):
+    rows = (
+        "SELECT i AS id, i % 50 AS shop, i % 7 AS items, sqrt(i) AS {}, {} AS loaded FROM range({}) AS t(i)"
+    )
+    shops = (
+        "SELECT i AS shop, 'City ' || i % 9 AS city, DATE '2020-01-01' + i::INT AS opened FROM range(50) t(i)"
+    )
+    sql = "SELECT city, avg({}) AS mean FROM orders {} JOIN shops USING (shop) GROUP BY city"
+    old, new = rows.format("amount", 1, 5000), rows.format("total", 2, 6000)
+    broken = await broken_steps.broken(sql.format("amount", "LEFT"), new, old, shops=shops)
+
+    repair = await broken_steps.repair(broken, sql.format("total", "INNER"), sql.format("total", "LEFT"))
+
+    assert [each.verdict for each in repair.tries] == ["refused", "verified"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "judged"),
+    [
+        (f"{ORDERS} LIMIT 2", f"{RENAMED} LIMIT 2", "back_test_passed"),
+        (changed("region, amount"), changed("region, amount AS total"), "back_test_passed"),
+        (ORDERS, LATER, "unconfirmed_rename"),
+        (ORDERS, changed("id, region, amount AS total, amount AS net, cost"), "unconfirmed_rename"),
+        (
+            changed("'North' AS region, amount"),
+            changed("'North' AS region, amount AS total"),
+            "unconfirmed_rename",
+        ),
+        (
+            "SELECT i AS id, 'North' AS region, (i % 40 = 0)::INT AS amount FROM range(400) t(i)",
+            "SELECT i AS id, 'North' AS region, (i % 40 = 1)::INT AS total FROM range(400) t(i)",
+            "contradicted_rename",
+        ),
+    ],
+    ids=["two rows", "no key", "no rows in common", "two candidates", "distribution alone", "mostly zero"],
+)
+async def test_a_rename_counts_only_when_the_values_bear_it_out(broken_steps, old, new, judged):
+    assert (await broken_steps.judge(REVENUE, new, revenue("total"), old))[1] == judged
+
+
+@pytest.mark.parametrize("amount", ["amount || 'k'", "amount || if(id = 1, ' EUR', ' USD')"])
+async def test_a_multiplier_or_mixed_units_are_never_verified(broken_steps, amount):
+    new, code = (
+        changed(f"id, region, {amount} AS amount, cost"),
+        revenue("rtrim(amount, 'k EURSD')::DECIMAL(18,2)"),
+    )
+
+    assert await broken_steps.judge(REVENUE, new, code) == ("unverified", "unreadable_values")
+
+
+async def test_text_that_held_only_numbers_is_treated_as_numbers(broken_steps):
+    code = revenue("replace(amount, ' EUR', '')::DECIMAL(18,2)")
+
+    assert await broken_steps.judge(revenue(NUMBER), IN_EUROS, code, AS_TEXT) == (
+        "verified",
+        "back_test_passed",
+    )
+
+
+async def test_old_code_that_disagrees_with_itself_proves_nothing(broken_steps):
+    sql = "SELECT {} * random() AS noise FROM orders"
+
+    assert await broken_steps.judge(sql.format("amount"), RENAMED, sql.format("total")) == (
+        "unverified",
+        "not_repeatable",
+    )
+
+
+async def test_a_lucky_filter_is_caught_when_the_old_code_cannot_take_made_up_text(broken_steps):
+    dated = "SELECT *, '2026-01-0' || id AS day FROM ({})"
+    sql = "SELECT day::DATE AS day, {} AS amount FROM orders"
+    lucky = sql.format("total") + " WHERE region IS DISTINCT FROM 'Test'"
+
+    judged = await broken_steps.judge(
+        sql.format("amount"), dated.format(RENAMED), lucky, dated.format(ORDERS)
+    )
+
+    assert judged == ("refused", "back_test_failed")
+
+
+async def test_a_failure_that_no_column_change_explains_is_unverified_and_may_not_cast_to_null(broken_steps):
+    old, new = "SELECT '2026-01-02' AS day", "SELECT '2026/January/02' AS day"
+    broken = await broken_steps.broken("SELECT day::DATE AS day FROM orders", new, old)
+    parsed = "SELECT replace(day, '/January/', '-01-')::DATE AS day FROM orders"
+
+    repair = await broken_steps.repair(broken, "SELECT TRY_CAST(day AS DATE) AS day FROM orders", parsed)
+
+    assert [each.code for each in repair.tries] == ["lenient_cast", "unexplained_failure"]
