@@ -22,6 +22,7 @@ from lastgood.cli.node import Node, migrations_of
 from lastgood.events.envelope import wrap
 from lastgood.events.outbox import Message
 from lastgood.events.storage import outbox, received_events
+from lastgood.run.storage import input_changes
 from lastgood.scheduler.storage import schedules
 from tests.support.api import FIRST_EMAIL, FIRST_TOKEN, Api
 from tests.support.deliveries import none_due
@@ -184,9 +185,7 @@ class Platform:
                         )
                     )
                 counts = await db.one(_COUNTS)
-                if node.name == "scheduler" and await db.first(
-                    schedules.select().where(schedules.c.next_run_at <= self.clock())
-                ):
+                if node.name in _DUE and await db.first(sa.select(1).where(_DUE[node.name] <= self.clock())):
                     return None
             if wanted or any(counts[: len(_BUSY)]) or (node.name == "notify" and not await none_due(node)):
                 return None
@@ -221,6 +220,7 @@ class Platform:
         return node, stack
 
 
+_DUE = {"scheduler": schedules.c.next_run_at, "run": input_changes.c.due_at}
 _BUSY = (
     sa.exists(outbox.select()),
     sa.exists(received_events.select().where(received_events.c.state == "pending")),

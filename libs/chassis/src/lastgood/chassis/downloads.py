@@ -1,6 +1,7 @@
 """An answer that a browser saves as a file."""
 
 from collections.abc import Iterator
+from typing import BinaryIO
 from urllib.parse import quote
 
 from starlette.responses import StreamingResponse
@@ -12,3 +13,9 @@ class CsvDownload(StreamingResponse):
     def __init__(self, content: Iterator[bytes], name: str) -> None:
         disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}.csv"
         super().__init__(content, headers={"Content-Disposition": disposition})
+
+
+def blocks_of(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        while block := file.read(1024**2):
+            yield block

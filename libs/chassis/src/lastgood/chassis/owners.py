@@ -24,11 +24,25 @@ class Episodes(Shape):
     found: dict[str, Episode]
 
 
+class Part(Shape):
+    """One of several pieces of code that an asset runs, such as a project's step."""
+
+    name: str
+    language: Literal["sql", "python"]
+    text: str
+    tables: list[str]
+    """Among the asset's inputs."""
+    after: dict[str, str]
+    """The earlier parts that it reads, by the name that it calls each."""
+
+
 class Code(Shape):
     language: Literal["sql", "python"]
     text: str
     inputs: dict[str, str]
     """The name that the code uses for each input, and the input's id."""
+    parts: list[Part] | None = None
+    """In place of `text`, each after those that it reads."""
 
 
 class Codes(Shape):

@@ -13,7 +13,7 @@ from lastgood.chassis.in_process import InProcessTransport
 from lastgood.chassis.settings import Settings
 from lastgood.events.transport import EmbeddedTransport, Transport
 
-SERVICES = ("catalog", "ingest", "schema", "view", "scheduler", "notify", "web")
+SERVICES = ("catalog", "ingest", "schema", "view", "run", "scheduler", "notify", "web")
 
 
 @dataclass(frozen=True)

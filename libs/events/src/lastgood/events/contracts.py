@@ -254,8 +254,8 @@ class StepRepaired(Event):
     run_number: int
     steps: list[RepairedStep]
     repaired_at: datetime
-    watched_by: str | None
-    """The person who started the run from its page."""
+    watched_by_owner: bool
+    """The project's owner started the run from its page."""
 
 
 class Tick(Event):

@@ -33,23 +33,41 @@ class Provenance(Shape):
     """When the oldest data behind it was loaded. None means when this version was made."""
 
 
+class ReceiptQuestion(Shape):
+    """View's /internal/receipt, for a result that another service keeps."""
+
+    user_id: str
+    asset_id: str
+    provenance: Provenance
+    troubles: list[str]
+    """What is wrong with the result itself, as a receipt's cause codes."""
+
+
 def built_from(
     inputs: Sequence[tuple[Origin, Provenance, datetime]], reliances: Iterable[Reliance]
 ) -> Provenance:
     """Each input comes with its own provenance and the time that its data is from."""
     direct = [origin for origin, _, _ in inputs]
-    above = [provenance for _, provenance, _ in inputs]
+    own = Provenance(inputs=direct, origins=direct, reliances=list(reliances))
+    above = [each.model_copy(update={"inputs": [], "data_as_of": as_of}) for _, each, as_of in inputs]
+    return merged([own, *above])
+
+
+def merged(parts: Sequence[Provenance]) -> Provenance:
+    lists = {
+        name: list(dict.fromkeys(item for part in parts for item in getattr(part, name)))
+        for name in ("inputs", "origins", "flaws", "reliances")
+    }
     return Provenance(
-        inputs=list(dict.fromkeys(direct)),
-        origins=list(dict.fromkeys([*direct, *(origin for each in above for origin in each.origins)])),
-        flaws=list(dict.fromkeys(flaw for each in above for flaw in each.flaws)),
-        reliances=list(
-            dict.fromkeys([*reliances, *(reliance for each in above for reliance in each.reliances)])
-        ),
-        data_as_of=min((as_of for _, _, as_of in inputs), default=None),
+        **lists, data_as_of=min((each.data_as_of for each in parts if each.data_as_of), default=None)
     )
 
 
 def is_mixed(provenance: Provenance) -> bool:
     """True when two paths lead to different versions of one table."""
     return len({origin.id for origin in provenance.origins}) < len(provenance.origins)
+
+
+def would_mix_loads(planned: Provenance, inputs: Iterable[Provenance]) -> bool:
+    """Two inputs built from different loads of one table would give a number that was never true."""
+    return is_mixed(planned) and not any(map(is_mixed, inputs))

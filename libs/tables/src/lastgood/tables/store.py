@@ -37,11 +37,32 @@ class Store:
         """Call this before committing a manifest, which must never outlive its bytes."""
         return await asyncio.to_thread(self._make_durable, paths)
 
+    async def keep(self, files: Sequence[StoredFile], folder: Path) -> list[StoredFile]:
+        """Our own copy of another service's files, which its collector can't take away. Links take no space."""
+        return await asyncio.to_thread(self._keep, files, folder)
+
     def own_files(self) -> Iterator[Path]:
         for folder, _, names in os.walk(self.own_folder):
             yield from (Path(folder, name) for name in names)
 
+    def _keep(self, files: Sequence[StoredFile], folder: Path) -> list[StoredFile]:
+        folder.mkdir(parents=True, exist_ok=True)
+        copies = [folder / f"{number}.parquet" for number in range(len(files))]
+        for file, copy in zip(files, copies, strict=True):
+            copy.hardlink_to(self.path(file))
+        self._sync(copies)
+        return [
+            file.model_copy(update={"key": self.key(copy)}) for file, copy in zip(files, copies, strict=True)
+        ]
+
     def _make_durable(self, paths: Sequence[Path]) -> list[StoredFile]:
+        self._sync(paths)
+        return [
+            StoredFile(key=self.key(path), size_bytes=path.stat().st_size, crc32=checksum(path))
+            for path in paths
+        ]
+
+    def _sync(self, paths: Sequence[Path]) -> None:
         folders = {
             folder for path in paths for folder in path.parents if folder.is_relative_to(self._root.parent)
         }
@@ -51,10 +72,6 @@ class Store:
                 os.fsync(descriptor)
             finally:
                 os.close(descriptor)
-        return [
-            StoredFile(key=self.key(path), size_bytes=path.stat().st_size, crc32=checksum(path))
-            for path in paths
-        ]
 
 
 def checksum(path: Path) -> int:

@@ -72,7 +72,11 @@ def assess(downstream: Downstream, columns_before: Sequence[str], change: Change
                 for each in code.inputs.values()
                 if each in findings
             }
-            findings[asset_id] = _read_code(code, seen, removed, present)
+            findings[asset_id] = (
+                _read_code(code, seen, removed, present)
+                if code.parts is None
+                else _read_parts(code, seen, removed)
+            )
         else:
             findings[asset_id] = _inherit(
                 [findings[each] for each in downstream.inputs[asset_id] if each in findings]
@@ -123,6 +127,17 @@ def _read_code(
     relied_on = CLEAN.union(*(table.relies_on for table in tables.values()))
     matched = match_text(code.text, query, offered) | relied_on | inherited.matched
     return _Finding(present, matched=matched, fully_traced=False)
+
+
+def _read_parts(code: Code, findings: Mapping[str, _Finding], removed: Taint) -> _Finding:
+    """Each part is read as if it were a view of its own. The asset uses whatever any of them does."""
+    parts: dict[str, _Finding] = {}
+    for part in code.parts or ():
+        inputs = {name: code.inputs[name] for name in part.tables if name in code.inputs}
+        inputs |= {called: f"/{name}" for called, name in part.after.items()}
+        own = Code(language=part.language, text=part.text, inputs=inputs)
+        parts[f"/{part.name}"] = _read_code(own, {**findings, **parts}, removed, None)
+    return _inherit(list(parts.values()))
 
 
 def _parsed(code: Code) -> exp.Expr | None:

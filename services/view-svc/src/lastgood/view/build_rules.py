@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from enum import StrEnum
 
-from lastgood.tables.provenance import Provenance, is_mixed
+from lastgood.tables.provenance import Provenance, would_mix_loads
 from lastgood.tables.versions import Version
 
 REBUILD = "rebuild"
@@ -39,13 +39,12 @@ def reason_to_skip(
 ) -> Skip | None:
     """A person's request always runs. `in_order` says that the last build was of today's SQL, and succeeded.
 
-    Two inputs built from different loads of one table would give a number that was never true. The one that
-    lags starts another build when it catches up.
+    Where loads would mix, the input that lags starts another build when it catches up.
     """
     if not reason.is_automatic or last_good is None:
         return None
     if reason is Reason.CHANGED and in_order and planned == last_good.provenance:
         return Skip.UP_TO_DATE
-    if is_mixed(planned) and not any(map(is_mixed, inputs)):
+    if would_mix_loads(planned, inputs):
         return Skip.WOULD_MIX_LOADS
     return None

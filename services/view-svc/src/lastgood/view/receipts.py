@@ -1,7 +1,7 @@
 """Every number's receipt: the versions behind it, the time that its data is from, and its trust."""
 
 import asyncio
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 
 from lastgood.chassis.assets import Access, Asset, AssetKind
@@ -46,12 +46,13 @@ class Receipts:
     def __init__(self, context: Context) -> None:
         self._context = context
 
-    async def for_query(self, person: Person, provenance: Provenance) -> Receipt:
+    async def for_result(self, user_id: str, provenance: Provenance, own: Sequence[Finding] = ()) -> Receipt:
+        """Of a query's answer or a step's result. `own` is what is wrong with the result itself."""
+        named = {*(origin.id for origin in provenance.origins), *(each.asset_id for each in own)}
         (standings, unreachable), openable = await asyncio.gather(
-            self._standings(provenance.origins),
-            self._context.catalog.accesses(person.id, {origin.id for origin in provenance.origins}),
+            self._standings(provenance.origins), self._context.catalog.accesses(user_id, named)
         )
-        found = trust.findings(provenance, standings, unreachable, self._context.clock())
+        found = trust.findings(provenance, standings, unreachable, self._context.clock(), own)
         return _receipt(provenance, provenance.data_as_of, trust.judge(found, openable), openable)
 
     async def for_assets(

@@ -47,6 +47,7 @@ def build(context: Context) -> Service:
             watching,
             collector,
             engine,
+            receipts,
             Queries(context, engine, receipts),
             Definitions(context, lifecycle),
             Dashboards(context, lifecycle),

@@ -65,6 +65,8 @@ _CAUSES = {
         "{table} has no sheet in the latest workbook, and still has an earlier one's rows.",
     ),
     "rebuild_failed": (State.STALE, "{table} could not be rebuilt, and still has its last good data."),
+    "run_failed": (State.STALE, "{table} failed in its latest run, and still has its last good results."),
+    "code_changed": (State.STALE, "{table} has new code, and still has the results of the code before."),
     "sql_changed": (State.STALE, "{table} has new SQL, and still has the data of the SQL before."),
     "deleted": (State.STALE, "A table behind this has been deleted."),
     "not_built": (State.STALE, "{table} has no data yet."),
@@ -100,10 +102,14 @@ class Trust(Shape):
 
 
 def findings(
-    provenance: Provenance, standings: Mapping[str, Standing], unreachable: Collection[str], now: datetime
+    provenance: Provenance,
+    standings: Mapping[str, Standing],
+    unreachable: Collection[str],
+    now: datetime,
+    own: Iterable[Finding] = (),
 ) -> list[Finding]:
     """What was wrong with the loads behind a number, and what has gone wrong since."""
-    troubles, lags = [], []
+    troubles, lags = list(own), []
     for origin in provenance.origins:
         standing = standings.get(origin.id)
         if standing is None:
@@ -114,8 +120,8 @@ def findings(
             lags.append(
                 Finding("behind" if now - standing.published_at > CATCHING_UP else "catching_up", origin.id)
             )
-    if any(each.code == "rebuild_failed" for each in troubles):
-        lags = []  # The failed rebuild is why it lags.
+    if any(each.code in ("rebuild_failed", "run_failed") for each in troubles):
+        lags = []  # That failure is why it lags.
     return [*troubles, *lags, *(Finding(flaw.code, flaw.asset_id, flaw.rows) for flaw in provenance.flaws)]
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-SERVICES = ("catalog", "ingest", "schema", "view", "scheduler", "notify")
+SERVICES = ("catalog", "ingest", "schema", "view", "run", "scheduler", "notify")
 
 _ROUTES = [
     (re.compile(rf"/(?:{paths})(?:/.*)?"), service)
@@ -12,6 +12,7 @@ _ROUTES = [
         ("sources|connectors|audit", "ingest"),
         ("schedules", "scheduler"),
         ("query|tables|views|kpis|monitors|dashboards|trust", "view"),
+        ("projects|ai", "run"),
         ("inbox|notices|webhooks|deliveries", "notify"),
     )
 ]

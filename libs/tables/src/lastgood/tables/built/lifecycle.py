@@ -104,12 +104,20 @@ class Lifecycle:
         await self._outbox.add(tx, event)
         return row
 
+    async def read(self, asset: Asset) -> tuple[Row, dict[str, str]]:
+        """Its row and its inputs, of one revision."""
+        async with self._context.db.transaction() as tx:
+            return await self.lock(tx, asset), (await graph.inputs_of(tx, [asset.id]))[asset.id]
+
     async def lock(self, tx: Transaction, asset: Asset) -> Row:
-        await tx.lock(asset.organization_id)
-        await tx.lock(asset.id)
-        if row := await tx.first(LIVE_ASSETS.where(assets.c.id == asset.id)):
+        return await self.lock_id(tx, asset.organization_id, asset.id)
+
+    async def lock_id(self, tx: Transaction, organization_id: str, asset_id: str) -> Row:
+        await tx.lock(organization_id)
+        await tx.lock(asset_id)
+        if row := await tx.first(LIVE_ASSETS.where(assets.c.id == asset_id)):
             return row
-        raise NotFound(asset.kind.label)
+        raise NotFound(AssetKind.of(asset_id).label)
 
     async def delete(self, person: Person, asset_id: str, kind: AssetKind, once: IdempotentWrite) -> None:
         access, now = (await self.open(person, asset_id, kind)).access, self._context.clock()

@@ -1,11 +1,21 @@
 """The kinds of notice. To add one, write its file and list it here."""
 
+from lastgood.notify.kinds.ai_repair import AiRepair
 from lastgood.notify.kinds.connector_schedule import ConnectorSchedule
 from lastgood.notify.kinds.kind import Kind
 from lastgood.notify.kinds.monitor import Monitor
+from lastgood.notify.kinds.project_stopped import ProjectStopped
 from lastgood.notify.kinds.rows_kept_aside import KeptAside
 from lastgood.notify.kinds.schema_change import SchemaChange
 from lastgood.notify.kinds.view_rebuild import ViewRebuild
 
-_ALL: list[type[Kind]] = [SchemaChange, ViewRebuild, ConnectorSchedule, Monitor, KeptAside]
+_ALL: list[type[Kind]] = [
+    SchemaChange,
+    ViewRebuild,
+    ConnectorSchedule,
+    ProjectStopped,
+    AiRepair,
+    Monitor,
+    KeptAside,
+]
 KINDS = {kind.name: kind for kind in _ALL}

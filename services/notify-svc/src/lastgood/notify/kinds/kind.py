@@ -110,5 +110,7 @@ class Over:
 Reports = Mapping[type[Event], Callable[[Any], Trouble | Over | None]]
 
 
-def owners(assets: Sequence[Asset], kind: AssetKind) -> list[Tie]:
-    return [Tie(each.owner_id, f"owns a {kind.label} downstream") for each in assets if each.kind is kind]
+def owners(assets: Sequence[Asset], *kinds: AssetKind) -> list[Tie]:
+    return [
+        Tie(each.owner_id, f"owns a {each.kind.label} downstream") for each in assets if each.kind in kinds
+    ]

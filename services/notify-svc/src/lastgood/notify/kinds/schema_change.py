@@ -12,7 +12,7 @@ from lastgood.notify.phrases import counted, moment, one_line
 class SchemaChange(Kind):
     name = "schema_change"
     label = "Schema change"
-    goes_to = "whoever owns the source, its connector or a view downstream, or uploaded the file"
+    goes_to = "whoever owns the source, its connector or a view or project downstream, or uploaded the file"
 
     changed_at: datetime
     requested_by: str | None
@@ -36,7 +36,11 @@ class SchemaChange(Kind):
         loader = [Tie(self.requested_by, "ran the load")] if self.requested_by else []
         if self.connector_owner_id:
             loader = [Tie(self.connector_owner_id, "owns its connector")]
-        return [Tie(asset.owner_id, "owns the source"), *loader, *owners(downstream, AssetKind.VIEW)]
+        return [
+            Tie(asset.owner_id, "owns the source"),
+            *loader,
+            *owners(downstream, AssetKind.VIEW, AssetKind.PROJECT),
+        ]
 
     def affected(self, downstream: Sequence[Asset]) -> list[Affected]:
         """Those that use a changed column come first."""

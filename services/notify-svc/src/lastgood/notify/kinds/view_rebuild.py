@@ -15,7 +15,7 @@ _WITHHOLDING = ("input_closed", "rights_changed")
 class ViewRebuild(Kind):
     name = "view_rebuild"
     label = "View rebuild"
-    goes_to = "whoever owns what failed, or a KPI downstream"
+    goes_to = "whoever owns what failed, or a KPI or project downstream"
     reminds = True
     retries = True
     needs_asset = False
@@ -37,10 +37,13 @@ class ViewRebuild(Kind):
         }
 
     def audience(self, asset: Asset, downstream: Sequence[Asset]) -> list[Tie]:
-        return [Tie(asset.owner_id, f"owns the {asset.kind.label}"), *owners(downstream, AssetKind.KPI)]
+        return [
+            Tie(asset.owner_id, f"owns the {asset.kind.label}"),
+            *owners(downstream, AssetKind.KPI, AssetKind.PROJECT),
+        ]
 
     def affected(self, downstream: Sequence[Asset]) -> list[Affected]:
-        reported = (AssetKind.KPI, AssetKind.DASHBOARD)
+        reported = (AssetKind.KPI, AssetKind.DASHBOARD, AssetKind.PROJECT)
         return [Affected(id=each.id) for each in downstream if each.kind in reported]
 
     def wording(self, sight: Sight) -> Wording:

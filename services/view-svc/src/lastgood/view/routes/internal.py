@@ -1,33 +1,26 @@
 """What the other services ask of view."""
 
-from lastgood.chassis.assets import AssetIds, Existence
+from typing import Annotated
+
+from lastgood.chassis.assets import AssetIds
 from lastgood.chassis.jobs.records import Job
-from lastgood.chassis.owners import Code, Codes, Episodes, Retry
-from lastgood.chassis.routing import Ctx, internal_router
-from lastgood.tables import versions
-from lastgood.tables.built import episodes, graph
+from lastgood.chassis.owners import Code, Codes, Retry
+from lastgood.chassis.routing import Ctx, part
+from lastgood.tables.built import graph
+from lastgood.tables.built.routes import owner_router
 from lastgood.tables.built.storage import LIVE_ASSETS, assets
-from lastgood.tables.versions import Versions
-from lastgood.view.routes.definitions import Assets, Changing
+from lastgood.tables.provenance import ReceiptQuestion
+from lastgood.view.receipts import Receipt, Receipts
+from lastgood.view.routes.definitions import Changing
+from lastgood.view.trust import Finding
 
-router = internal_router()
-
-
-@router.post("/tables")
-async def current_versions(asked: AssetIds, context: Ctx) -> Versions:
-    async with context.db.read() as db:
-        return Versions(found=await versions.current(db, asked.ids))
+router = owner_router()
 
 
-@router.post("/exists")
-async def existence(asked: AssetIds, lifecycle: Assets) -> Existence:
-    return await lifecycle.existence(asked.ids)
-
-
-@router.post("/episodes")
-async def current_episodes(asked: AssetIds, context: Ctx) -> Episodes:
-    async with context.db.read() as db:
-        return Episodes(found=await episodes.current(db, asked.ids))
+@router.post("/receipt")
+async def receipt(asked: ReceiptQuestion, receipts: Annotated[Receipts, part(Receipts)]) -> Receipt:
+    own = [Finding(code, asked.asset_id) for code in asked.troubles]
+    return await receipts.for_result(asked.user_id, asked.provenance, own)
 
 
 @router.post("/code")

@@ -1,11 +1,10 @@
 """The routes for reading tables."""
 
-from collections.abc import Iterator
-from typing import Annotated, BinaryIO
+from typing import Annotated
 
 from fastapi import Query
 
-from lastgood.chassis.downloads import CsvDownload
+from lastgood.chassis.downloads import CsvDownload, blocks_of
 from lastgood.chassis.routing import Caller, api_router, part
 from lastgood.chassis.shapes import Body
 from lastgood.tables.sql import Sql
@@ -37,10 +36,4 @@ async def preview_table(
 async def download_table(table_id: str, person: Caller, queries: Reading) -> CsvDownload:
     """The rows that you can see, as CSV. Needs Download tables."""
     name, file = await queries.download(person, table_id)
-    return CsvDownload(_blocks(file), name)
-
-
-def _blocks(file: BinaryIO) -> Iterator[bytes]:
-    with file:
-        while block := file.read(1024**2):
-            yield block
+    return CsvDownload(blocks_of(file), name)

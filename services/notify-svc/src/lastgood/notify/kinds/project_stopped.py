@@ -1,0 +1,51 @@
+"""Steps of a project failed, and keep their previous results."""
+
+from collections.abc import Sequence
+
+from lastgood.chassis.assets import Asset
+from lastgood.events.contracts import RunCompleted, RunStopped, StoppedStep
+from lastgood.notify.kinds.kind import Detail, Kind, Over, Reports, Sight, Tie, Trouble, Wording
+from lastgood.notify.phrases import listed, moment, one_line
+
+
+class ProjectStopped(Kind):
+    name = "project_stopped"
+    label = "Project stopped"
+    goes_to = "the project's owner"
+    reminds = True
+    retries = True
+    recovery = "{name} has completed the steps that failed"
+
+    steps: list[StoppedStep]
+    skipped: list[str]
+
+    @classmethod
+    def reports(cls) -> Reports:
+        return {
+            RunStopped: lambda event: Trouble(
+                cls.model_validate(event), event.episode, event.sequence, event.stopped_at
+            ),
+            RunCompleted: lambda event: Over(event.episode),
+        }
+
+    def audience(self, asset: Asset, downstream: Sequence[Asset]) -> list[Tie]:
+        return [Tie(asset.owner_id, "owns the project")]
+
+    def wording(self, sight: Sight) -> Wording:
+        names = listed([step.name for step in self.steps])
+        skipped = [Detail(label="Skipped", text=listed(self.skipped))] if self.skipped else []
+        return Wording(
+            title=f"{sight.name} stopped",
+            summary=f"The {'step' if len(self.steps) == 1 else 'steps'} {names} of {sight.name} failed. "
+            "No code was changed, and previous results are kept. Retry runs what failed, and what depends on it.",
+            details=[*(Detail(label=step.name, text=_story(step)) for step in self.steps), *skipped],
+        )
+
+
+def _story(step: StoppedStep) -> str:
+    shows = (
+        f"It shows its results of {moment(step.last_good_at)}."
+        if step.last_good_at
+        else "It has no results yet."
+    )
+    return one_line(f"It failed because {step.cause}. {step.unrepaired or ''} {shows}")

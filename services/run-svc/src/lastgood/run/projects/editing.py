@@ -1,0 +1,218 @@
+"""What people do to a project: write its steps, restore their code, and choose its settings."""
+
+import asyncio
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from lastgood.chassis.assets import Access, Asset, AssetChanges, AssetKind
+from lastgood.chassis.context import Context
+from lastgood.chassis.database import Row, Transaction
+from lastgood.chassis.errors import Conflict, Forbidden, Problem, Unavailable
+from lastgood.chassis.idempotency import IdempotentWrite
+from lastgood.chassis.identity import Person
+from lastgood.run.input_changes import mark_seen
+from lastgood.run.projects.definition import Definition, StepDefinition, fold
+from lastgood.run.projects.health import Health
+from lastgood.run.projects.history import Authorship, History
+from lastgood.run.projects.library import Library
+from lastgood.run.projects.naming import Naming
+from lastgood.run.projects.shapes import MAX_STEPS, NewProject, NewStep, Project, ProjectChanges
+from lastgood.run.projects.stoppage import troubles_in
+from lastgood.tables.built.inputs import Inputs
+from lastgood.tables.built.lifecycle import Lifecycle, Opened
+from lastgood.tables.reader import current_versions
+
+Rewrite = Callable[[Definition], Sequence[NewStep] | None]
+
+
+@dataclass(frozen=True)
+class _Draft:
+    steps: list[StepDefinition]
+    inputs: dict[str, str]
+    found: list[Access]
+    """The tables that were looked up for it."""
+
+
+class Editing:
+    def __init__(self, context: Context, lifecycle: Lifecycle, library: Library) -> None:
+        self._context = context
+        self._lifecycle = lifecycle
+        self._library = library
+        self._inputs = Inputs(context, lifecycle)
+        self._history = History(context)
+        self._health = Health(context)
+
+    async def create(self, person: Person, new: NewProject, once: IdempotentWrite) -> Project:
+        person.require_creator()
+        draft = await self._draft(person, new.workspace_id, new.steps, Definition(), {})
+        seen = await self._versions_of(draft.found)
+        access = await self._lifecycle.reserve(
+            person, AssetKind.PROJECT, new.name, new.workspace_id, draft.inputs
+        )
+        asset = access.asset
+        async with self._context.db.transaction() as tx:
+            steps = await self._versioned(tx, asset, draft.steps, Definition(), Authorship(author=person.id))
+            definition = _with_settings(Definition(steps=steps), new, person)
+            row = await self._lifecycle.create(tx, asset, definition, draft.inputs)
+            await mark_seen(tx, asset.id, seen)
+            return await once.record(tx, self._library.new(person, Opened(access, row, draft.inputs)))
+
+    async def change(
+        self, person: Person, project_id: str, changes: ProjectChanges, once: IdempotentWrite
+    ) -> Project:
+        return await self._edit(person, project_id, changes, lambda _: changes.steps, once)
+
+    async def put_step(
+        self, person: Person, project_id: str, step: NewStep, once: IdempotentWrite, note: str | None = None
+    ) -> Project:
+        def rewrite(definition: Definition) -> list[NewStep]:
+            steps = {fold(each.name): each.as_written() for each in definition.steps}
+            name = steps.get(fold(step.name), step).name
+            return list((steps | {fold(name): step.model_copy(update={"name": name})}).values())
+
+        return await self._edit(person, project_id, ProjectChanges(), rewrite, once, note)
+
+    async def remove_step(self, person: Person, project_id: str, name: str, once: IdempotentWrite) -> None:
+        def rewrite(definition: Definition) -> list[NewStep]:
+            gone = definition.step(name)
+            if readers := [each.name for each in definition.steps if gone.name in each.after.values()]:
+                raise Conflict(
+                    "step_in_use", f"The step {readers[0]} reads {gone.name}. Change that one first."
+                )
+            return [each.as_written() for each in definition.steps if each is not gone]
+
+        await self._edit(person, project_id, ProjectChanges(), rewrite, once)
+
+    async def restore(
+        self, person: Person, project_id: str, name: str, version: int, once: IdempotentWrite
+    ) -> Project:
+        opened = await self.open_for_writing(person, project_id)
+        step = Definition.model_validate(opened.row.definition).step(name)
+        earlier = await self._history.as_written(project_id, step.name, version)
+        return await self.put_step(person, project_id, earlier, once, f"Restored from version {version}.")
+
+    async def open_for_writing(self, person: Person, project_id: str) -> Opened:
+        opened = await self._lifecycle.open(person, project_id, AssetKind.PROJECT)
+        opened.access.require_edit()
+        await self._inputs.require_no_borrowing(person, opened.access.asset, opened.inputs.values(), ())
+        return opened
+
+    async def _edit(
+        self,
+        person: Person,
+        project_id: str,
+        changes: ProjectChanges,
+        rewrite: Rewrite,
+        once: IdempotentWrite,
+        note: str | None = None,
+    ) -> Project:
+        """Starts again if a repair or another edit gets in between its reading and its writing."""
+        while True:
+            opened = await self._lifecycle.open(person, project_id, AssetKind.PROJECT)
+            _require_owner_for_settings(person, opened.access.asset, changes)
+            opened.access.require_edit()
+            before = Definition.model_validate(opened.row.definition)
+            draft = await self._redraft(person, opened, before, rewrite(before))
+            seen = await self._versions_of(
+                [each for each in draft.found if each.asset.id not in opened.inputs.values()]
+            )
+            access = await self._context.catalog.amend(
+                person, project_id, AssetChanges.model_validate(changes)
+            )
+            sees_code = await self._library.sees_code(person, access, draft.inputs.values())
+            lapsed = await self._library.lapsed([project_id])
+            async with self._context.db.transaction() as tx:
+                if (await self._lifecycle.lock(tx, access.asset)).revision != opened.row.revision:
+                    continue
+                by = Authorship(author=person.id, note=note)
+                row = await self._save(tx, access.asset, _with_settings(before, changes, person), draft, by)
+                await mark_seen(tx, project_id, seen)
+                shown = await self._library.shown(
+                    tx, person, Opened(access, row, draft.inputs), sees_code, lapsed
+                )
+                return await once.record(tx, shown)
+
+    async def _save(
+        self, tx: Transaction, asset: Asset, before: Definition, draft: _Draft, by: Authorship
+    ) -> Row:
+        steps = await self._versioned(tx, asset, draft.steps, before, by)
+        row = await self._lifecycle.change(
+            tx, asset, before.model_copy(update={"steps": steps}), draft.inputs
+        )
+        if removed := troubles_in(row.trouble).keys() - {step.name for step in steps}:
+            await self._health.record(tx, asset.id, None, removed, {})
+        return await self._lifecycle.lock(tx, asset)
+
+    async def _versioned(
+        self,
+        tx: Transaction,
+        asset: Asset,
+        steps: Sequence[StepDefinition],
+        before: Definition,
+        by: Authorship,
+    ) -> list[StepDefinition]:
+        old = before.by_name
+        return [
+            old[step.name]
+            if step.name in old and step.does_the_same_as(old[step.name])
+            else await self._history.add(tx, asset.id, step, by)
+            for step in steps
+        ]
+
+    async def _redraft(
+        self, person: Person, opened: Opened, before: Definition, steps: Sequence[NewStep] | None
+    ) -> _Draft:
+        if steps is None:
+            return _Draft(before.steps, opened.inputs, [])
+        asset, catalog = opened.access.asset, self._context.catalog
+        draft = await self._draft(person, asset.workspace_id, steps, before, opened.inputs)
+        await self._inputs.require_no_borrowing(person, asset, opened.inputs.values(), draft.found)
+        await catalog.link(person.id, asset.id, await catalog.describe(draft.inputs.values()))
+        return draft
+
+    async def _draft(
+        self,
+        person: Person,
+        workspace_id: str | None,
+        steps: Sequence[NewStep],
+        before: Definition,
+        inputs: dict[str, str],
+    ) -> _Draft:
+        if len(steps) > MAX_STEPS:
+            raise Problem("too_many_steps", f"A project can have at most {MAX_STEPS} steps.")
+        naming = await asyncio.to_thread(Naming, steps, before.by_name)
+        found = await self._context.catalog.tables_named(person.id, workspace_id, naming.to_look_up())
+        known = inputs | {name: access.asset.id for name, access in found.items()}
+        resolved = naming.resolved(known)
+        read = {name: known[name] for step in resolved for name in step.tables}
+        return _Draft(resolved, read, [access for name, access in found.items() if name in read])
+
+    async def _versions_of(self, tables: Collection[Access]) -> dict[str, int]:
+        """Without them the worst is one needless run, for a load whose event is still on its way."""
+        with suppress(Unavailable):
+            found = await current_versions(self._context.peers, [each.asset for each in tables])
+            return {table_id: each.version for table_id, each in found.items()}
+        return {}
+
+
+_SETTINGS = {
+    "on_step_failure": "When a step fails",
+    "run_on_change": "whether it runs when a table changes",
+    "share_values": "whether AI may see cell values",
+}
+
+
+def _require_owner_for_settings(person: Person, asset: Asset, changes: ProjectChanges) -> None:
+    for field, label in _SETTINGS.items():
+        if getattr(changes, field) is not None and person.id != asset.owner_id:
+            raise Forbidden(
+                "owner_only", f"Only the project's owner, {asset.owner_name}, can change {label}."
+            )
+
+
+def _with_settings(definition: Definition, given: NewProject | ProjectChanges, person: Person) -> Definition:
+    settings = given.model_dump(include=set(_SETTINGS), exclude_none=True, by_alias=False)
+    if "share_values" in settings:
+        settings["share_values_by"] = person.id if settings.pop("share_values") else None
+    return definition.model_copy(update=settings)

@@ -1,0 +1,69 @@
+"""Each step's last good result. One version of the project holds them all, so a run is published at once."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from lastgood.chassis.shapes import Shape
+from lastgood.run.code import Language
+from lastgood.run.projects.shapes import StepKind
+from lastgood.run.repair.records import LastGood, StepInput
+from lastgood.tables.columns import Column
+from lastgood.tables.inputs import TableInput
+from lastgood.tables.provenance import Provenance, merged
+from lastgood.tables.store import Store, StoredFile
+from lastgood.tables.versions import Manifest, Version
+
+
+class KeptInput(Shape):
+    """What a step was given. The files are our own, so they outlive the table's version, for the back-test."""
+
+    name: str
+    files: list[StoredFile]
+    row_filters: tuple[str, ...] | None = None
+    columns: list[Column]
+
+    def opened(self, store: Store) -> StepInput:
+        paths = tuple(store.path(file) for file in self.files)
+        return StepInput(TableInput(self.name, paths, self.row_filters), self.columns)
+
+
+class StepResult(Shape):
+    kind: StepKind
+    code: str
+    code_version: int
+    repaired: bool = False
+    run_id: str
+    completed_at: datetime
+    columns: list[Column]
+    row_count: int
+    files: list[StoredFile] = []
+    text: str | None = None
+    inputs: list[KeptInput] = []
+    provenance: Provenance
+
+    def as_input(self, name: str) -> KeptInput:
+        return KeptInput(name=name, files=self.files, columns=self.columns)
+
+    def as_last_good(self, store: Store) -> LastGood | None:
+        if self.kind is StepKind.COMMENTARY:
+            return None
+        return LastGood(
+            Language(self.kind), self.code, self.columns, [each.opened(store) for each in self.inputs]
+        )
+
+
+def results_in(version: Version | None) -> dict[str, StepResult]:
+    stored = version.details["steps"] if version else {}
+    return {name: StepResult.model_validate(result) for name, result in stored.items()}
+
+
+def manifest_of(results: Mapping[str, StepResult]) -> Manifest:
+    tables = [table for name, each in results.items() for table in (each.as_input(name), *each.inputs)]
+    return Manifest(
+        columns=[],
+        row_count=0,
+        files=[],
+        attachments={file.key: file for table in tables for file in table.files},
+        details={"steps": {name: result.model_dump(mode="json") for name, result in results.items()}},
+        provenance=merged([result.provenance for result in results.values()]),
+    )

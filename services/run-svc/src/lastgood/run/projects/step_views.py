@@ -1,0 +1,113 @@
+"""One step as a person sees it: its rows, their receipt, its trouble and its history."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+from lastgood.chassis.assets import AssetKind
+from lastgood.chassis.context import Context
+from lastgood.chassis.errors import Conflict, Forbidden, Unavailable
+from lastgood.chassis.identity import Person
+from lastgood.run.diffs import diff
+from lastgood.run.projects.definition import Definition, StepDefinition
+from lastgood.run.projects.history import History
+from lastgood.run.projects.library import Library, summary
+from lastgood.run.projects.results import StepResult, results_in
+from lastgood.run.projects.shapes import Offer, Step, StepSummary
+from lastgood.run.projects.stoppage import StepTrouble, troubles_in
+from lastgood.tables import versions
+from lastgood.tables.built.lifecycle import Lifecycle, Opened
+from lastgood.tables.engine import Engine
+from lastgood.tables.provenance import ReceiptQuestion
+from lastgood.tables.store import Store
+
+
+@dataclass(frozen=True)
+class _Found:
+    project: Opened
+    step: StepDefinition
+    result: StepResult | None
+    trouble: StepTrouble | None
+    summary: StepSummary
+
+
+class StepViews:
+    def __init__(self, context: Context, lifecycle: Lifecycle, library: Library, engine: Engine) -> None:
+        self._context = context
+        self._lifecycle = lifecycle
+        self._library = library
+        self._engine = engine
+        self._store = Store(context.settings, context.name)
+        self._history = History(context)
+
+    async def get(self, person: Person, project_id: str, name: str, limit: int) -> Step:
+        found = await self._find(person, project_id, name)
+        readable, sees_code = None if found.summary.withheld else found.result, found.summary.code is not None
+        rows, receipt = await asyncio.gather(self._rows(readable, limit), self._receipt(person, found))
+        failure = found.trouble.failure if found.trouble else None
+        # The error, and code written with it in view, can quote rows that only the owner could read.
+        sees_error = failure is not None and (person.is_admin or person.id == failure.detail_for)
+        return Step(
+            **dict(found.summary),
+            **rows,
+            text=readable.text if readable else None,
+            receipt=receipt,
+            error_detail=failure.detail if failure and sees_error else None,
+            tries=found.trouble.tries if found.trouble and sees_error else [],
+            offer=_offer(found) if sees_code else None,
+            versions=await self._history.latest(project_id, found.step.name) if sees_code else [],
+        )
+
+    async def download(self, person: Person, project_id: str, name: str) -> tuple[str, BinaryIO]:
+        found = await self._find(person, project_id, name)
+        person.require_download()
+        if found.summary.withheld:
+            message = (
+                "It was made with access that has since been narrowed, and can't be read until it runs again."
+            )
+            raise Forbidden("rights_changed", message)
+        if found.result is None or not found.result.files:
+            raise Conflict("no_data", f"{found.step.name} has no table to download.")
+        table = found.result.as_input("t").opened(self._store).table
+        return found.step.name, await self._engine.export("FROM t", [table])
+
+    async def _find(self, person: Person, project_id: str, name: str) -> _Found:
+        opened = await self._lifecycle.open(person, project_id, AssetKind.PROJECT)
+        step = Definition.model_validate(opened.row.definition).step(name)
+        async with self._context.db.read() as db:
+            result = results_in((await versions.current(db, [project_id])).get(project_id)).get(step.name)
+        lapsed = await self._context.catalog.lapsed(result.provenance.reliances if result else ())
+        sees_code = await self._library.sees_code(person, opened.access, opened.inputs.values())
+        trouble = troubles_in(opened.row.trouble).get(step.name)
+        return _Found(opened, step, result, trouble, summary(step, result, trouble, sees_code, lapsed))
+
+    async def _rows(self, result: StepResult | None, limit: int) -> dict[str, Any]:
+        if result is None:
+            return {"columns": [], "rows": [], "truncated": False}
+        if result.text is not None:
+            return {"columns": result.columns, "rows": [[result.text]], "truncated": False}
+        return await self._engine.rows("FROM t", [result.as_input("t").opened(self._store).table], limit)
+
+    async def _receipt(self, person: Person, found: _Found) -> dict[str, Any] | None:
+        if found.result is None:
+            return None
+        codes = {
+            "withheld": found.summary.withheld,
+            "run_failed": found.summary.showing_previous,
+            "code_changed": found.summary.edited_since and not found.summary.showing_previous,
+        }
+        question = ReceiptQuestion(
+            user_id=person.id,
+            asset_id=found.project.id,
+            provenance=found.result.provenance,
+            troubles=[code for code, holds in codes.items() if holds],
+        )
+        with suppress(Unavailable):
+            return dict(await self._context.peers.tell("view", "/receipt", question))
+        return None
+
+
+def _offer(found: _Found) -> Offer | None:
+    offer = found.trouble.offer_for(found.step.version) if found.trouble else None
+    return Offer(**dict(offer), diff=diff(found.step.code, offer.code)) if offer else None
