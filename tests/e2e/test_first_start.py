@@ -53,13 +53,14 @@ async def test_the_demo_shows_each_kind_of_trouble_and_is_added_once(new_server)
     async with new_server("--demo") as server:
         admin = server.first_admin
 
-        async def both_cards():
+        async def every_card():
             return sorted(card["kind"] for card in await admin.items("/inbox")) == [
+                "project_stopped",
                 "schema_change",
                 "view_rebuild",
             ]
 
-        await eventually(both_cards, 120)
+        await eventually(every_card, 120)
         await eventually(lambda: admin.items("/schedules"))
         [shop] = await admin.items("/connectors")
         assert outcomes(shop["lastJob"]) == {
@@ -67,6 +68,22 @@ async def test_the_demo_shows_each_kind_of_trouble_and_is_added_once(new_server)
             "subscriptions": "completed",
             "coupons": "failed",
         }
+
+        async def projects_have_run():
+            return {
+                step["name"]: (step["status"], step["showingPrevious"])
+                for project in await admin.items("/projects")
+                for step in project["steps"]
+            } == {
+                "revenue": ("completed", False),
+                "costs": ("completed", False),
+                "profit": ("completed", False),
+                "sales_by_customer": ("completed", False),
+                "sales_by_region": ("failed", True),
+                "commission": ("skipped", True),
+            }
+
+        await eventually(projects_have_run)
         await asyncio.to_thread(server.process("web").stop)
         await server.start()
 

@@ -27,6 +27,9 @@ async def test_every_page_keeps_html_as_text_and_needs_nothing_inline_or_from_el
     await org.post("/monitors", {"name": f"{HTML} monitor", "kpiId": count, "above": 1})
     await org.dashboard(f"{HTML} dashboard", view, kpi)
     await org.patch(f"/views/{view}", {"sql": f"select {quoted}::int from {quoted}"}, wait=120)
+    steps = [{"name": f"{HTML} step", "kind": "sql", "code": f"select {quoted} from {quoted}"}]
+    project = await org.post("/projects", {"name": f"{HTML} project", "steps": steps})
+    await org.post(f"/projects/{project['id']}/runs", wait=120)
     await org.replace(job["assetId"], IMAGE)
     sqlite_db.run(
         f"create table {quoted} ({quoted} text primary key, n integer)",
@@ -92,7 +95,12 @@ async def test_no_link_leads_a_reader_to_a_refusal(platform, org, role, sqlite_d
         await org.kpi("Count", "select count(*) from ids"),
     )
     monitor = await org.post("/monitors", {"name": "Watch", "kpiId": kpi, "above": 1})
+    project = await org.post(
+        "/projects", {"name": "Close", "steps": [{"name": "all", "kind": "sql", "code": "from ids"}]}
+    )
+    await org.post(f"/projects/{project['id']}/runs", wait=120)
     for shared in (
+        project["id"],
         await org.dashboard("Review", view, kpi),
         monitor["id"],
         await org.view("more", "from ids"),
@@ -109,6 +117,9 @@ async def test_every_form_needs_the_csrf_token_of_its_own_session(platform, org)
     source = await org.source("orders", ORDERS)
     await org.grant(source, await org.person("Ada"))
     await org.dashboard("Review", await org.view("ids", "from orders"), await org.kpi("One", "select 1"))
+    await org.post(
+        "/projects", {"name": "Close", "steps": [{"name": "all", "kind": "sql", "code": "from ids"}]}
+    )
     visitor, another = await signed_in(platform, org), await signed_in(platform, org)
     forms = [each for page in (await visitor.crawl()).values() for each in page.all("form")]
     actions = {each["action"].partition("?")[0] for each in forms if each.get("method") == "post"}

@@ -2,6 +2,7 @@
 
 import logging
 import sqlite3
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -51,10 +52,13 @@ class _Demo:
         await self._post(
             "/monitors", name="Costs over budget", kpiId=kpis["Costs this year"], above=1_100_000
         )
+        await self._run("Sales commission", demo_data.SALES_COMMISSION, wait=60)
+        # Not waited for. Where Python can't be confined its last step fails, and says so.
+        await self._run("Month-end close", demo_data.MONTH_END_CLOSE, wait=0)
 
         # An export that failed and left an empty file. The table keeps its rows.
         await self._upload("PUT", f"/sources/{expenses['assetId']}/file", "expenses.csv", "")
-        # A renamed column, which a view still reads. That view keeps its last good data.
+        # A renamed column, which a view and a project still read. Both keep their last good data.
         renamed = demo_data.customers(region_header="territory")
         await self._upload("PUT", f"/sources/{customers['assetId']}/file", "customers.csv", renamed)
         await self._connect_web_shop()
@@ -78,6 +82,11 @@ class _Demo:
             shop.executescript(demo_data.WEB_SHOP_LATER)
         await self._post(f"/connectors/{made['id']}/sync?wait=60", "ingest")
         await self._post("/schedules", "scheduler", assetId=made["id"], everySeconds=300)
+
+    async def _run(self, name: str, steps: Sequence[object], wait: int) -> None:
+        """It is set to stop, so that the demo spends nothing of an AI key that happens to be set."""
+        made = await self._post("/projects", "run", name=name, steps=steps, onStepFailure="stop")
+        await self._post(f"/projects/{made['id']}/runs?wait={wait}", "run")
 
     async def _build(self, path: str, name: str, sql: str) -> Any:
         return (await self._post(f"{path}?wait=60", name=name, sql=sql))["assetId"]

@@ -43,6 +43,69 @@ KPIS = {
     "Customers": "select count(*) from customers",
 }
 
+MONTH_END_CLOSE = [
+    {
+        "name": "revenue",
+        "kind": "sql",
+        "code": """\
+select date_trunc('month', order_date)::date as month, sum(amount) as revenue
+from orders
+group by month
+order by month""",
+    },
+    {
+        "name": "costs",
+        "kind": "sql",
+        "code": """\
+select month, sum(cost) as costs
+from expenses
+group by month
+order by month""",
+    },
+    {
+        "name": "profit",
+        "kind": "python",
+        "code": """\
+import polars as pl
+
+
+def run(inputs):
+    months = inputs["revenue"].join(inputs["costs"], on="month").sort("month")
+    return months.with_columns(profit=pl.col("revenue") - pl.col("costs"))
+""",
+        "inputs": ["revenue", "costs"],
+    },
+]
+SALES_COMMISSION = [
+    {
+        "name": "sales_by_customer",
+        "kind": "sql",
+        "code": """\
+select customer_id, sum(amount) as sales
+from orders
+group by customer_id
+order by sales desc""",
+    },
+    {
+        "name": "sales_by_region",
+        "kind": "sql",
+        "code": """\
+select customers.region, sum(sales) as sales
+from sales_by_customer
+join customers using (customer_id)
+group by customers.region
+order by sales desc""",
+    },
+    {
+        "name": "commission",
+        "kind": "sql",
+        "code": """\
+select region, round(sales * 0.02, 2) as commission
+from sales_by_region
+order by commission desc""",
+    },
+]
+
 WEB_SHOP = """
 create table web_orders (id integer primary key, amount decimal(10, 2), changed_at timestamp);
 create table subscriptions (id integer primary key, plan text, changed_at timestamp);

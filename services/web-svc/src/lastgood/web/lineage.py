@@ -18,7 +18,8 @@ _ITS_OWN = {
     "sheet_missing": "Sheet missing",
     "rebuild_failed": "Rebuild failed",
     "sql_changed": "New SQL not built",
-    "step_failed": "Step failed",
+    "run_failed": "Run failed",
+    "code_changed": "New code not run",
     "not_built": "No data yet",
     "withheld": "Withheld",
 }

@@ -119,7 +119,7 @@ def _check_new_name(name: str, project: Any) -> None:
     """The name goes into an address, and a PUT to a name that is taken would replace that step."""
     if name in ("", ".", "..") or "/" in name:
         raise Problem("invalid_name", "A step needs a name. It can't hold a slash, or be only dots.")
-    if any(step["name"].casefold() == name.casefold() for step in project["steps"]):
+    if any(step["name"].lower() == name.lower() for step in project["steps"]):
         raise Conflict("name_taken", f"This project already has a step called {name}.")
 
 
@@ -155,13 +155,7 @@ async def _editor(
     visit: SignedIn, project_id: str, name: str, draft: Draft | None = None, error: Problem | None = None
 ) -> Response:
     page, tables = await asyncio.gather(_page(visit, project_id, name, "/code"), table_list(visit))
-    draft = draft or _as_saved(page["step"], page["asset"])
+    step = page["step"]
+    draft = draft or Draft(step["kind"], step["code"] or "", step["inputs"])
     status = error.status if error else 200
     return visit.show("projects/step_code.html", status, draft=draft, tables=tables, error=error, **page)
-
-
-def _as_saved(step: Any, project: Any) -> Draft:
-    """Commentary on every step has none ticked, so that saving it leaves it covering later steps too."""
-    every = {each["name"] for each in project["steps"] if each["kind"] != "commentary"}
-    covers_all = step["kind"] == "commentary" and set(step["inputs"]) == every
-    return Draft(step["kind"], step["code"] or "", [] if covers_all else step["inputs"])
