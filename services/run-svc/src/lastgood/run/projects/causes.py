@@ -15,6 +15,8 @@ _CAUSES = {
     "step_crashed": "its process ended early, which can mean that it needs more memory",
     "unstorable_result": "its result can't be stored as a table",
     "python_not_confined": "Python can't be confined on this system, and its operator hasn't allowed it to run unconfined",
+    "python_not_started": "Python couldn't be started",
+    "storage_failed": "its files couldn't be read or written",
     "ai_off": "commentary needs AI, and this installation has no AI key",
     "ai_unavailable": "the AI service isn't answering",
     "ai_rejected": "the AI service refused this installation's key or model",

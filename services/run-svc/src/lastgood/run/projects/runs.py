@@ -47,9 +47,8 @@ class Runs:
         if run.request.reason is Reason.CHANGED and _would_mix_loads(run):
             # The view that lags starts another run when it catches up.
             async with self._context.db.transaction() as tx:
-                return await self._context.jobs.finish(
-                    tx, attempt.job, run.outcome | {"skipped": "would_mix_loads"}
-                )
+                await self._context.jobs.finish(tx, attempt.job, run.outcome | {"skipped": "would_mix_loads"})
+            return
         wanted = run.wanted()
         steps = [step for step in in_order(run.definition.steps) if step.name in wanted]
         run.steps = {step.name: StepRun(name=step.name, status=StepStatus.QUEUED) for step in steps}
