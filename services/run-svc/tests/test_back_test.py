@@ -8,7 +8,7 @@ RENAMED = changed("id, region, amount AS total, cost")
 AS_TEXT = changed("id, region, amount::VARCHAR AS amount, cost")
 IN_EUROS = changed("id, region, amount || ' EUR' AS amount, cost")
 WITH_TBD = changed("id, region, if(id = 2, 'TBD', amount::VARCHAR) AS amount, cost")
-LATER = changed("id + 10 AS id, region, amount + 1 AS total, cost")
+LATER = changed("id + 10 AS id, region, amount + 1 AS total, cost + 1 AS cost")
 NUMBER = "amount::DECIMAL(18,2)"
 COLUMN = "pl.col('amount')"
 
@@ -221,3 +221,33 @@ async def test_a_failure_that_no_column_change_explains_is_unverified_and_may_no
     repair = await broken_steps.repair(broken, "SELECT TRY_CAST(day AS DATE) AS day FROM orders", parsed)
 
     assert [each.code for each in repair.tries] == ["lenient_cast", "unexplained_failure"]
+
+
+async def test_columns_of_any_type_and_with_the_names_that_the_proof_uses_are_tested_too(broken_steps):
+    rows = """SELECT x AS k, x * 1.5 AS {}, [x, 1] AS r, {{'a': x}} AS n, to_days(x::INT) AS i, 'a'::BLOB AS s,
+        x % 2 = 0 AS t, TIMESTAMPTZ '2026-01-01 10:00:00Z' AS c0, TIME '10:00' AS o, 'nan'::DOUBLE AS size,
+        NULL::VARCHAR AS was, 'a'::ENUM('a', 'b') AS f FROM range(5) AS numbers(x)"""
+    sql = "SELECT k, {} AS amount, r, n, i, s, t, c0, o, size, was, f FROM orders"
+
+    judged = await broken_steps.judge(
+        sql.format("amount"), rows.format("v"), sql.format("v"), rows.format("amount")
+    )
+
+    assert judged == ("verified", "back_test_passed")
+
+
+async def test_a_date_turned_to_text_is_verified(broken_steps):
+    rows = "SELECT i AS id, (DATE '2026-01-30' + i::INT)::{} AS day FROM range(4) AS t(i)"
+    sql = "SELECT month({}) AS month, count(*) AS orders FROM orders GROUP BY 1"
+
+    judged = await broken_steps.judge(
+        sql.format("day"), rows.format("TEXT"), sql.format("day::DATE"), rows.format("DATE")
+    )
+
+    assert judged == ("verified", "back_test_passed")
+
+
+async def test_last_good_inputs_with_no_rows_confirm_nothing(broken_steps):
+    judged = await broken_steps.judge(REVENUE, RENAMED, revenue("total"), f"{ORDERS} LIMIT 0")
+
+    assert judged == ("unverified", "unconfirmed_rename")

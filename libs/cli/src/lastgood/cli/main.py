@@ -14,6 +14,7 @@ COMMANDS = {
     "serve": "Run one service of a cluster",
     "migrate": "Bring a cluster's databases up to date",
     "reset-password": "Give someone a new password, from the server's own machine",
+    "score-repairs": "Score your AI model's repairs on a set of broken steps",
 }
 
 

@@ -69,7 +69,7 @@ class BackTest:
 
     async def _on_copy(self, copy: Copy) -> Outcome:
         """If the old code can't take made-up values everywhere, they go only where the two codes differ."""
-        for narrow in (False, True):
+        for narrow in (copy.throughout, True):
             forms = [await self._copied_forms(change, copy, narrow) for change in self._changes]
             if (outcome := await self._compare(*_sides(forms), on_copy=True)) is not Outcome.OLD_FAILS:
                 break

@@ -39,6 +39,8 @@ class Copy:
     cell: Cell | None = None
     rows: int = _ROWS
     may_overflow: bool = False
+    throughout: bool = False
+    """Every value of the columns that the repair touches is made up, so that no aggregate can hide one."""
 
     def sql(self, fields: Sequence[Field], *, grows: bool, only: Collection[Field] | None) -> str:
         """From `s`, a sample in the wide form. With `only`, the other columns keep real values."""
@@ -63,7 +65,10 @@ class Copy:
         made_up = self.cell(field, real, dice(f"value {index}")) if self.cell and may_change else None
         if made_up is None:
             return real
-        fitted = "NULL" if made_up == "NULL" else f"coalesce(TRY_CAST({made_up} AS {field.sql_type}), {real})"
+        cast = f"TRY_CAST({made_up} AS {field.sql_type})"
+        fitted = cast if made_up == "NULL" else f"coalesce({cast}, {real})"
+        if self.throughout:
+            return fitted
         return f"CASE WHEN {dice(f'whether {index}')} % 3 = 0 THEN {fitted} ELSE {real} END"
 
 
@@ -72,6 +77,7 @@ def copies_for(old_code: str, code: str) -> list[Copy]:
         Copy("rows repeated and columns shuffled"),
         Copy("negative, zero and fractional numbers, and unusual dates and text", _odd),
         Copy("NULLs", lambda *_: "NULL"),
+        Copy("only NULLs in the columns that the repair touches", lambda *_: "NULL", throughout=True),
         Copy("the values that the code names", _named(old_code, code)),
         Copy("many new values", _novel, _rows_past_limits(old_code, code)),
         Copy("large numbers", _large, may_overflow=True),
@@ -131,4 +137,4 @@ def _telling(old: set[str], new: set[str]) -> list[str]:
 
 def _rows_past_limits(old_code: str, code: str) -> int:
     added = numbers_in(code) - numbers_in(old_code) if adds_a_limit(old_code, code) else ()
-    return int(min(SAMPLE_ROWS, max([_ROWS, *(10 * Decimal(each) for each in added)])))
+    return min(SAMPLE_ROWS, max([_ROWS, *(int(10 * Decimal(each)) for each in added)]))

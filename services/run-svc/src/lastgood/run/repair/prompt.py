@@ -77,7 +77,8 @@ async def _input(proof: Proof, given: StepInput) -> dict[str, Any]:
         "name": name,
         "columns": [{"name": c.name, "type": c.type} for c in given.columns],
     }
-    described |= {"changes": _changes(each) for each in proof.changes if each.new.name == name}
+    if change := next((each for each in proof.changes if each.new.name == name), None):
+        described["changes"] = _changes(change)
     if proof.broken.share_values and proof.tables:
         sql = f"SELECT left(COLUMNS(*)::VARCHAR, {_LONGEST_CELL}) FROM t LIMIT {_SAMPLE_ROWS}"
         described["sampleRows"] = await proof.bench.rows(sql, t=given.table)

@@ -96,7 +96,7 @@ class Proof:
         found = []
         for change in changes:
             for column in (each for each in change.kept if each.unreadable_count):
-                probe = Probe(self.bench, code, self.inputs, result, change.new.input, column, was_typed=True)
+                probe = self._probe(code, result, change.new, column, was_typed=True)
                 matters = column.is_parsed and await probe.matters()
                 if matters or mentions(code, column.new.name):
                     found.append((column, matters))
@@ -110,9 +110,12 @@ class Proof:
                 mostly_numbers = field.values / 2 <= field.numbers < field.values
                 if mostly_numbers and field not in known and mentions(code, field.name):
                     column = Conversion(replace(field, numbers=field.values), field)
-                    await Probe(
-                        self.bench, code, self.inputs, result, table.input, column, was_typed=False
-                    ).matters()
+                    await self._probe(code, result, table, column, was_typed=False).matters()
+
+    def _probe(
+        self, code: str, result: Result, table: Table, column: Conversion, *, was_typed: bool
+    ) -> Probe:
+        return Probe(self.bench, self.broken.code, code, self.inputs, result, table.input, column, was_typed)
 
     def _explained(self, refusal: Refusal, code: str) -> Refusal:
         for pair in (each for change in self.changes for each in change.contradicted):

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, Field
 
-from lastgood.chassis.children import Children
-from lastgood.chassis.settings import MIB, Settings
+from lastgood.chassis.settings import Settings
 from lastgood.run.ai import AiProblem, Meter, Model, storable
 from lastgood.run.code import CodeFailed
 from lastgood.run.repair import prompt
@@ -17,6 +16,7 @@ from lastgood.run.repair.records import Broken, Fix, Judgement, Repair, Try, Ver
 from lastgood.run.repair.verdicts import Refusal, other_code_could_do_better
 from lastgood.run.repair.workbench import Workbench
 from lastgood.run.runner import Runner
+from lastgood.tables.engine import Engine
 
 if TYPE_CHECKING:
     from anthropic.types import MessageParam
@@ -34,8 +34,7 @@ class Proposal(BaseModel):
 class Repairer:
     def __init__(self, settings: Settings, model: Model, runner: Runner) -> None:
         self._settings, self._model, self._runner = settings, model, runner
-        memory_bytes = (settings.query_memory_mb + 1024) * MIB
-        self._children = Children("lastgood.tables.tasks", settings.job_slots, memory_bytes)
+        self._children = Engine(settings).children
 
     async def close(self) -> None:
         await self._children.close()

@@ -4,7 +4,7 @@ An aggregate hides what became of a value. So the repair is run with NULL in its
 with stand-ins that show whether the result depends on it at all.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lastgood.run.repair.comparison import same_rows
 from lastgood.run.repair.conversions import Conversion
@@ -19,6 +19,7 @@ _MOST_FORMS = 5
 @dataclass(frozen=True)
 class Probe:
     bench: Workbench
+    broken_code: str
     code: str
     inputs: Inputs
     result: Result
@@ -47,7 +48,10 @@ class Probe:
             await self._with(chosen, self.column.applied(literal(each))) for each in self._stand_ins()
         ]
         if await self._all_same(nulled, high, *others):
-            return not await self._same(nulled, self.result)
+            matters = not await self._same(nulled, self.result)
+            if not matters and await self._counted_before(chosen):
+                raise Refusal("loses_values", column=self.column.new.name)
+            return matters
         dropped = await self._on(f"FROM t WHERE ({chosen}) IS NOT TRUE")
         for without in (nulled, dropped):
             if await self._same(self.result, without) and not await self._all_same(without, high, *others):
@@ -56,6 +60,14 @@ class Probe:
         if high and not has_digits and not await self._all_same(high, *ran, ignore_text=True):
             raise Refusal("invents_values", column=self.column.new.name)
         return True
+
+    async def _counted_before(self, chosen: str) -> bool:
+        """A repair can leave out the awkward rows by another column, such as their id."""
+        broken = replace(self, code=self.broken_code)
+        nulled, filled = [
+            await broken._with(chosen, each) for each in ("NULL", literal(self._stand_ins()[0]))
+        ]
+        return bool(nulled and filled) and not await self._same(nulled, filled)
 
     def _stand_ins(self) -> list[str]:
         if self.column.old.type in MOMENTS:
