@@ -58,6 +58,7 @@ async def test_a_failed_step_keeps_its_code_and_results_and_the_others_run(platf
     }
     assert (len(model.repairs), len(model.commentaries)) == (0, 2)
     assert "60.75" not in model.text
+    assert (await project.step("on all"))["receipt"]["trust"]["state"] == "short"
     total, doubled, counted = [await project.step(name) for name in ("total", "doubled", "counted")]
     assert (total["code"], total["rows"], len(total["versions"])) == (TOTAL, [["60.75"]], 1)
     assert (total["showingPrevious"], total["runId"], total["receipt"]["trust"]["state"]) == (

@@ -29,6 +29,7 @@ _CAUSES = {
         State.SHORT,
         "{table} had {rows} rejected by its sync, so its totals are short of its source.",
     ),
+    "steps_missing": (State.SHORT, "{table} had steps fail, and this commentary was written without them."),
     "column_lost": (
         State.SUSPECTED,
         "{table} has a column that its source has dropped, and which newer rows lack.",

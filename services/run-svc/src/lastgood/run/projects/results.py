@@ -38,6 +38,8 @@ class StepResult(Shape):
     row_count: int
     files: list[StoredFile] = []
     text: str | None = None
+    is_partial: bool = False
+    """Commentary that was written without some of the steps that it covers."""
     inputs: list[KeptInput] = []
     provenance: Provenance
 

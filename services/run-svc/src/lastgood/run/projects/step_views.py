@@ -95,6 +95,7 @@ class StepViews:
         codes = {
             "withheld": found.summary.withheld,
             "run_failed": found.summary.showing_previous,
+            "steps_missing": found.result.is_partial,
             "code_changed": found.summary.edited_since and not found.summary.showing_previous,
         }
         question = ReceiptQuestion(

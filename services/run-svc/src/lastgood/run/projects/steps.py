@@ -133,7 +133,9 @@ class Steps:
             run, step, lambda: self._commentary.write(step.code, above, missing, run.allowance.meter)
         )
         written = Written(columns=[Column("commentary", ColumnType.TEXT)], row_count=1)
-        return self._result(run, step, written, text=text, provenance=run.provenance(covered))
+        return self._result(
+            run, step, written, text=text, is_partial=bool(missing), provenance=run.provenance(covered)
+        )
 
     async def _twice(self, run: Run, step: StepDefinition, work: Callable[[], Awaitable[T]]) -> T:
         """A failure that looks temporary gets a single retry, with the code unchanged."""
