@@ -34,3 +34,7 @@ def hang(argument, progress):
 
 def allocate(size_bytes, progress):
     return len(bytearray(size_bytes))
+
+
+def pass_the_memory_limit(argument, progress):
+    raise Problem("memory_limit", "It needs more than the memory limit.")

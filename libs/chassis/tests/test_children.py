@@ -83,3 +83,12 @@ async def test_a_child_that_died_while_idle_costs_no_task(children):
     await eventually(lambda: children._idle[0].returncode)
 
     assert await run(children, "pid") != idle
+
+
+async def test_a_child_that_reports_running_out_of_memory_is_not_used_again(children):
+    first = await run(children, "pid")
+
+    with pytest.raises(Problem, match="memory limit"):
+        await run(children, "pass_the_memory_limit")
+
+    assert await run(children, "pid") != first

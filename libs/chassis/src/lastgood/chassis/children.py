@@ -50,7 +50,11 @@ class Children:
                         "time_limit", f"It was stopped at the time limit of {seconds:g} seconds."
                     ) from None
                 raise
-            self._idle.append(child)
+            if answer.get("problem", {}).get("code") == "memory_limit":
+                # Its allocators keep what they took, so even small tasks would go on failing in it.
+                await _kill(child)
+            else:
+                self._idle.append(child)
         if "problem" in answer:
             raise Problem(**answer["problem"])
         return answer["result"]

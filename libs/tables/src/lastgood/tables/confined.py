@@ -19,7 +19,7 @@ from lastgood.tables.inputs import SqlTask, TableInput
 
 BATCH_ROWS = 122_880
 
-_OUT_OF_MEMORY = ("Out of Memory", "bad_alloc", "Allocation failure", "malloc of size")
+_OUT_OF_MEMORY = ("Out of Memory", "bad_alloc", "Allocation failure", "malloc of size", "failed: MemoryError")
 
 
 @contextmanager
