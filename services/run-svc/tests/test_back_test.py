@@ -60,6 +60,7 @@ WRONG = {
     "distinct": (RENAMED, revenue("DISTINCT total"), "back_test_failed"),
     "a limit": (RENAMED, revenue("total", "GROUP BY 1 LIMIT 1000"), "back_test_failed"),
     "abs": (RENAMED, revenue("abs(total)"), "back_test_failed"),
+    "NULL for zero": (RENAMED, revenue("nullif(total, 0)"), "back_test_failed"),
     "zero for NULL": (RENAMED, revenue("coalesce(total, 0)"), "back_test_failed"),
     "a lost sign": (
         IN_EUROS,
@@ -251,3 +252,14 @@ async def test_last_good_inputs_with_no_rows_confirm_nothing(broken_steps):
     judged = await broken_steps.judge(REVENUE, RENAMED, revenue("total"), f"{ORDERS} LIMIT 0")
 
     assert judged == ("unverified", "unconfirmed_rename")
+
+
+async def test_a_table_of_two_hundred_columns_is_within_the_memory_limit(broken_steps):
+    others = ", ".join(f"i + {each} AS x{each}, 'a' || i AS y{each}" for each in range(100))
+    rows = f"SELECT 'R' || i % 5 AS region, i * 3 AS {{}}, {others} FROM range(300) AS t(i)"
+
+    judged = await broken_steps.judge(
+        REVENUE, rows.format("total"), revenue("abs(total)"), rows.format("amount")
+    )
+
+    assert judged == ("refused", "back_test_failed")

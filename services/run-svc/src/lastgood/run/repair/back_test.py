@@ -11,6 +11,10 @@ from lastgood.run.repair.records import Judgement
 from lastgood.run.repair.verdicts import Refusal, doubt
 from lastgood.run.repair.words import adds_a_limit, mentions
 from lastgood.run.repair.workbench import Inputs, Workbench
+from lastgood.tables.inputs import TableInput
+
+# DuckDB gives every part of every expression a buffer, and a few hundred columns' worth pass its memory limit.
+_COLUMNS_AT_ONCE = 30
 
 
 class Outcome(Enum):
@@ -105,12 +109,28 @@ class BackTest:
 
     async def _copied_forms(self, change: Change, copy: Copy, narrow: bool) -> Inputs:
         name, bench = change.new.name, self._bench
-        sampling = f"FROM ({change.wide()}) USING SAMPLE reservoir({SAMPLE_ROWS} ROWS) REPEATABLE (1)"
-        sample = await bench.table(name, sampling, o=change.old.input, n=change.new.input)
+        wide, tables = await self._copied(change, copy, self._touched(change) if narrow else None)
+        old = await bench.table(name, change.old_form(wide, made_up=True), **tables)
+        return old, old if change.is_none else await bench.table(name, change.new_form(wide), **tables)
+
+    async def _copied(
+        self, change: Change, copy: Copy, only: list[Field] | None
+    ) -> tuple[str, dict[str, TableInput]]:
+        """SQL for the copy in the wide form, and the tables that it reads."""
+        sampling = change.wide(f"(FROM o USING SAMPLE reservoir({SAMPLE_ROWS} ROWS) REPEATABLE (1))")
+        sample = await self._bench.table("s", sampling, o=change.old.input, n=change.new.input)
         grows = change is max(self._changes, key=lambda each: (not each.is_none, each.old.row_count))
-        wide = copy.sql(change.wide_fields, grows=grows, only=self._touched(change) if narrow else None)
-        old = await bench.table(name, change.old_form(wide, made_up=True), s=sample)
-        return old, old if change.is_none else await bench.table(name, change.new_form(wide), s=sample)
+        fields = list(enumerate(change.wide_fields))
+        parts = [
+            copy.sql(
+                dict(fields[start : start + _COLUMNS_AT_ONCE]), change.old.row_count, grows=grows, only=only
+            )
+            for start in range(0, len(fields), _COLUMNS_AT_ONCE)
+        ]
+        if len(parts) == 1:
+            return parts[0], {"s": sample}
+        tables = {f"p{n}": await self._bench.table("p", sql, s=sample) for n, sql in enumerate(parts)}
+        return f"FROM {' POSITIONAL JOIN '.join(tables)}", tables
 
     def _touched(self, change: Change) -> list[Field]:
         return [

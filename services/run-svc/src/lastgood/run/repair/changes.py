@@ -46,7 +46,7 @@ class Change:
     def wide_fields(self) -> list[Field]:
         return [*self.old.fields, *self.added]
 
-    def wide(self) -> str:
+    def wide(self, rows: str = "o") -> str:
         """From `o` and `n`. An added column gets values that it really has, unrelated to the row."""
         olds = [f"c{index}" for index in range(len(self.old.fields))]
         fills = [
@@ -54,8 +54,8 @@ class Change:
             f"[1 + (hash(r, {index}) % {max(1, min(300, self.new.row_count))})::BIGINT] AS c{index}"
             for index, field in enumerate(self.added, len(olds))
         ]
-        numbered = f"(SELECT *, row_number() OVER () FROM o) AS numbered({', '.join(olds)}, r)"
-        return f"SELECT {', '.join(olds + fills)} FROM {numbered} ORDER BY r"
+        numbered = f"(SELECT *, row_number() OVER () FROM {rows}) AS numbered({', '.join(olds)}, r)"
+        return f"SELECT {', '.join(olds + fills)} FROM {numbered}" + (" ORDER BY r" if fills else "")
 
     def old_form(self, wide: str, *, made_up: bool) -> str:
         """A value that the new type can't hold is narrowed on this side too, except real text such as 007."""

@@ -3,7 +3,7 @@
 Every choice is a hash of the row's number, so a copy is the same each time that it is made.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -42,34 +42,39 @@ class Copy:
     throughout: bool = False
     """Every value of the columns that the repair touches is made up, so that no aggregate can hide one."""
 
-    def sql(self, fields: Sequence[Field], *, grows: bool, only: Collection[Field] | None) -> str:
-        """From `s`, a sample in the wide form. With `only`, the other columns keep real values."""
-        lists = ", ".join(f"list(c{index}) AS c{index}" for index in range(len(fields)))
-        cells = ", ".join(
-            f"{self._value(index, field, only is None or field in only)} AS c{index}"
-            for index, field in enumerate(fields)
+    def sql(
+        self, fields: Mapping[int, Field], row_count: int, *, grows: bool, only: Collection[Field] | None
+    ) -> str:
+        """Some columns of `s`, a sample in the wide form. With `only`, the other columns keep real values."""
+        rows, seeds = self.rows if grows else _EXTRA_ROWS, max(1, min(row_count, _SEED_ROWS))
+        # Half of the rows stay whole, so that repeats and related columns survive. The rest are shuffled.
+        reals = ", ".join(
+            f"nth_value(c{index}, 1 + {self._dice(f'if(i % 2 = 0, -1, {index})')} % {seeds}) OVER () AS c{index}"
+            for index in fields
         )
-        made = f"""SELECT {cells} FROM range({self.rows if grows else _EXTRA_ROWS}) AS numbers(i),
-            (SELECT {lists}, greatest(count(*), 1) AS size FROM (FROM s LIMIT {_SEED_ROWS})) AS seeds ORDER BY i"""
+        cells = ", ".join(
+            f"{self._value(index, field) if only is None or field in only else f'c{index}'} AS c{index}"
+            for index, field in fields.items()
+        )
+        padded = f"range({max(rows, seeds)}) AS numbers(i) POSITIONAL JOIN (FROM s LIMIT {seeds})"
+        made = f"SELECT {cells} FROM (SELECT i, {reals} FROM {padded}) WHERE i < {rows} ORDER BY i"
         if grows:
             return made
-        return "FROM s" if only is not None and not only else f"FROM s UNION ALL ({made})"
+        real = f"SELECT {', '.join(f'c{index}' for index in fields)} FROM s"
+        return real if only is not None and not only else f"{real} UNION ALL ({made})"
 
-    def _value(self, index: int, field: Field, may_change: bool) -> str:
-        def dice(purpose: str) -> str:
-            return f"(hash(concat_ws('/', i, {literal(self.has)}, '{purpose}')) >> 8)::BIGINT"
-
-        # Half of the rows stay whole, so that repeats and related columns survive. The rest are shuffled.
-        row = f"CASE WHEN i % 2 = 0 THEN {dice('row')} ELSE {dice(f'row {index}')} END"
-        real = f"seeds.c{index}[1 + ({row}) % size]"
-        made_up = self.cell(field, real, dice(f"value {index}")) if self.cell and may_change else None
+    def _value(self, index: int, field: Field) -> str:
+        real = f"c{index}"
+        made_up = self.cell(field, real, self._dice(f"'value {index}'")) if self.cell else None
         if made_up is None:
             return real
         cast = f"TRY_CAST({made_up} AS {field.sql_type})"
         fitted = cast if made_up == "NULL" else f"coalesce({cast}, {real})"
-        if self.throughout:
-            return fitted
-        return f"CASE WHEN {dice(f'whether {index}')} % 3 = 0 THEN {fitted} ELSE {real} END"
+        whether = self._dice(f"'whether {index}'")
+        return fitted if self.throughout else f"CASE WHEN {whether} % 3 = 0 THEN {fitted} ELSE {real} END"
+
+    def _dice(self, purpose: str) -> str:
+        return f"(hash(concat_ws('/', i, {literal(self.has)}, {purpose})) >> 8)::BIGINT"
 
 
 def copies_for(old_code: str, code: str) -> list[Copy]:
@@ -96,9 +101,11 @@ def _odd(field: Field, real: str, dice: str) -> str | None:
         return _one_of(whole if field.is_text else _ODD_NUMBERS, dice)
     if field.type is ColumnType.BOOLEAN:
         return f"{dice} % 2 = 0"
-    if field.type in MOMENTS:
-        return _one_of(_ODD_MOMENTS, dice)
-    return _one_of(_ODD_TEXTS, dice) if field.is_text else None
+    if not (field.is_text or field.type in MOMENTS):
+        return None
+    # A new value makes a group of one row, in which an aggregate can't hide an odd number.
+    odd = _one_of(_ODD_TEXTS if field.is_text else _ODD_MOMENTS, dice)
+    return f"if({dice} // 1000 % 3 = 0, {odd}, ({_novel(field, real, dice)})::VARCHAR)"
 
 
 def _large(field: Field, real: str, dice: str) -> str | None:

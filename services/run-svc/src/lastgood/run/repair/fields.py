@@ -59,7 +59,10 @@ async def examine(bench: Workbench, given: StepInput) -> Table:
 
 
 def _counts(column: str, sql_type: str) -> str:
-    return f"count({column}), " + (f"count(*) FILTER ({is_number(column)})" if sql_type == "VARCHAR" else "0")
+    """Each FILTER would get a buffer as wide as the table."""
+    return f"count({column}), " + (
+        f"count(nullif({is_number(column)}, false))" if sql_type == "VARCHAR" else "0"
+    )
 
 
 def is_number(value: str) -> str:

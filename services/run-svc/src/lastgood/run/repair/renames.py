@@ -10,6 +10,7 @@ from lastgood.run.repair.fields import Table
 from lastgood.run.repair.workbench import Workbench
 
 _MOST_KEYS = 3
+_ROWS_TO_WEIGH = 100_000
 
 
 class Finding(StrEnum):
@@ -69,8 +70,10 @@ class Matcher:
     async def _unique(self) -> list[Conversion]:
         sides = []
         for side, table in enumerate((self._old, self._new)):
-            cells = (f"count(DISTINCT {each.comparable()[side]}) = count(*)" for each in self._shared)
-            sides.append(await self._bench.row(f"SELECT {', '.join(cells)} FROM t", t=table.input))
+            cells = (f"list_unique(list({each.comparable()[side]})) = count(*)" for each in self._shared)
+            sides.append(
+                await self._bench.row(f"SELECT {', '.join(cells)} FROM (FROM t LIMIT 2000)", t=table.input)
+            )
         return [each for each, *unique in zip(self._shared, *sides, strict=True) if all(unique)][:_MOST_KEYS]
 
     async def _is_borne_out(self, key: Conversion) -> bool:
@@ -80,8 +83,11 @@ class Matcher:
         return findings.count(Finding.CONFIRMED) >= max(1, findings.count(Finding.CONTRADICTED))
 
     async def _weigh(self, key: Sequence[Conversion], pair: Conversion) -> Evidence:
-        counts = await self._bench.row(_evidence_sql(key, pair), o=self._old.input, n=self._new.input)
-        return Evidence(min(self._old.row_count, self._new.row_count), *counts)
+        smaller = min(self._old.row_count, self._new.row_count)
+        one_in = 1 + smaller // _ROWS_TO_WEIGH
+        sql = _evidence_sql(key, pair, one_in, old_is_smaller=smaller == self._old.row_count)
+        counts = await self._bench.row(sql, o=self._old.input, n=self._new.input)
+        return Evidence(smaller // one_in, *counts)
 
 
 def look_alike(pair: Conversion) -> bool:
@@ -90,14 +96,19 @@ def look_alike(pair: Conversion) -> bool:
     return old == new != ""
 
 
-def _evidence_sql(key: Sequence[Conversion], pair: Conversion) -> str:
+def _evidence_sql(key: Sequence[Conversion], pair: Conversion, one_in: int, *, old_is_smaller: bool) -> str:
     """Rows that share a key count only if their values are mostly distinct: few values would agree by chance."""
     old, new = (
         f"hash({', '.join(each.comparable()[side] for each in key)}) AS k, {pair.comparable()[side]} AS v"
         for side in (0, 1)
     )
     return f"""
-        WITH sides AS (SELECT {old}, 1 AS was FROM o UNION ALL SELECT {new}, 0 FROM n),
+        WITH olds AS NOT MATERIALIZED (SELECT {old}, 1 AS was FROM o),
+        news AS NOT MATERIALIZED (SELECT {new}, 0 AS was FROM n),
+        sides AS (
+            FROM (FROM olds UNION ALL FROM news)
+            WHERE k IN (SELECT k FROM {"olds" if old_is_smaller else "news"} WHERE hash(k) % {one_in} = 0)
+        ),
         counted AS (SELECT k, v, sum(was) AS a, sum(1 - was) AS b FROM sides GROUP BY k, v),
         commonest AS (SELECT v AS top FROM counted WHERE v IS NOT NULL GROUP BY v ORDER BY sum(a) DESC, v LIMIT 1),
         keyed AS (
