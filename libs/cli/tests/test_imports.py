@@ -7,7 +7,7 @@ from lastgood.cli.modes import SERVICES
 
 
 def test_embedded_mode_starts_without_the_libraries_that_it_may_never_use():
-    heavy = ("aiokafka", "duckdb", "numpy", "openpyxl", "polars", "pyarrow")
+    heavy = ("aiokafka", "duckdb", "mcp", "numpy", "openpyxl", "polars", "pyarrow")
     services = ", ".join(f"lastgood.{name}.service" for name in SERVICES)
     code = f"import sys, lastgood.cli.up, {services}; print(*filter(sys.modules.get, {heavy}))"
 

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Request, Response
 
 from lastgood.chassis.app import Health
 from lastgood.chassis.errors import Unauthenticated, Unavailable
+from lastgood.chassis.identity import Person
 from lastgood.chassis.peers import Peers
 from lastgood.chassis.routing import Bearer
 from lastgood.chassis.shapes import Shape
@@ -51,13 +52,14 @@ async def get_asyncapi(site: Site) -> dict[str, Any]:
     "/api/v1/{path:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"], include_in_schema=False
 )
 async def forward(path: str, request: Request, bearer: Bearer, gateway: Inward) -> Response:
-    if (request.method, path) == ("POST", "tokens"):
-        person = None
-    elif bearer:
-        person = await gateway.authenticate(bearer.credentials, "token")
-    else:
-        raise Unauthenticated("no_token", "Send a token, as `Authorization: Bearer TOKEN`.")
+    person = None if (request.method, path) == ("POST", "tokens") else await token_owner(bearer, gateway)
     return await gateway.forward(request, person, f"/{path}", request.scope["query_string"].decode("latin-1"))
+
+
+async def token_owner(bearer: Bearer, gateway: Inward) -> Person:
+    if not bearer:
+        raise Unauthenticated("no_token", "Send a token, as `Authorization: Bearer TOKEN`.")
+    return await gateway.authenticate(bearer.credentials, "token")
 
 
 async def _health(peers: Peers, service: str) -> Health:

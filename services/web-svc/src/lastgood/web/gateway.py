@@ -59,9 +59,11 @@ class Gateway:
     ) -> StreamingResponse:
         return _passed_on(await self._send(request, person, request.method, path, query))
 
-    async def download(self, request: Request, person: Person, path: str) -> StreamingResponse:
+    async def download(
+        self, request: Request, person: Person, path: str, query: str = ""
+    ) -> StreamingResponse:
         """For a page, which shows a refusal as a page and not as JSON."""
-        response = await self._send(request, person, "GET", path, "")
+        response = await self._send(request, person, "GET", path, query)
         if response.is_error:
             await answer_of(response, _locate(path, "")[0])
         return _passed_on(response)

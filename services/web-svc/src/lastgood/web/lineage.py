@@ -20,6 +20,7 @@ _ITS_OWN = {
     "sql_changed": "New SQL not built",
     "run_failed": "Run failed",
     "code_changed": "New code not run",
+    "rows_quarantined": "Rows quarantined",
     "not_built": "No data yet",
     "withheld": "Withheld",
 }

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lastgood.chassis.assets import AssetKind
 from lastgood.chassis.jobs.records import LIVE
-from lastgood.web import charts, diffs, graphs, steps
+from lastgood.web import charts, diffs, graphs, ir_text, pipelines, steps
 
 _DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
 
@@ -64,6 +64,7 @@ templates.filters.update(
     moment=moment,
     words=words,
     trust_tone=trust_tone,
+    ir_text=ir_text.text_of,
     diff_lines=diffs.lines_of,
 )
 templates.globals.update(
@@ -71,6 +72,7 @@ templates.globals.update(
     KINDS=list(AssetKind),
     CHART=charts,
     STEPS=steps,
+    PIPELINES=pipelines,
     LIVE=LIVE,
     BOX_WIDTH=graphs.BOX_WIDTH,
     BOX_HEIGHT=graphs.BOX_HEIGHT,

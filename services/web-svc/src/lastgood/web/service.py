@@ -4,7 +4,7 @@ from fastapi import APIRouter, FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from lastgood.chassis.context import BareContext, Service
-from lastgood.web import api
+from lastgood.web import api, mcp_route
 from lastgood.web.gateway import Gateway
 from lastgood.web.headers import SecurityHeaders
 from lastgood.web.pages import (
@@ -18,6 +18,9 @@ from lastgood.web.pages import (
     monitors,
     notices,
     overview,
+    pipeline_errors,
+    pipeline_ir,
+    pipelines,
     projects,
     query,
     schedules,
@@ -51,6 +54,9 @@ def build(context: BareContext) -> Service:
         dashboards,
         projects,
         steps,
+        pipeline_ir,
+        pipelines,
+        pipeline_errors,
         assets,
         jobs,
         query,
@@ -60,7 +66,7 @@ def build(context: BareContext) -> Service:
         webhooks,
     ):
         pages.include_router(module.router)
-    return Service(routers=[api.router, pages], parts=[gateway], configure=_configure)
+    return Service(routers=[api.router, mcp_route.router, pages], parts=[gateway], configure=_configure)
 
 
 def _configure(app: FastAPI) -> None:

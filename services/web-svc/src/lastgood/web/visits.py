@@ -148,7 +148,7 @@ def set_cookie(
 
 
 def show_problem(request: Request, problem: Problem) -> Response:
-    if request.url.path.startswith(("/api/", "/openapi.json")) or from_script(request):
+    if request.url.path.startswith(("/api/", "/openapi.json", "/mcp")) or from_script(request):
         return problem_response(problem)
     if problem.status == 401:
         here = f"{request.url.path}?{request.url.query}".rstrip("?") if request.method == "GET" else "/"

@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from lastgood.chassis.assets import AssetKind
+from lastgood.web.pipelines import editor_path
 from lastgood.web.visits import Visit
 
 router = APIRouter()
@@ -15,6 +16,8 @@ async def job_page(job_id: str, visit: Visit) -> Response:
     job = await visit.get(f"/jobs/{job_id}")
     kind = AssetKind.of(job["assetId"])
     page = kind.path(job["assetId"])
+    if kind == "pipeline" and await visit.panel(page):
+        return visit.go(f"{editor_path(job['assetId'])}/runs/{job_id}")
     reports = "syncs" if job["kind"] == "sync" else "runs" if kind is AssetKind.PROJECT else None
     if reports and await visit.panel(page):
         return visit.go(f"{page}/{reports}/{job_id}")

@@ -5,6 +5,7 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
+from lastgood.chassis.assets import AssetKind
 from lastgood.chassis.errors import Problem
 from lastgood.web.pages.forms import Text
 from lastgood.web.visits import SignedIn, Visit
@@ -34,8 +35,10 @@ async def download(table_id: str, visit: Visit) -> Response:
     return await visit.gateway.download(visit.request, visit.person, f"/tables/{table_id}/download")
 
 
-async def table_list(visit: SignedIn) -> list[Any]:
-    return await asyncio.gather(*(visit.panel(path, limit=50) for path in ("/sources", "/views")))
+async def table_list(visit: SignedIn, limit: int = 50) -> list[Any]:
+    return await asyncio.gather(
+        *(visit.panel(f"/{kind}s", limit=limit) for kind in AssetKind if kind.is_table)
+    )
 
 
 async def _show(

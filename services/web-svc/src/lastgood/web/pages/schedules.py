@@ -1,4 +1,4 @@
-"""The Schedule tab of a connector, a view, a KPI or a project."""
+"""The Schedule tab of a connector, a view, a KPI, a project or a pipeline."""
 
 import asyncio
 from functools import cache
