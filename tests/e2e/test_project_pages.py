@@ -120,6 +120,45 @@ async def test_what_the_model_writes_stays_text_and_its_offer_is_approved_on_the
     assert "Repairs today 1 of" in (await visitor.open("/settings/ai")).text
 
 
+async def test_discard_takes_the_offer_away_and_changes_nothing_else(platform, org, model):
+    project = await Project.working(org)
+    await project.load(NEXT_MONTH)
+    model.repair(MENDED)
+    await project.run()
+    visitor, step = await signed_in(platform, org), f"{project.path}/steps/total"
+    assert f"{step}/discard" in [form.get("action") for form in (await visitor.open(step)).all("form")]
+
+    page = await visitor.submit(f"{step}/discard")
+
+    assert ("it was discarded" in page.text, "Approve" in page.text, "60.75" in page.text) == (
+        True,
+        False,
+        True,
+    )
+    now = await project.step("total")
+    assert (now["code"], now["offer"], len(now["versions"])) == (TOTAL, None, 1)
+    assert (await visitor.submit(f"{step}/discard")).status == 409
+
+
+async def test_a_schedule_made_on_the_page_starts_unattended_runs(platform, org, model):
+    project = await Project.working(org, onStepFailure="stop")
+    await project.load(RENAMED)
+    visitor, tab = await signed_in(platform, org), f"{project.path}/schedule"
+    form = await visitor.open(tab)
+    [asset] = [each["value"] for each in form.all("input") if each.get("name") == "asset"]
+    assert "No schedule It runs when someone asks." in form.text
+
+    refused = await visitor.submit("/schedules", asset=asset, cron="every so often")
+    made = await visitor.submit("/schedules", asset=asset, every=300)
+    await platform.settle()
+    await platform.advance(seconds=301)
+
+    assert (400 <= refused.status < 500, made.path.partition("?")[0]) == (True, tab)
+    run, _ = await project.runs()
+    assert (run["status"], run["result"]["reason"], model.repairs) == ("failed", "scheduled", [])
+    assert f"/jobs/{run['id']}" in (await visitor.open(tab)).links
+
+
 async def test_a_run_shows_its_steps_as_it_goes_and_stop_leaves_everything_as_it_was(platform, org, model):
     project = await Project.working(org)
     await project.load(RENAMED)

@@ -65,6 +65,19 @@ async def test_a_proven_repair_is_kept_with_the_old_code_in_history(platform, or
     assert (day["repairs"], day["requests"], day["inputTokens"], day["outputTokens"]) == (1, 2, 200, 40)
 
 
+@pytest.mark.parametrize(("amount", "number"), [("0{}", "amount"), ("INV-{}", "amount[5:]")])
+async def test_a_number_that_an_upload_turned_to_text_is_repaired(org, model, amount, number):
+    source = await org.source("orders", "id,amount\n1,10\n2,20\n3,30\n")
+    project = await Project.of(org, sql("total", TOTAL), source=source)
+    await project.run()
+    await project.load("id,amount\n" + "".join(f"{n},{amount.format(n * 10)}\n" for n in range(1, 5)))
+    model.repair(TOTAL.replace("amount", f"{number}::bigint"))
+
+    [step] = (await project.run())["result"]["steps"]
+
+    assert (step["status"], step["verified"], await project.rows("total")) == ("repaired", True, [[100]])
+
+
 async def test_the_back_test_needs_nothing_that_the_source_has_since_cleaned_up(platform, org, model):
     project = await Project.working(org)
     folder = platform.settings.data_dir / "files" / "ingest" / "tables" / project.source

@@ -263,3 +263,55 @@ async def test_a_table_of_two_hundred_columns_is_within_the_memory_limit(broken_
     )
 
     assert judged == ("refused", "back_test_failed")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "why"),
+    [
+        ("ORDER BY 2 DESC", "ORDER BY 2", "back_test_failed"),
+        ("ORDER BY 2 DESC", "", "back_test_failed"),
+        ("ORDER BY 2 DESC", "ORDER BY revenue DESC", "back_test_passed"),
+        ("ORDER BY 1 LIMIT 1000", "ORDER BY 1 LIMIT 2000", "back_test_failed"),
+        ("ORDER BY 1 LIMIT 1000", "ORDER BY 1", "back_test_failed"),
+        ("LIMIT 1000000", "LIMIT 2000000", "adds_a_limit"),
+        ("", "HAVING count(*) < 2000", "back_test_failed"),
+        ("", "HAVING count(*) < 99 * 99 * 99", "adds_a_filter"),
+        ("", "\n-- total is where amount was", "back_test_passed"),
+    ],
+)
+async def test_the_order_and_the_number_of_rows_are_part_of_the_meaning(broken_steps, old, new, why):
+    old_code, code = revenue("amount", f"GROUP BY 1 {old}"), revenue("total", f"GROUP BY 1 {new}")
+
+    assert (await broken_steps.judge(old_code, RENAMED, code))[1] == why
+
+
+async def test_a_tie_that_is_broken_by_chance_does_not_count_against_a_right_repair(broken_steps):
+    best = "GROUP BY 1 ORDER BY revenue DESC, random() LIMIT 1"
+
+    judged = await broken_steps.judge(revenue("amount", best), RENAMED, revenue("total", best))
+
+    assert judged == ("verified", "back_test_passed")
+
+
+@pytest.mark.parametrize(
+    ("columns", "value", "why"),
+    [
+        ("id, region, 'INV-' || amount", "replace(amount, 'INV-', '')", "back_test_passed"),
+        ("id, region, 'INV-' || amount", "replace(amount, 'INV', '')", "back_test_failed"),
+        ("id, region, amount || '*'", "rtrim(amount, '*')", "back_test_passed"),
+        ("id + 10 AS id, region, 'INV-' || amount", "replace(amount, 'INV', '')", "unreadable_values"),
+        ("id, region, amount * 0.001 || ' mila'", "replace(amount, ' mila', '')", "unreadable_values"),
+    ],
+)
+async def test_the_old_values_say_what_text_beside_a_number_means(broken_steps, columns, value, why):
+    new, code = changed(f"{columns} AS amount, cost"), revenue(f"{value}::DECIMAL(18,5)")
+
+    assert (await broken_steps.judge(REVENUE, new, code))[1] == why
+
+
+@pytest.mark.parametrize(("total", "why"), [("amount", "back_test_passed"), ("cost", "unconfirmed_rename")])
+async def test_with_every_column_renamed_the_values_are_compared_line_by_line(broken_steps, total, why):
+    old, new = changed("region, amount"), changed(f"region AS area, {total} AS total")
+    code = "SELECT area AS region, sum(total) AS revenue FROM orders GROUP BY 1"
+
+    assert (await broken_steps.judge(REVENUE, new, code, old))[1] == why

@@ -165,3 +165,25 @@ def test_a_unit_never_changes_the_size_or_sign_of_its_number():
     affixes = ["$", " EUR", " kg", "k", " M", "%", " bn EUR", "-", ")", " CR", "<", " cents"]
 
     assert list(filter(is_unit, affixes)) == ["$", " EUR", " kg"]
+
+
+@pytest.mark.parametrize(
+    ("edited", "repaired", "why"),
+    [
+        ("region, sum(amout) AS revenue", "region, 1 AS wrong", "wrong_columns"),
+        ("region, sum(amout) AS revenue", "region, sum(total)::VARCHAR AS revenue", "wrong_columns"),
+        ("region, sum(amout) AS revenue", "region, sum(total) AS revenue, 1 AS wrong", "wrong_columns"),
+        ("region, sum(amout) AS sales", "region, 1 AS wrong", "wrong_columns"),
+        ("region, sum(amout) AS revenue", "region, sum(total) AS revenue", "code_edited"),
+        ("sum(amout) AS sales, region, 1 AS n", "sum(total) AS sales, region, 1 AS n", "code_edited"),
+    ],
+)
+async def test_after_an_edit_the_columns_may_differ_only_as_the_edit_asked(
+    broken_steps, edited, repaired, why
+):
+    sql = "SELECT {} FROM orders GROUP BY region"
+    broken = replace(await broken_steps.broken(REVENUE, RENAMED), code=sql.format(edited))
+
+    repair = await broken_steps.repair(broken, sql.format(repaired))
+
+    assert [each.code for each in repair.tries] == [why]

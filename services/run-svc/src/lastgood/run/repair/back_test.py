@@ -4,17 +4,19 @@ from collections.abc import Sequence
 from enum import Enum, auto
 
 from lastgood.run.repair.changes import Change
-from lastgood.run.repair.comparison import same_rows
-from lastgood.run.repair.copies import SAMPLE_ROWS, Copy, copies_for
+from lastgood.run.repair.comparison import keeps_order, same_rows
+from lastgood.run.repair.copies import SAMPLE_ROWS, Copy, copies_for, outruns_the_copies
 from lastgood.run.repair.fields import Field
 from lastgood.run.repair.records import Judgement
 from lastgood.run.repair.verdicts import Refusal, doubt
-from lastgood.run.repair.words import adds_a_limit, mentions
-from lastgood.run.repair.workbench import Inputs, Workbench
+from lastgood.run.repair.words import adds_a_filter, adds_a_limit, mentions, picks_by_order, sorts
+from lastgood.run.repair.workbench import Inputs, Result, Workbench
 from lastgood.tables.inputs import TableInput
 
 # DuckDB gives every part of every expression a buffer, and a few hundred columns' worth pass its memory limit.
 _COLUMNS_AT_ONCE = 30
+# Code that picks one of two tied rows agrees with itself half of the time.
+_RERUNS_FOR_TIES = 12
 
 
 class Outcome(Enum):
@@ -69,7 +71,14 @@ class BackTest:
                 doubts.append(doubt("fails_on_a_copy", inputs=inputs))
         if Outcome.SAME not in outcomes or 2 * sum(each in _UNTESTED for each in outcomes) > len(outcomes):
             doubts.append(doubt("too_little_tested"))
-        return doubts + ([doubt("adds_a_limit")] if adds_a_limit(self._old_code, self._code) else [])
+        return doubts + self._beyond_the_copies()
+
+    def _beyond_the_copies(self) -> list[Judgement]:
+        """No change of columns calls for these, and a condition that no copy met could still meet a real row."""
+        codes = (self._old_code, self._code)
+        if adds_a_limit(*codes) or outruns_the_copies(*codes):
+            return [doubt("adds_a_limit")]
+        return [doubt("adds_a_filter")] if adds_a_filter(*codes) else []
 
     async def _on_copy(self, copy: Copy) -> Outcome:
         """If the old code can't take made-up values everywhere, they go only where the two codes differ."""
@@ -85,10 +94,18 @@ class BackTest:
             return Outcome.OLD_FAILS
         if (actual := await bench.attempt(self._code, new, on_copy=on_copy)) is None:
             return Outcome.NEW_FAILS
-        if await same_rows(bench, expected, actual):
+        if await self._agree(expected, actual):
             return Outcome.SAME if expected.written.row_count else Outcome.BOTH_EMPTY
-        again = await bench.attempt_again(self._old_code, old, on_copy=on_copy)
-        return Outcome.DIFFERENT if again and await same_rows(bench, expected, again) else Outcome.OLD_VARIES
+        for _ in range(_RERUNS_FOR_TIES if picks_by_order(self._old_code) else 1):
+            again = await bench.attempt_again(self._old_code, old, on_copy=on_copy)
+            if not (again and await self._agree(expected, again)):
+                return Outcome.OLD_VARIES
+        return Outcome.DIFFERENT
+
+    async def _agree(self, expected: Result, actual: Result) -> bool:
+        return await same_rows(self._bench, expected, actual) and (
+            not sorts(self._old_code) or await keeps_order(self._bench, expected, actual)
+        )
 
     async def _real_forms(self, change: Change) -> Inputs:
         if change.is_none:

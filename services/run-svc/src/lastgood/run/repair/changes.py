@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, product
 
-from lastgood.run.repair.conversions import Conversion, conversion_of, could_become
+from lastgood.run.repair.conversions import Conversion, conversion_of, could_become, is_rescaled
 from lastgood.run.repair.fields import Field, Table
 from lastgood.run.repair.renames import Finding, Matcher, Rename, look_alike
 from lastgood.run.repair.words import mentions
@@ -100,7 +100,20 @@ async def change_between(bench: Workbench, old: Table, new: Table) -> Change:
     pairs = [await conversion_of(bench, *pair, new) for pair in possible[:_MOST_PAIRS]]
     matcher = Matcher(bench, old, new, [*same, *filter(look_alike, pairs)])
     unweighed = [Rename(Conversion(*pair), Finding.UNKNOWN) for pair in possible[_MOST_PAIRS:]]
+    change = replace(change, kept=tuple([await _as_borne_out(bench, matcher, each, change) for each in same]))
     return _settled(change, [await matcher.judge(pair) for pair in pairs] + unweighed)
+
+
+async def _as_borne_out(bench: Workbench, matcher: Matcher, column: Conversion, change: Change) -> Conversion:
+    """The old values say whether text beside the numbers changes their size, whatever that text looks like."""
+    if column.prefix or column.suffix:
+        if await is_rescaled(bench, column, change.old, change.new):
+            return Conversion(column.old, column.new, unreadable_count=column.new.values - column.new.numbers)
+    elif column.unreadable_count:
+        read = await conversion_of(bench, column.old, column.new, change.new, any_affix=True)
+        if read != column and (await matcher.judge(read)).finding is Finding.CONFIRMED:
+            return read
+    return column
 
 
 def _settled(change: Change, renames: Sequence[Rename]) -> Change:

@@ -1,7 +1,11 @@
-"""Whether two results hold the same rows, in any order. Only floats may differ, and only in their last digits."""
+"""Whether two results hold the same rows, and are sorted alike. Only floats may differ, in their last digits."""
 
 from lastgood.run.repair.workbench import Result, Workbench
 from lastgood.tables.columns import Column, ColumnType
+
+# Fewer different values can be in order by chance.
+_SORTED_VALUES = 8
+_SORTED_ROWS, _SORTED_COLUMNS = 5000, 50
 
 
 async def same_rows(bench: Workbench, one: Result, other: Result, *, ignore_text: bool = False) -> bool:
@@ -13,6 +17,28 @@ async def same_rows(bench: Workbench, one: Result, other: Result, *, ignore_text
     if ignore_text:
         types = {position: type_ for position, type_ in types.items() if type_ != "::VARCHAR"}
     return not types or await bench.row(_differences(types), a=one.table, b=other.table) == [0]
+
+
+async def keeps_order(bench: Workbench, expected: Result, actual: Result) -> bool:
+    """A later step may take the first rows. Only the column that they are sorted by counts, so ties can't."""
+    if expected.written.row_count < _SORTED_VALUES:
+        return True
+    before, after = [await bench.row(_sortings(each), t=each.table) for each in (expected, actual)]
+    return all(now or not was for was, now in zip(before, after, strict=True))
+
+
+def _sortings(result: Result) -> str:
+    """For each column, whether it ascends and whether it descends."""
+    positions = range(1, 1 + min(len(result.written.columns), _SORTED_COLUMNS))
+    lists = ", ".join(
+        f"list_filter(list(#{n + 1} ORDER BY #1), lambda v: v IS NOT NULL) AS c{n}" for n in positions
+    )
+    cells = ", ".join(
+        f"list_unique(c{n}) >= {_SORTED_VALUES} AND c{n} = {sort}(c{n})"
+        for n in positions
+        for sort in ("list_sort", "list_reverse_sort")
+    )
+    return f"SELECT {cells} FROM (SELECT {lists} FROM (SELECT row_number() OVER (), * FROM (FROM t LIMIT {_SORTED_ROWS})))"
 
 
 def _compared_as(one: Column, other: Column) -> str:

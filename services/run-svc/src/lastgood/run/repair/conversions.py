@@ -7,11 +7,15 @@ from lastgood.run.repair.fields import MOMENTS, NUMBER, NUMBERS, Field, Table, i
 from lastgood.run.repair.workbench import Workbench
 from lastgood.tables.columns import ColumnType
 
+_RESCALED_DIGITS = 1.7
+"""Fifty times as large or as small, so that cents and percentages count."""
 _AFFIXED = rf"^([^0-9]*?)({NUMBER})([^0-9]*)$"
 _UNIT = re.compile(r"(?:[^\W\d_]|[\s$€£¥₹₩₽₺₪°#])*")
+_CODE_PREFIX = re.compile(r"[^\W\d_]+-")
+_SIGNS = re.compile(r"[-\N{MINUS SIGN}\N{EN DASH}%‰()<>≤≥]")
 # These change the size or the sign of the number that they stand by.
 _NOT_A_UNIT = re.compile(
-    r"\b(?:[kmbtcp]|mm|mn|mio|mln|mrd|bn|tsd|[km](?:eur|usd|gbp)|teur|pct|pc|bps?|ct|cr|dr|[万億亿千百]"
+    r"\b(?:[kmbtcp]|mm|mn|mio|mil+|mln|mrd|bn|bil+|tsd|thou|[km](?:eur|usd|gbp)|teur|pct|pc|bps?|ct|cr|dr|[万億亿千百]"
     r"|(?:hundred|thousand|million|billion|trillion|lakh|crore|dozen|cent|percent)s?|pence|minus)\b",
     re.IGNORECASE,
 )
@@ -59,11 +63,10 @@ class Conversion:
     def bare(self, value: str) -> str:
         if not (self.is_parsed and self.old.holds_numbers):
             return value
-        inner = f"regexp_extract({value}, '{_AFFIXED}', 2)"
+        inner = f"{value}[{len(self.prefix) + 1}:{-1 - len(self.suffix)}]"
         affixed = f"{value} = {literal(self.prefix)} || {inner} || {literal(self.suffix)}"
-        return (
-            f"(CASE WHEN {is_number(value)} THEN trim({value}) WHEN {affixed} THEN nullif({inner}, '') END)"
-        )
+        plain = f"WHEN {is_number(value)} THEN trim({value})"
+        return f"(CASE {plain} WHEN {affixed} AND {is_number(inner)} THEN trim({inner}) END)"
 
     def is_unreadable(self, value: str) -> str:
         return f"(trim({value}::VARCHAR) <> '' AND {self.undone(value)} IS NULL)"
@@ -83,10 +86,15 @@ def could_become(old: Field, new: Field) -> bool:
     return alike or old.type is new.type or old.is_text or new.is_text
 
 
-async def conversion_of(bench: Workbench, old: Field, new: Field, table: Table) -> Conversion:
+async def conversion_of(
+    bench: Workbench, old: Field, new: Field, table: Table, *, any_affix: bool = False
+) -> Conversion:
+    """With `any_affix`, text beside the numbers needn't be a unit, and the caller must bear that reading out."""
     conversion = Conversion(old, new)
     if conversion.is_parsed and old.holds_numbers:
-        conversion = await _with_affix(bench, conversion, table)
+        affixed = await _with_affix(bench, conversion, table)
+        if all(map(_may_be_a_label if any_affix else is_unit, (affixed.prefix, affixed.suffix))):
+            conversion = affixed
     if conversion.is_retyped and old.type in NUMBERS and old.type is not ColumnType.FLOAT:
         conversion = await _widened(bench, conversion, table)
     if not conversion.is_retyped:
@@ -100,18 +108,37 @@ async def conversion_of(bench: Workbench, old: Field, new: Field, table: Table) 
 async def _with_affix(bench: Workbench, conversion: Conversion, table: Table) -> Conversion:
     value = conversion.new.sql
     affixes = await bench.rows(
-        f"""SELECT DISTINCT regexp_extract({value}, '{_AFFIXED}', 1), regexp_extract({value}, '{_AFFIXED}', 3)
-        FROM t WHERE regexp_matches({value}, '{_AFFIXED}') AND NOT {is_number(value)} LIMIT 2""",
+        f"""SELECT regexp_extract({value}, '{_AFFIXED}', 1), regexp_extract({value}, '{_AFFIXED}', 3),
+            bool_and(regexp_extract({value}, '{_AFFIXED}', 2)[1] = '-')
+        FROM t WHERE regexp_matches({value}, '{_AFFIXED}') AND NOT {is_number(value)} GROUP BY 1, 2 LIMIT 2""",
         t=table.input,
     )
-    if len(affixes) != 1 or not all(map(is_unit, affixes[0])):
+    if len(affixes) != 1:
         return conversion
-    prefix, suffix = affixes[0]
+    prefix, suffix, all_hyphened = affixes[0]
+    if all_hyphened and prefix[-1:].isalpha():
+        prefix += "-"  # INV-1001 is no negative number.
     return replace(conversion, prefix=prefix, suffix=suffix, always_affixed=conversion.new.numbers == 0)
 
 
 def is_unit(affix: str) -> bool:
     return len(affix) <= 20 and bool(_UNIT.fullmatch(affix)) and not _NOT_A_UNIT.search(affix)
+
+
+def _may_be_a_label(affix: str) -> bool:
+    return bool(_CODE_PREFIX.fullmatch(affix)) or not (_NOT_A_UNIT.search(affix) or _SIGNS.search(affix))
+
+
+async def is_rescaled(bench: Workbench, conversion: Conversion, old: Table, new: Table) -> bool:
+    """As by a multiplier in a language that we don't know."""
+    before, after = conversion.comparable()
+    [ratio] = await bench.row(
+        f"""SELECT abs(log10((SELECT median(nullif(abs({before}), 0)) FROM o)
+            / (SELECT median(nullif(abs({after}), 0)) FROM n WHERE NOT {is_number(conversion.new.sql)})))""",
+        o=old.input,
+        n=new.input,
+    )
+    return isinstance(ratio, float) and ratio >= _RESCALED_DIGITS
 
 
 async def _widened(bench: Workbench, conversion: Conversion, table: Table) -> Conversion:

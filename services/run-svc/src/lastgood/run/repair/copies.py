@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from lastgood.run.repair.fields import MOMENTS, Field, literal
-from lastgood.run.repair.words import adds_a_limit, numbers_in, texts_in
+from lastgood.run.repair.words import changed_numbers, numbers_in, texts_in
 from lastgood.tables.columns import ColumnType
 
 SAMPLE_ROWS = 50_000
@@ -143,5 +143,9 @@ def _telling(old: set[str], new: set[str]) -> list[str]:
 
 
 def _rows_past_limits(old_code: str, code: str) -> int:
-    added = numbers_in(code) - numbers_in(old_code) if adds_a_limit(old_code, code) else ()
-    return min(SAMPLE_ROWS, max([_ROWS, *(int(10 * Decimal(each)) for each in added)]))
+    """Any number that only one of the two has may be a count of rows."""
+    return min(SAMPLE_ROWS, max([_ROWS, *(int(10 * each) for each in changed_numbers(old_code, code))]))
+
+
+def outruns_the_copies(old_code: str, code: str) -> bool:
+    return any(10 * each > SAMPLE_ROWS for each in changed_numbers(old_code, code))

@@ -52,7 +52,7 @@ class Proof:
         if (good := self.broken.last_good) is None:
             return
         if self.obstacle == "code_edited":
-            fault = column_fault_after_edit(good.columns, result.written.columns, self.broken.code)
+            fault = column_fault_after_edit(good.columns, result.written.columns, good.code, self.broken.code)
         else:
             fault = column_fault(good.columns, result.written.columns)
         if fault:

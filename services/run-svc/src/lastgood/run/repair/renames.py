@@ -11,6 +11,7 @@ from lastgood.run.repair.workbench import Workbench
 
 _MOST_KEYS = 3
 _ROWS_TO_WEIGH = 100_000
+_LINE = "row_number() OVER ()"
 
 
 class Finding(StrEnum):
@@ -56,11 +57,19 @@ class Matcher:
     async def judge(self, pair: Conversion) -> Rename:
         others = [each for each in self._shared if each.old != pair.old and each.new != pair.new]
         if not others:
-            return Rename(pair, Finding.UNKNOWN)
+            return await self._line_by_line(pair)
         evidence = await self._weigh(others, pair)
         if evidence.finding is Finding.UNKNOWN and (key := await self._key_among(others)):
             evidence = await self._weigh([key], pair)
         return Rename(pair, evidence.finding, evidence.agreed == evidence.compared)
+
+    async def _line_by_line(self, pair: Conversion) -> Rename:
+        """With no column in common. Lines that agree are evidence; lines that don't may just be other rows."""
+        evidence = await self._weigh([], pair)
+        agree = evidence.finding is Finding.CONFIRMED and evidence.agreed >= 3
+        return Rename(
+            pair, Finding.CONFIRMED if agree else Finding.UNKNOWN, evidence.agreed == evidence.compared
+        )
 
     async def _key_among(self, columns: Sequence[Conversion]) -> Conversion | None:
         if self._keys is None:
@@ -99,7 +108,7 @@ def look_alike(pair: Conversion) -> bool:
 def _evidence_sql(key: Sequence[Conversion], pair: Conversion, one_in: int, *, old_is_smaller: bool) -> str:
     """Rows that share a key count only if their values are mostly distinct: few values would agree by chance."""
     old, new = (
-        f"hash({', '.join(each.comparable()[side] for each in key)}) AS k, {pair.comparable()[side]} AS v"
+        f"hash({', '.join(each.comparable()[side] for each in key) or _LINE}) AS k, {pair.comparable()[side]} AS v"
         for side in (0, 1)
     )
     return f"""

@@ -19,9 +19,18 @@ def column_fault(expected: Sequence[Column], actual: Sequence[Column]) -> str | 
 
 
 def column_fault_after_edit(
-    expected: Sequence[Column], actual: Sequence[Column], edited_code: str
+    expected: Sequence[Column], actual: Sequence[Column], good_code: str, edited_code: str
 ) -> str | None:
-    """An edit may have been meant to change the columns, but not to lose one that it still names."""
-    names = {column.name for column in actual}
-    lost = [each.name for each in expected if each.name not in names and mentions(edited_code, each.name)]
-    return f"{lost[0]} is missing" if lost and len(actual) < len(expected) else None
+    """The columns may differ only as the edit asked: one that it took out may go, and one that it names may come."""
+    given = {column.name: column for column in actual}
+    kept = [
+        each for each in expected if each.name in given or not _taken_out(each.name, good_code, edited_code)
+    ]
+    if fault := column_fault(kept, [given[each.name] for each in kept if each.name in given]):
+        return fault
+    unasked = [each for each in actual if each not in expected and not mentions(edited_code, each.name)]
+    return "it has one that the edited code doesn't name" if unasked else None
+
+
+def _taken_out(name: str, good_code: str, edited_code: str) -> bool:
+    return not mentions(edited_code, name) and bool(mentions(good_code, name) or "*" not in edited_code)

@@ -26,11 +26,12 @@ _DOUBTS = {
     "unexplained_failure": "The change in the columns doesn't explain why the step failed.",
     "too_little_tested": "The old code fails or gives no rows on too many of the test inputs.",
     "fails_on_a_copy": "It fails on {inputs}, where the old code runs.",
-    "adds_a_limit": "It limits the rows, which the old code didn't, and the tests didn't reach that limit.",
+    "adds_a_limit": "It adds or changes a limit, and the tests didn't reach that limit.",
+    "adds_a_filter": "It adds a filter. That left out no row in the tests, but it could leave out a later one.",
     "proof_failed": "The tests could not be finished: the last good inputs are gone, or a limit was reached.",
 }
 # The other doubts lie in the step or its data, and would hang over any code.
-_OF_THE_CODE = ("fails_on_a_copy", "adds_a_limit")
+_OF_THE_CODE = ("fails_on_a_copy", "adds_a_limit", "adds_a_filter")
 
 VERIFIED = Judgement(
     verdict=Verdict.VERIFIED,
