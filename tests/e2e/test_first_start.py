@@ -84,6 +84,9 @@ async def test_the_demo_shows_each_kind_of_trouble_and_is_added_once(new_server)
             }
 
         await eventually(projects_have_run)
+        [pipeline] = await admin.items("/pipelines")
+        errors = await admin.get(f"/pipelines/{pipeline['id']}/errors")
+        assert (errors["status"], len(errors["rows"])) == ("completed_with_errors", 10)
         await asyncio.to_thread(server.process("web").stop)
         await server.start()
 

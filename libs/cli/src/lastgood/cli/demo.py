@@ -53,6 +53,10 @@ class _Demo:
             "/monitors", name="Costs over budget", kpiId=kpis["Costs this year"], above=1_100_000
         )
         await self._run("Sales commission", demo_data.SALES_COMMISSION, wait=60)
+        pipeline = await self._post(
+            "/pipelines", "run", name="Orders to invoice", ir=demo_data.ORDERS_TO_INVOICE
+        )
+        await self._post(f"/pipelines/{pipeline['id']}/run?wait=60", "run")
         # Not waited for. Where Python can't be confined its last step fails, and says so.
         await self._run("Month-end close", demo_data.MONTH_END_CLOSE, wait=0)
 

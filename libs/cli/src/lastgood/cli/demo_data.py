@@ -106,6 +106,32 @@ order by commission desc""",
     },
 ]
 
+ORDERS_TO_INVOICE = {
+    "kind": "pipeline",
+    "version": "1.0",
+    "nodes": [
+        {"id": "all_orders", "kind": "source", "table": "orders"},
+        {
+            "id": "add_tax",
+            "kind": "transform",
+            "input": "all_orders",
+            "sql": "select order_id, order_date, product, quantity, round(amount * 1.2, 2) as gross from all_orders",
+        },
+        {
+            "id": "invoice_rules",
+            "kind": "validate",
+            "input": "add_tax",
+            "rules": [
+                {"id": "within_credit_limit", "check": "gross <= 4600"},
+                {"id": "fits_one_pallet", "check": "quantity < 60"},
+            ],
+            "quarantine": {"table": "dlq.orders"},
+            "maxFailedPercent": 10,
+        },
+        {"id": "to_invoice", "kind": "target", "input": "invoice_rules", "table": "invoice_lines"},
+    ],
+}
+
 WEB_SHOP = """
 create table web_orders (id integer primary key, amount decimal(10, 2), changed_at timestamp);
 create table subscriptions (id integer primary key, plan text, changed_at timestamp);

@@ -16,7 +16,7 @@ async def job_page(job_id: str, visit: Visit) -> Response:
     job = await visit.get(f"/jobs/{job_id}")
     kind = AssetKind.of(job["assetId"])
     page = kind.path(job["assetId"])
-    if kind == "pipeline" and await visit.panel(page):
+    if kind is AssetKind.PIPELINE and await visit.panel(page):
         return visit.go(f"{editor_path(job['assetId'])}/runs/{job_id}")
     reports = "syncs" if job["kind"] == "sync" else "runs" if kind is AssetKind.PROJECT else None
     if reports and await visit.panel(page):

@@ -14,13 +14,14 @@ PAGE_SIZE = 50
 
 @router.get("/")
 async def attention(visit: Visit) -> Response:
-    cards, kpis, notes, failed, sources, projects = await asyncio.gather(
+    cards, kpis, notes, failed, sources, projects, pipelines = await asyncio.gather(
         visit.panel("/inbox", limit=3),
         visit.panel("/kpis", limit=200),
         visit.panel("/audit", limit=10),
         visit.panel("/audit/failed-loads", limit=10),
         visit.panel("/sources", limit=1),
         visit.panel("/projects", limit=200),
+        visit.panel("/pipelines", limit=200),
     )
     return visit.show(
         "attention.html",
@@ -30,6 +31,7 @@ async def attention(visit: Visit) -> Response:
         failed=failed,
         sources=sources,
         projects=projects,
+        pipelines=pipelines,
     )
 
 
