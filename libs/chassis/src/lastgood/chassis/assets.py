@@ -18,6 +18,8 @@ class AssetKind(StrEnum):
     MONITOR = "monitor"
     DASHBOARD = "dashboard"
     PROJECT = "project"
+    PIPELINE = "pipeline"
+    TARGET = "target"
 
     @classmethod
     def of(cls, asset_id: str) -> Self:
@@ -43,11 +45,11 @@ class AssetKind(StrEnum):
     @property
     def is_derived(self) -> bool:
         """It holds data that was made from other assets."""
-        return self.is_built or self is AssetKind.PROJECT
+        return self.is_built or self.service == "run"
 
     @property
     def can_be_scheduled(self) -> bool:
-        return self.is_derived or self is AssetKind.CONNECTOR
+        return self.is_built or self in (AssetKind.CONNECTOR, AssetKind.PROJECT, AssetKind.PIPELINE)
 
     @property
     def label(self) -> str:
@@ -66,6 +68,8 @@ _OWNING_SERVICE = {
     AssetKind.MONITOR: "view",
     AssetKind.DASHBOARD: "view",
     AssetKind.PROJECT: "run",
+    AssetKind.PIPELINE: "run",
+    AssetKind.TARGET: "run",
 }
 _SHORT_PREFIXES = {
     AssetKind.CONNECTOR: "con",
@@ -73,8 +77,10 @@ _SHORT_PREFIXES = {
     AssetKind.MONITOR: "mon",
     AssetKind.DASHBOARD: "dash",
     AssetKind.PROJECT: "prj",
+    AssetKind.PIPELINE: "pipe",
+    AssetKind.TARGET: "tgt",
 }
-_TABLES = {AssetKind.SOURCE, AssetKind.VIEW}
+_TABLES = {AssetKind.SOURCE, AssetKind.VIEW, AssetKind.TARGET}
 
 
 class Level(StrEnum):

@@ -43,6 +43,8 @@ class Code(Shape):
     """The name that the code uses for each input, and the input's id."""
     parts: list[Part] | None = None
     """In place of `text`, each after those that it reads."""
+    is_last_part: bool = False
+    """The asset is a table that holds its last part's result."""
 
 
 class Codes(Shape):

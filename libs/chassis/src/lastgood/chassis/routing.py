@@ -99,6 +99,13 @@ class Window:
     limit: int
     cursor: str | None
 
+    @property
+    def number(self) -> int | None:
+        """The cursor of a list of numbered versions."""
+        if self.cursor and not (self.cursor.isdecimal() and len(self.cursor) < 10):
+            raise Problem("invalid_cursor", "The cursor isn't one that this list gave out.")
+        return int(self.cursor) if self.cursor else None
+
 
 async def _window(
     limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,

@@ -228,13 +228,30 @@ class RunStopped(HealthEvent):
 
 
 class RunCompleted(HealthEvent):
-    """A project has completed every step that had failed. Its `episode`, and every earlier one, is over."""
+    """A pipeline has run, or a project has completed every step that had failed. Its `episode` and those before are over."""
 
     event_type = "run.completed"
     producers = ("run",)
 
     job_id: str | None
     """Null when an edit removed the failed steps."""
+
+
+class PipelineFailed(HealthEvent):
+    """A pipeline's run failed, and changed no target."""
+
+    event_type = "pipeline.failed"
+    producers = ("run",)
+
+    job_id: str
+    node_id: str | None
+    code: str
+    cause: str
+    """A clause to follow "because", in our own words. It quotes no cell and names no asset."""
+    failed_at: datetime
+    last_good_at: datetime | None
+    watched: bool
+    """A person started the run from its page, and so has seen it fail."""
 
 
 class RepairedStep(Shape):

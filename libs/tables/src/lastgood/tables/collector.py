@@ -6,6 +6,7 @@ version names it, no live job owns it, and it is too old to be an upload still o
 
 import asyncio
 import logging
+import shutil
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -23,6 +24,7 @@ from lastgood.tables.store import Store
 log = logging.getLogger(__name__)
 
 ORPHAN_AGE = timedelta(hours=1)
+SCRATCH_AGE = timedelta(days=1)
 
 
 class Collector:
@@ -68,6 +70,10 @@ class Collector:
         await asyncio.to_thread(self._delete, keys, {job.id for job in live}, older_than)
 
     def _delete(self, kept_keys: Collection[str], live_jobs: set[str], older_than: float) -> None:
+        for folder in self._store.scratch_folder.glob("*"):
+            with suppress(FileNotFoundError):
+                if folder.stat().st_mtime < time.time() - SCRATCH_AGE.total_seconds():
+                    shutil.rmtree(folder)
         for path in self._store.own_files():
             if self._store.key(path) not in kept_keys and live_jobs.isdisjoint(path.parts):
                 with suppress(FileNotFoundError):

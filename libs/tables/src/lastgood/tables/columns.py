@@ -18,3 +18,8 @@ class ColumnType(StrEnum):
 class Column:
     name: str
     type: ColumnType
+
+
+def quoted(name: str) -> str:
+    """A column's or a table's name, for SQL."""
+    return '"{}"'.format(name.replace('"', '""'))

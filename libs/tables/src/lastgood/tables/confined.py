@@ -24,14 +24,20 @@ _OUT_OF_MEMORY = ("Out of Memory", "bad_alloc", "Allocation failure", "malloc of
 
 @contextmanager
 def run(task: SqlTask) -> Iterator[duckdb.DuckDBPyRelation]:
-    """Whatever goes wrong while the block reads the relation is raised as a Problem."""
+    with connected(task) as connection:
+        relation = connection.sql(task.sql)
+        if relation is None:
+            raise Problem("sql_not_allowed", "Only a query that reads, such as SELECT, can run here.")
+        yield relation
+
+
+@contextmanager
+def connected(task: SqlTask) -> Iterator[duckdb.DuckDBPyConnection]:
+    """Whatever goes wrong while the block uses the connection is raised as a Problem."""
     try:
         tables = {each.name: _visible_rows(each, task, index) for index, each in enumerate(task.inputs)}
         with _connect(tables, task) as connection:
-            relation = connection.sql(task.sql)
-            if relation is None:
-                raise Problem("sql_not_allowed", "Only a query that reads, such as SELECT, can run here.")
-            yield relation
+            yield connection
     # An error in mid-stream comes through Arrow, which turns it into an OSError with no number.
     except (duckdb.Error, pa.ArrowException, MemoryError, OSError) as error:
         if isinstance(error, OSError) and (error.errno or isinstance(error, FileNotFoundError)):

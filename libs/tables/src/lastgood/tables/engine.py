@@ -23,14 +23,16 @@ QUERY_CHILDREN = 4
 _HEADROOM_MB = 1024
 
 
+def sql_children(module: str, settings: Settings, size: int | None = None) -> Children:
+    return Children(
+        module, size or QUERY_CHILDREN + settings.job_slots, (settings.query_memory_mb + _HEADROOM_MB) * MIB
+    )
+
+
 class Engine:
     def __init__(self, settings: Settings, children: int | None = None) -> None:
         self._settings = settings
-        self.children = Children(
-            "lastgood.tables.tasks",
-            children or QUERY_CHILDREN + settings.job_slots,
-            (settings.query_memory_mb + _HEADROOM_MB) * MIB,
-        )
+        self.children = sql_children("lastgood.tables.tasks", settings, children)
 
     async def rows(self, sql: str, tables: Sequence[TableInput], max_rows: int) -> dict[str, Any]:
         with self._task(sql, tables) as task, self._death_is_an_answer():

@@ -18,7 +18,14 @@ class Flaw(Shape):
     """Something that was wrong with a table when it was loaded."""
 
     asset_id: str
-    code: Literal["rows_kept_aside", "records_rejected", "not_checked", "column_lost", "filter_column_gone"]
+    code: Literal[
+        "rows_kept_aside",
+        "records_rejected",
+        "rows_quarantined",
+        "not_checked",
+        "column_lost",
+        "filter_column_gone",
+    ]
     rows: int | None = None
 
 

@@ -20,14 +20,16 @@ class StoredFile(Shape):
 
 class Store:
     def __init__(self, settings: Settings, service: str) -> None:
-        self._root = settings.data_dir.resolve() / "files"
-        self.own_folder = self._root / service
+        self.root = settings.data_dir.resolve() / "files"
+        self.own_folder = self.root / service
+        # For work that is no job and publishes nothing. Each piece of it has a folder here, and removes it.
+        self.scratch_folder = self.root / "scratch" / service
 
     def path(self, file: StoredFile) -> Path:
-        return self._root / file.key
+        return self.root / file.key
 
     def key(self, path: Path) -> str:
-        return path.relative_to(self._root).as_posix()
+        return path.relative_to(self.root).as_posix()
 
     def attempt_folder(self, job: JobRecord) -> Path:
         """Each attempt writes apart, so one that lost its lease can't touch the files of its successor."""
@@ -64,7 +66,7 @@ class Store:
 
     def _sync(self, paths: Sequence[Path]) -> None:
         folders = {
-            folder for path in paths for folder in path.parents if folder.is_relative_to(self._root.parent)
+            folder for path in paths for folder in path.parents if folder.is_relative_to(self.root.parent)
         }
         for path in (*paths, *folders):
             descriptor = os.open(path, os.O_RDONLY)

@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 from duckdb.sqltypes import DuckDBPyType
 
+from lastgood.tables.columns import quoted
+
 _TYPE_KEY = b"lastgood.type"
 
 # A sum of integers is a HUGEINT, which Arrow would turn into a decimal.
@@ -25,7 +27,7 @@ def storable(relation: duckdb.DuckDBPyRelation) -> tuple[duckdb.DuckDBPyRelation
     """The relation in types that Parquet has, and for each column the type to read it back as, if another."""
     names, types = _distinct(relation.columns), relation.types
     cells = [
-        f"#{position}{_cast(type_)} AS {_quoted(name)}"
+        f"#{position}{_cast(type_)} AS {quoted(name)}"
         for position, (name, type_) in enumerate(zip(names, types, strict=True), 1)
     ]
     return relation.project(", ".join(cells)), [str(each) if _is_restored(each) else None for each in types]
@@ -42,7 +44,7 @@ def restored(
     connection: duckdb.DuckDBPyConnection, table: ds.Dataset
 ) -> ds.Dataset | duckdb.DuckDBPyRelation:
     casts = [
-        f"{_quoted(field.name)}::{field.metadata[_TYPE_KEY].decode()} AS {_quoted(field.name)}"
+        f"{quoted(field.name)}::{field.metadata[_TYPE_KEY].decode()} AS {quoted(field.name)}"
         for field in table.schema
         if _TYPE_KEY in (field.metadata or ())
     ]
@@ -59,10 +61,6 @@ def _is_restored(type_: DuckDBPyType) -> bool:
     if type_.id in _NESTED:
         return any(isinstance(child, DuckDBPyType) and _is_restored(child) for _, child in type_.children)
     return type_.id in _RESTORED
-
-
-def _quoted(name: str) -> str:
-    return '"{}"'.format(name.replace('"', '""'))
 
 
 def _distinct(names: Iterable[str]) -> list[str]:

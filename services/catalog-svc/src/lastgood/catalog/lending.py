@@ -6,10 +6,10 @@ import sqlalchemy as sa
 
 from lastgood.catalog import access, lineage
 from lastgood.catalog.storage import grants
-from lastgood.chassis.assets import Asset, Link
+from lastgood.chassis.assets import Asset, AssetKind, Link
 from lastgood.chassis.context import Context
 from lastgood.chassis.database import Reader, Transaction
-from lastgood.chassis.errors import Forbidden
+from lastgood.chassis.errors import Forbidden, Problem
 from lastgood.tables.reader import current_versions
 
 
@@ -43,10 +43,11 @@ async def former_inputs(context: Context, asset_ids: Collection[str]) -> set[str
             for each in (await access.describe(db, {*asset_ids, *above})).values()
             if each.kind.is_derived
         ]
+    # A target that is appended to holds rows of earlier runs, which only its reliances still tell of.
     held = {
-        origin.id
+        each.asset_id
         for version in (await current_versions(context.peers, built)).values()
-        for origin in version.provenance.origins
+        for each in version.provenance.reliances
     }
     return held - above
 
@@ -61,7 +62,9 @@ async def link(context: Context, wanted: Link) -> None:
         asset = (await access.open_asset(tx, wanted.user_id, wanted.id)).asset
         await lock_sharing(tx, asset)
         new = shown - await lineage.inputs_of(tx, asset.id)
-        built_on = [each.id for each in (await lineage.downstream(tx, [asset.id])).assets]
+        downstream = (await lineage.downstream(tx, [asset.id])).assets
+        await _require_no_cycle(tx, downstream, wanted.input_ids)
+        built_on = [each.id for each in downstream]
         checks = dict.fromkeys(await _grantees(tx, built_on), new)
         # An editor has whole access to its present inputs, which is all that changing its code needs.
         if wanted.user_id == asset.owner_id:
@@ -75,6 +78,17 @@ async def lock_sharing(tx: Transaction, asset: Asset) -> None:
     """A grant on one asset and a new input for another, further up, must each see the other."""
     await tx.lock(asset.organization_id)
     await tx.lock(asset.id)
+
+
+async def _require_no_cycle(db: Reader, downstream: Collection[Asset], input_ids: Collection[str]) -> None:
+    """View refuses cycles among its own assets. Only here is one seen that goes through a pipeline."""
+    if pipelines := [each.id for each in downstream if each.kind is AssetKind.PIPELINE]:
+        for each in (await lineage.downstream(db, pipelines)).assets:
+            if each.id in input_ids:
+                raise Problem(
+                    "cycle",
+                    f"This would make a cycle: {each.name} is itself built on it, through a pipeline.",
+                )
 
 
 async def _grantees(db: Reader, asset_ids: Collection[str]) -> set[str]:

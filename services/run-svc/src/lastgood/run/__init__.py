@@ -1,1 +1,1 @@
-"""Projects, their steps, and repair by AI."""
+"""Projects, pipelines, and repair by AI."""

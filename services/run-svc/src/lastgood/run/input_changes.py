@@ -1,19 +1,22 @@
 """Starts a run when a table changes. It waits for a quiet moment, so a burst of changes is one run."""
 
 import sys
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from lastgood.chassis.assets import AssetKind
+from lastgood.chassis.assets import Access, AssetKind
 from lastgood.chassis.context import Context
 from lastgood.chassis.database import Row, Transaction
+from lastgood.chassis.errors import Unavailable
 from lastgood.chassis.loops import Loop
 from lastgood.events.contracts import AssetDeleted, Event, TablePublished
 from lastgood.run.storage import input_changes
 from lastgood.tables.built import graph
 from lastgood.tables.built.storage import LIVE_ASSETS, assets
+from lastgood.tables.reader import current_versions
 
 # Changes that never let up still get a run, after this many quiet periods.
 PATIENCE = 20
@@ -21,6 +24,14 @@ PATIENCE = 20
 
 def due_at(first_at: datetime, now: datetime, quiet: timedelta) -> datetime:
     return min(now + quiet, first_at + PATIENCE * quiet)
+
+
+async def versions_now(context: Context, tables: Collection[Access]) -> dict[str, int]:
+    """For `mark_seen`. Without them the worst is one needless run, for a load whose event is still on its way."""
+    with suppress(Unavailable):
+        found = await current_versions(context.peers, [each.asset for each in tables])
+        return {table_id: each.version for table_id, each in found.items()}
+    return {}
 
 
 async def mark_seen(tx: Transaction, asset_id: str, versions: Mapping[str, int]) -> None:
@@ -50,7 +61,7 @@ class InputChanges:
     async def _note(self, tx: Transaction, event: Event, version: int) -> None:
         await tx.lock(event.organization_id)
         now, quiet = self._context.clock(), timedelta(seconds=self._context.settings.change_quiet_seconds)
-        for reader in await graph.readers_of(tx, event.asset_id, AssetKind.PROJECT):
+        for reader in await graph.readers_of(tx, event.asset_id, AssetKind.PROJECT, AssetKind.PIPELINE):
             row = await tx.one(input_changes.select().filter_by(asset_id=reader.id))
             if reader.definition["runOnChange"] and version > row.seen.get(event.asset_id, 0):
                 first_at = row.first_at or now

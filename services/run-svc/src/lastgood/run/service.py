@@ -1,24 +1,16 @@
 """Wires the run service together."""
 
-from typing import Any
-
 from lastgood.chassis.context import Context, Service
-from lastgood.chassis.database import Transaction
 from lastgood.chassis.jobs import routes as job_routes
 from lastgood.events.contracts import AssetDeleted, ScheduleDue, TablePublished
 from lastgood.events.ticks import Ticks
 from lastgood.run.ai import Model
 from lastgood.run.input_changes import InputChanges
-from lastgood.run.projects.editing import Editing
-from lastgood.run.projects.library import Library
-from lastgood.run.projects.offers import Offers
-from lastgood.run.projects.requests import PROJECT_RUN, Requests
-from lastgood.run.projects.runs import Runs
-from lastgood.run.projects.step_views import StepViews
-from lastgood.run.projects.steps import Steps
-from lastgood.run.repair.repairer import Repairer
-from lastgood.run.routes import ai, internal, projects
+from lastgood.run.pipelines import wiring as pipelines
+from lastgood.run.projects import wiring as projects
+from lastgood.run.routes import ai, internal
 from lastgood.run.runner import Runner
+from lastgood.run.starting import Starting
 from lastgood.tables.built.lifecycle import Lifecycle
 from lastgood.tables.collector import Collector
 from lastgood.tables.store import Store
@@ -28,40 +20,37 @@ MIGRATIONS = ("lastgood.chassis", "lastgood.events", "lastgood.tables", "lastgoo
 
 def build(context: Context) -> Service:
     settings, lifecycle = context.settings, Lifecycle(context)
-    runner, model = Runner(settings), Model(settings)
-    repairer, collector = Repairer(settings, model, runner), Collector(context, Store(settings, context.name))
-    library, requests = Library(context, lifecycle), Requests(context, lifecycle)
-    editing, changes = Editing(context, lifecycle, library), InputChanges(context, requests.on_change)
-    runs = Runs(context, lifecycle, Steps(context, runner, model, repairer))
-    context.jobs.on_abort(PROJECT_RUN, runs.on_abort)
-
-    async def on_tick(tx: Transaction, tick: ScheduleDue, payload: dict[str, Any]) -> None:
-        await requests.on_tick(tx, await lifecycle.lock_id(tx, tick.organization_id, tick.asset_id), payload)
+    runner, model, starting = Runner(settings), Model(settings), Starting(context, lifecycle)
+    collector, changes = (
+        Collector(context, Store(settings, context.name)),
+        InputChanges(context, starting.on_change),
+    )
+    halves = (
+        projects.build(context, lifecycle, runner, model),
+        pipelines.build(context, lifecycle, runner.engine, model),
+    )
 
     async def start() -> None:
         await collector.claim_store()
         await runner.start()
 
     async def stop() -> None:
-        for each in (repairer, model, runner):
-            await each.close()
+        for close in (*(half.on_stop for half in halves if half.on_stop), model.close, runner.close):
+            await close()
 
     return Service(
-        routers=[projects.router, ai.router, job_routes.router, internal.router],
-        parts=[
-            lifecycle,
-            library,
-            editing,
-            requests,
-            collector,
-            Offers(context, lifecycle, editing, requests),
-            StepViews(context, lifecycle, library, runner.engine),
+        routers=[
+            *(each for half in halves for each in half.routers),
+            ai.router,
+            job_routes.router,
+            internal.router,
         ],
-        jobs={PROJECT_RUN: runs.run},
+        parts=[*(each for half in halves for each in half.parts), lifecycle, starting, collector],
+        jobs={kind: run for half in halves for kind, run in half.jobs.items()},
         handlers={
             TablePublished: changes.on_published,
             AssetDeleted: changes.on_deleted,
-            ScheduleDue: Ticks(context, on_tick).on_due,
+            ScheduleDue: Ticks(context, starting.on_tick).on_due,
         },
         loops=[collector.loop, changes.loop],
         children=[runner.engine.children],

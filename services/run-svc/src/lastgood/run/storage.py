@@ -48,3 +48,26 @@ ai_usage = sa.Table(
     sa.Column("input_tokens", sa.BigInteger, nullable=False, default=0),
     sa.Column("output_tokens", sa.BigInteger, nullable=False, default=0),
 )
+
+ir_versions = sa.Table(
+    "ir_versions",
+    metadata,
+    sa.Column("pipeline_id", sa.Text, primary_key=True),
+    sa.Column("version", sa.Integer, primary_key=True),
+    sa.Column("document", sa.JSON, nullable=False),
+    sa.Column("author", sa.Text, nullable=False),
+    sa.Column("created_at", Instant, nullable=False),
+)
+
+pipeline_runs = sa.Table(
+    "pipeline_runs",
+    metadata,
+    # Its job's. The files that it keeps are those of the table version with this id.
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("pipeline_id", sa.Text, nullable=False),
+    sa.Column("number", sa.BigInteger, nullable=False),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("finished_at", Instant, nullable=False),
+    sa.Column("record", sa.JSON, nullable=False),
+    sa.Index("runs_by_pipeline", "pipeline_id", "number"),
+)

@@ -137,7 +137,7 @@ def _read_parts(code: Code, findings: Mapping[str, _Finding], removed: Taint) ->
         inputs |= {called: f"/{name}" for called, name in part.after.items()}
         own = Code(language=part.language, text=part.text, inputs=inputs)
         parts[f"/{part.name}"] = _read_code(own, {**findings, **parts}, removed, None)
-    return _inherit(list(parts.values()))
+    return [*parts.values()][-1] if code.is_last_part else _inherit(list(parts.values()))
 
 
 def _parsed(code: Code) -> exp.Expr | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from lastgood.chassis.assets import Access, AssetKind, AssetView, ListQuestion
 from lastgood.chassis.context import Context
-from lastgood.chassis.errors import NotFound, Problem
+from lastgood.chassis.errors import NotFound
 from lastgood.chassis.identity import Person
 from lastgood.chassis.jobs.records import Job
 from lastgood.chassis.routing import Window
@@ -79,12 +79,8 @@ class Library:
         self, person: Person, asset_id: str, kind: AssetKind, window: Window
     ) -> Page[PastBuild]:
         access = (await self._lifecycle.open(person, asset_id, kind)).access
-        if window.cursor and not (window.cursor.isdecimal() and len(window.cursor) < 10):
-            raise Problem("invalid_cursor", "The cursor isn't one that this list gave out.")
         async with self._context.db.read() as db:
-            found = await versions.history(
-                db, asset_id, window.limit + 1, int(window.cursor) if window.cursor else None
-            )
+            found = await versions.history(db, asset_id, window.limit + 1, window.number)
         page = page_of(found, window.limit, lambda version: str(version.version))
         shown = await self.still_showable(asset_id, page.items)
         openable = await self._context.catalog.accesses(
@@ -134,9 +130,7 @@ class Library:
                 each,
                 current.get(each.id),
                 receipts[each.id],
-                sql=each.row.definition["sql"]
-                if each.access.manages or openable.keys() >= set(each.inputs.values())
-                else None,
+                sql=each.row.definition["sql"] if each.shows_code(openable) else None,
                 last_job=jobs[each.id].public() if each.id in jobs else None,
             )
             for each in opened

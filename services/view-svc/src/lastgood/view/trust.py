@@ -30,6 +30,10 @@ _CAUSES = {
         "{table} had {rows} rejected by its sync, so its totals are short of its source.",
     ),
     "steps_missing": (State.SHORT, "{table} had steps fail, and this commentary was written without them."),
+    "rows_quarantined": (
+        State.SHORT,
+        "{table} had {rows} quarantined by its pipeline, so its totals are short of its source.",
+    ),
     "column_lost": (
         State.SUSPECTED,
         "{table} has a column that its source has dropped, and which newer rows lack.",
@@ -67,6 +71,14 @@ _CAUSES = {
     ),
     "rebuild_failed": (State.STALE, "{table} could not be rebuilt, and still has its last good data."),
     "run_failed": (State.STALE, "{table} failed in its latest run, and still has its last good results."),
+    "pipeline_failed": (
+        State.STALE,
+        "{table} could not be written by its pipeline, and still has its last good data.",
+    ),
+    "no_longer_written": (
+        State.STALE,
+        "{table} is no longer written by a pipeline, and still has its last run's rows.",
+    ),
     "code_changed": (State.STALE, "{table} has new code, and still has the results of the code before."),
     "sql_changed": (State.STALE, "{table} has new SQL, and still has the data of the SQL before."),
     "deleted": (State.STALE, "A table behind this has been deleted."),
@@ -121,7 +133,7 @@ def findings(
             lags.append(
                 Finding("behind" if now - standing.published_at > CATCHING_UP else "catching_up", origin.id)
             )
-    if any(each.code in ("rebuild_failed", "run_failed") for each in troubles):
+    if any(each.code in ("rebuild_failed", "run_failed", "pipeline_failed") for each in troubles):
         lags = []  # That failure is why it lags.
     return [*troubles, *lags, *(Finding(flaw.code, flaw.asset_id, flaw.rows) for flaw in provenance.flaws)]
 

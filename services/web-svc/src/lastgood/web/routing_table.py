@@ -12,7 +12,7 @@ _ROUTES = [
         ("sources|connectors|audit", "ingest"),
         ("schedules", "scheduler"),
         ("query|tables|views|kpis|monitors|dashboards|trust", "view"),
-        ("projects|ai", "run"),
+        ("projects|pipelines|pipeline-runs|targets|ai", "run"),
         ("inbox|notices|webhooks|deliveries", "notify"),
     )
 ]

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from lastgood.chassis.assets import Access, Asset
 from lastgood.chassis.context import Context
-from lastgood.chassis.errors import Forbidden, Problem
+from lastgood.chassis.errors import Forbidden, Problem, Unavailable
 from lastgood.chassis.identity import Person
 from lastgood.tables.built import graph
 from lastgood.tables.built.lifecycle import Lifecycle, owner_lacks
@@ -27,6 +27,20 @@ class Inputs:
                 )
             raise Problem("input_gone", f"The table {lost[0]} has been deleted.")
         return await self._reader.open({name: held[input_id] for name, input_id in inputs.items()})
+
+    async def open_each(
+        self, asset: Asset, inputs: Mapping[str, str]
+    ) -> tuple[dict[str, OpenTable], dict[str, Problem]]:
+        """Those that can be read, fixed together, and why each of the others can't be."""
+        closed: dict[str, Problem] = {}
+        while True:
+            wanted = {name: table_id for name, table_id in inputs.items() if name not in closed}
+            found = await self._try(asset, wanted)
+            if not isinstance(found, Problem):
+                return {table.input.name: table for table in found}, closed
+            for name, table_id in wanted.items():
+                if isinstance(alone := await self._try(asset, {name: table_id}), Problem):
+                    closed[name] = alone
 
     async def rebind(self, asset: Asset, old: dict[str, str]) -> bool:
         """Let tables that took deleted inputs' names stand in for them. That is done only when a person asks
@@ -65,3 +79,11 @@ class Inputs:
         for access in new:
             if access.asset.id not in owners:
                 raise owner_lacks(asset, access.asset)
+
+    async def _try(self, asset: Asset, inputs: Mapping[str, str]) -> list[OpenTable] | Problem:
+        try:
+            return await self.open(asset, inputs)
+        except Unavailable:
+            raise
+        except Problem as problem:
+            return problem

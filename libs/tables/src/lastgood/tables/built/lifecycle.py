@@ -1,6 +1,6 @@
 """What all assets that read others have in common: a beginning, changes and an end, each with its event."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +28,10 @@ class Opened:
     @property
     def id(self) -> str:
         return self.access.asset.id
+
+    def shows_code(self, openable: Collection[str]) -> bool:
+        """Code names its tables."""
+        return self.access.manages or all(each in openable for each in self.inputs.values())
 
 
 def owner_lacks(asset: Asset, table: Asset) -> Forbidden:
@@ -119,11 +123,21 @@ class Lifecycle:
             return row
         raise NotFound(AssetKind.of(asset_id).label)
 
-    async def delete(self, person: Person, asset_id: str, kind: AssetKind, once: IdempotentWrite) -> None:
+    async def delete(
+        self,
+        person: Person,
+        asset_id: str,
+        kind: AssetKind,
+        once: IdempotentWrite,
+        first: Callable[[Transaction], Awaitable[None]] | None = None,
+    ) -> None:
+        """`first` is run under the asset's lock."""
         access, now = (await self.open(person, asset_id, kind)).access, self._context.clock()
         access.require_manage()
         async with self._context.db.transaction() as tx:
             await self.lock(tx, access.asset)
+            if first:
+                await first(tx)
             await tx.run(assets.update().where(assets.c.id == asset_id).values(deleted_at=now))
             for job in await self._context.jobs.live(tx, asset_id):
                 await self._context.jobs.stop(tx, job)

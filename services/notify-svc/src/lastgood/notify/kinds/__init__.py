@@ -4,6 +4,7 @@ from lastgood.notify.kinds.ai_repair import AiRepair
 from lastgood.notify.kinds.connector_schedule import ConnectorSchedule
 from lastgood.notify.kinds.kind import Kind
 from lastgood.notify.kinds.monitor import Monitor
+from lastgood.notify.kinds.pipeline_failed import PipelineFailed
 from lastgood.notify.kinds.project_stopped import ProjectStopped
 from lastgood.notify.kinds.rows_kept_aside import KeptAside
 from lastgood.notify.kinds.schema_change import SchemaChange
@@ -15,6 +16,7 @@ _ALL: list[type[Kind]] = [
     ConnectorSchedule,
     ProjectStopped,
     AiRepair,
+    PipelineFailed,
     Monitor,
     KeptAside,
 ]

@@ -1,11 +1,12 @@
 """A project as it is stored, and the order among its steps."""
 
 from collections.abc import Collection, Iterable, Sequence
-from graphlib import CycleError, TopologicalSorter
+from graphlib import CycleError
 from typing import Self
 
 from lastgood.chassis.errors import NotFound, Problem
 from lastgood.chassis.shapes import Shape
+from lastgood.run.ordering import ordered
 from lastgood.run.projects.shapes import NewStep, OnStepFailure, StepKind
 
 
@@ -68,18 +69,11 @@ class Definition(Shape):
 
 def in_order(steps: Sequence[StepDefinition]) -> list[StepDefinition]:
     """Each after those that it reads, and otherwise as written."""
-    needs = _needs(steps)
+    by_name = {step.name: step for step in steps}
     try:
-        TopologicalSorter(needs).prepare()
+        return [by_name[name] for name in ordered(_needs(steps))]
     except CycleError as error:
         raise Problem("cycle", f"These steps would make a cycle: {' → '.join(error.args[1])}.") from None
-    ordered: dict[str, StepDefinition] = {}
-    while len(ordered) < len(steps):
-        ready = next(
-            each for each in steps if each.name not in ordered and needs[each.name] <= ordered.keys()
-        )
-        ordered[ready.name] = ready
-    return list(ordered.values())
 
 
 def with_dependants(steps: Sequence[StepDefinition], names: Collection[str]) -> set[str]:

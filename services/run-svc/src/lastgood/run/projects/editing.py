@@ -1,17 +1,16 @@
 """What people do to a project: write its steps, restore their code, and choose its settings."""
 
 import asyncio
-from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from lastgood.chassis.assets import Access, Asset, AssetChanges, AssetKind
 from lastgood.chassis.context import Context
 from lastgood.chassis.database import Row, Transaction
-from lastgood.chassis.errors import Conflict, Forbidden, Problem, Unavailable
+from lastgood.chassis.errors import Conflict, Forbidden, Problem
 from lastgood.chassis.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Person
-from lastgood.run.input_changes import mark_seen
+from lastgood.run.input_changes import mark_seen, versions_now
 from lastgood.run.projects.definition import Definition, StepDefinition, fold
 from lastgood.run.projects.health import Health
 from lastgood.run.projects.history import Authorship, History
@@ -21,7 +20,6 @@ from lastgood.run.projects.shapes import MAX_STEPS, NewProject, NewStep, Project
 from lastgood.run.projects.stoppage import troubles_in
 from lastgood.tables.built.inputs import Inputs
 from lastgood.tables.built.lifecycle import Lifecycle, Opened
-from lastgood.tables.reader import current_versions
 
 Rewrite = Callable[[Definition], Sequence[NewStep] | None]
 
@@ -46,7 +44,7 @@ class Editing:
     async def create(self, person: Person, new: NewProject, once: IdempotentWrite) -> Project:
         person.require_creator()
         draft = await self._draft(person, new.workspace_id, new.steps, Definition(), {})
-        seen = await self._versions_of(draft.found)
+        seen = await versions_now(self._context, draft.found)
         access = await self._lifecycle.reserve(
             person, AssetKind.PROJECT, new.name, new.workspace_id, draft.inputs
         )
@@ -114,8 +112,8 @@ class Editing:
             opened.access.require_edit()
             before = Definition.model_validate(opened.row.definition)
             draft = await self._redraft(person, opened, before, rewrite(before))
-            seen = await self._versions_of(
-                [each for each in draft.found if each.asset.id not in opened.inputs.values()]
+            seen = await versions_now(
+                self._context, [each for each in draft.found if each.asset.id not in opened.inputs.values()]
             )
             access = await self._context.catalog.amend(
                 person, project_id, AssetChanges.model_validate(changes)
@@ -187,13 +185,6 @@ class Editing:
         resolved = naming.resolved(known)
         read = {name: known[name] for step in resolved for name in step.tables}
         return _Draft(resolved, read, [access for name, access in found.items() if name in read])
-
-    async def _versions_of(self, tables: Collection[Access]) -> dict[str, int]:
-        """Without them the worst is one needless run, for a load whose event is still on its way."""
-        with suppress(Unavailable):
-            found = await current_versions(self._context.peers, [each.asset for each in tables])
-            return {table_id: each.version for table_id, each in found.items()}
-        return {}
 
 
 _SETTINGS = {

@@ -73,7 +73,7 @@ class Library:
                 each,
                 results_in(current.get(each.id)),
                 jobs.get(each.id),
-                each.access.manages or openable.keys() >= set(each.inputs.values()),
+                each.shows_code(openable),
                 lapsed,
             )
             for each in opened

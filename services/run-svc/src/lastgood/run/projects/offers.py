@@ -9,8 +9,8 @@ from lastgood.chassis.jobs.records import Job
 from lastgood.run.projects.definition import Definition, StepDefinition
 from lastgood.run.projects.editing import Editing
 from lastgood.run.projects.history import AI, Authorship, History
-from lastgood.run.projects.requests import Requests
 from lastgood.run.projects.stoppage import OfferedRepair, Stoppage, troubles_in
+from lastgood.run.starting import Starting
 from lastgood.tables.built import graph
 from lastgood.tables.built.lifecycle import Lifecycle
 from lastgood.tables.built.storage import assets
@@ -20,11 +20,11 @@ _APPROVED = "AI offered a repair, and it was approved."
 
 
 class Offers:
-    def __init__(self, context: Context, lifecycle: Lifecycle, editing: Editing, requests: Requests) -> None:
+    def __init__(self, context: Context, lifecycle: Lifecycle, editing: Editing, starting: Starting) -> None:
         self._context = context
         self._lifecycle = lifecycle
         self._editing = editing
-        self._requests = requests
+        self._starting = starting
         self._history = History(context)
 
     async def approve(
@@ -47,7 +47,7 @@ class Offers:
             await self._lifecycle.change(
                 tx, asset, definition, (await graph.inputs_of(tx, [asset.id]))[asset.id]
             )
-            return await once.record(tx, await self._requests.retry(tx, asset, person.id))
+            return await once.record(tx, await self._starting.retry(tx, asset, person.id))
 
     async def discard(self, person: Person, project_id: str, name: str, once: IdempotentWrite) -> None:
         asset = (await self._editing.open_for_writing(person, project_id)).access.asset

@@ -10,10 +10,10 @@ from lastgood.chassis.jobs.worker import Attempt
 from lastgood.run.ai_usage import Allowance
 from lastgood.run.projects.definition import Definition, StepDefinition, with_ancestors, with_dependants
 from lastgood.run.projects.history import Authorship
-from lastgood.run.projects.requests import Reason, RunRequest
 from lastgood.run.projects.results import StepResult
 from lastgood.run.projects.shapes import StepRun
 from lastgood.run.projects.stoppage import StepTrouble
+from lastgood.run.starting import Reason, RunRequest
 from lastgood.tables.provenance import Provenance
 from lastgood.tables.reader import OpenTable, provenance_of
 from lastgood.tables.store import StoredFile

@@ -3,10 +3,9 @@
 A run that is stopped or killed before that changes nothing. A step that fails keeps the result that it had.
 """
 
-from lastgood.chassis.assets import Asset
 from lastgood.chassis.context import Context
 from lastgood.chassis.database import Row, Transaction
-from lastgood.chassis.errors import NotFound, Problem, Unavailable
+from lastgood.chassis.errors import Problem
 from lastgood.chassis.jobs.records import JobError, JobRecord, JobStatus
 from lastgood.chassis.jobs.worker import Attempt, NotYet
 from lastgood.events.contracts import RepairedStep, StepRepaired
@@ -17,19 +16,17 @@ from lastgood.run.projects.causes import explain
 from lastgood.run.projects.definition import Definition, in_order
 from lastgood.run.projects.health import Health
 from lastgood.run.projects.history import History
-from lastgood.run.projects.requests import Reason, RunRequest
 from lastgood.run.projects.results import manifest_of, results_in
 from lastgood.run.projects.run_state import Run
 from lastgood.run.projects.shapes import StepRun, StepStatus
 from lastgood.run.projects.steps import Steps
 from lastgood.run.projects.stoppage import StepTrouble, troubles_in
+from lastgood.run.starting import Reason, RunRequest, Starting, lags_behind
 from lastgood.tables import versions
 from lastgood.tables.built import graph
 from lastgood.tables.built.inputs import Inputs
 from lastgood.tables.built.lifecycle import Lifecycle
 from lastgood.tables.built.storage import assets
-from lastgood.tables.provenance import would_mix_loads
-from lastgood.tables.reader import OpenTable, provenance_of
 
 
 class Runs:
@@ -38,14 +35,14 @@ class Runs:
         self._lifecycle = lifecycle
         self._steps = steps
         self._inputs = Inputs(context, lifecycle)
+        self._starting = Starting(context, lifecycle)
         self._history = History(context)
         self._health = Health(context)
         self._outbox = Outbox(context)
 
     async def run(self, attempt: Attempt) -> None:
         run = await self._begin(attempt)
-        if run.request.reason is Reason.CHANGED and _would_mix_loads(run):
-            # The view that lags starts another run when it catches up.
+        if run.request.reason is Reason.CHANGED and lags_behind(list(run.tables.values()), run.asset):
             async with self._context.db.transaction() as tx:
                 await self._context.jobs.finish(tx, attempt.job, run.outcome | {"skipped": "would_mix_loads"})
             return
@@ -69,44 +66,17 @@ class Runs:
 
     async def _begin(self, attempt: Attempt) -> Run:
         job, request = attempt.job, RunRequest.model_validate(attempt.job.payload)
-        asset = (await self._context.catalog.describe([job.asset_id])).get(job.asset_id)
-        if asset is None:
-            raise NotFound("project")
-        row, inputs = await self._lifecycle.read(asset)
-        if job.requested_by and await self._inputs.rebind(asset, inputs):
-            row, inputs = await self._lifecycle.read(asset)
+        asset, row, inputs = await self._starting.begin(job)
         async with self._context.db.read() as db:
             earlier = results_in((await versions.current(db, [asset.id])).get(asset.id))
         definition, allowance = (
             Definition.model_validate(row.definition),
             Allowance(self._context, job.organization_id),
         )
-        tables, closed = await self._open(asset, inputs)
+        tables, closed = await self._inputs.open_each(asset, inputs)
         return Run(
             attempt, request, asset, definition, allowance, tables, closed, earlier, troubles_in(row.trouble)
         )
-
-    async def _open(
-        self, asset: Asset, inputs: dict[str, str]
-    ) -> tuple[dict[str, OpenTable], dict[str, Problem]]:
-        """A table that can't be read fails only the steps that read it. The rest are fixed at one instant."""
-        closed: dict[str, Problem] = {}
-        while True:
-            wanted = {name: table_id for name, table_id in inputs.items() if name not in closed}
-            found = await self._try(asset, wanted)
-            if not isinstance(found, Problem):
-                return {table.input.name: table for table in found}, closed
-            for name, table_id in wanted.items():
-                if isinstance(alone := await self._try(asset, {name: table_id}), Problem):
-                    closed[name] = alone
-
-    async def _try(self, asset: Asset, inputs: dict[str, str]) -> list[OpenTable] | Problem:
-        try:
-            return await self._inputs.open(asset, inputs)
-        except Unavailable:
-            raise
-        except Problem as problem:
-            return problem
 
     async def _publish(self, tx: Transaction, run: Run) -> None:
         job, row = run.attempt.job, await self._lifecycle.lock(tx, run.asset)
@@ -149,13 +119,6 @@ class Runs:
             watched_by_owner=run.request.watched and job.requested_by == run.asset.owner_id,
         )
         await self._outbox.add(tx, event)
-
-
-def _would_mix_loads(run: Run) -> bool:
-    tables = list(run.tables.values())
-    return would_mix_loads(
-        provenance_of(tables, run.asset.owner_id), [each.version.provenance for each in tables]
-    )
 
 
 def _error(run: Run) -> JobError | None:

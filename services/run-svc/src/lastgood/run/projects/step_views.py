@@ -1,13 +1,12 @@
 """One step as a person sees it: its rows, their receipt, its trouble and its history."""
 
 import asyncio
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 from lastgood.chassis.assets import AssetKind
 from lastgood.chassis.context import Context
-from lastgood.chassis.errors import Conflict, Forbidden, Unavailable
+from lastgood.chassis.errors import Conflict, Forbidden
 from lastgood.chassis.identity import Person
 from lastgood.run.diffs import diff
 from lastgood.run.projects.definition import Definition, StepDefinition
@@ -16,10 +15,10 @@ from lastgood.run.projects.library import Library, summary
 from lastgood.run.projects.results import StepResult, results_in
 from lastgood.run.projects.shapes import Offer, Step, StepSummary
 from lastgood.run.projects.stoppage import StepTrouble, troubles_in
+from lastgood.run.receipts import receipt_of
 from lastgood.tables import versions
 from lastgood.tables.built.lifecycle import Lifecycle, Opened
 from lastgood.tables.engine import Engine
-from lastgood.tables.provenance import ReceiptQuestion
 from lastgood.tables.store import Store
 
 
@@ -98,15 +97,8 @@ class StepViews:
             "steps_missing": found.result.is_partial,
             "code_changed": found.summary.edited_since and not found.summary.showing_previous,
         }
-        question = ReceiptQuestion(
-            user_id=person.id,
-            asset_id=found.project.id,
-            provenance=found.result.provenance,
-            troubles=[code for code, holds in codes.items() if holds],
-        )
-        with suppress(Unavailable):
-            return dict(await self._context.peers.tell("view", "/receipt", question))
-        return None
+        troubles = [code for code, holds in codes.items() if holds]
+        return await receipt_of(self._context, person, found.project.id, found.result.provenance, troubles)
 
 
 def _offer(found: _Found) -> Offer | None:

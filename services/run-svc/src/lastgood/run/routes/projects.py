@@ -13,7 +13,6 @@ from lastgood.chassis.shapes import Name, Page
 from lastgood.run.projects.editing import Editing
 from lastgood.run.projects.library import Library
 from lastgood.run.projects.offers import Offers
-from lastgood.run.projects.requests import Requests
 from lastgood.run.projects.shapes import (
     Approval,
     NewProject,
@@ -25,6 +24,7 @@ from lastgood.run.projects.shapes import (
     StepBody,
 )
 from lastgood.run.projects.step_views import StepViews
+from lastgood.run.starting import Starting
 from lastgood.tables.built.lifecycle import Lifecycle
 
 router = api_router("Projects")
@@ -69,13 +69,13 @@ async def delete_project(project_id: str, person: Caller, assets: Assets, once: 
 async def run_project(
     project_id: str,
     person: Caller,
-    requests: Annotated[Requests, part(Requests)],
+    starting: Annotated[Starting, part(Starting)],
     context: Ctx,
     once: Once,
     wait: Wait = 0,
 ) -> Job:
     """A run by token follows `onStepFailure`. `result.steps` has each step's status, also while it runs."""
-    return await answer(context, await requests.run(person, project_id, once), wait)
+    return await answer(context, await starting.run(person, project_id, AssetKind.PROJECT, once), wait)
 
 
 @router.get("/projects/{project_id}/runs")

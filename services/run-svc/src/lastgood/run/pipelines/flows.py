@@ -1,0 +1,81 @@
+"""Rows on their way between nodes, and what a child process is asked to do with them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from lastgood.chassis.shapes import Shape
+from lastgood.tables.columns import Column
+
+RESERVED = "__lastgood_"
+ROW = f"{RESERVED}row"
+"""A row's place in its source table."""
+RULE = f"{RESERVED}rule"
+
+
+class Flow(Shape):
+    keys: list[str]
+    """Of Parquet files in the store."""
+    rows: int
+    columns: list[Column]
+    """Its own, which ROW and RULE are not."""
+    source: str | None = None
+    """The source node that each row can be traced to: by the column ROW, or else by being that node's own rows."""
+    has_row_column: bool = False
+
+
+@dataclass(frozen=True)
+class Work:
+    root: Path
+    """Where keys start."""
+    folder: Path
+    """For the files that it writes."""
+    memory_mb: int
+    max_bytes: int
+
+    def paths(self, flow: Flow) -> list[Path]:
+        return [self.root / key for key in flow.keys]
+
+    def key(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+
+@dataclass(frozen=True)
+class Query:
+    sql: str
+    inputs: dict[str, Flow]
+    traced_sql: str | None = None
+    must_add_up: bool = False
+    """For a replay: no rows in must give no rows out."""
+
+
+@dataclass(frozen=True)
+class Outlet:
+    numbers: tuple[int, ...]
+    """The rows that were given these numbers go to it."""
+    traced: bool
+    labels: tuple[str, ...] = ()
+    """For quarantine: what RULE holds for each of the numbers."""
+
+
+@dataclass(frozen=True)
+class Split:
+    name: str
+    flow: Flow
+    sql: str
+    conditions: dict[str, str]
+    outlets: dict[str, Outlet]
+
+
+class Sorted(Shape):
+    counts: list[int]
+    """By number."""
+    flows: dict[str, Flow]
+
+
+@dataclass(frozen=True)
+class Merge:
+    old: Flow | None
+    new: Flow
+    key: list[str]
+    written: list[Flow] | None = None
+    """For a replay: what its run has upserted."""
