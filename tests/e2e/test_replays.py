@@ -52,7 +52,10 @@ async def test_a_fix_upstream_applies_and_those_that_still_fail_stay(org, orders
     [left] = (await pipeline.dlq(first))["rows"]
     assert (left["id"], left["ruleId"], left["row"]) == (ids[1], "small", {"id": 4, "amount": 400})
     table = await org.get(f"/targets/{await pipeline.target_id()}")
-    assert (table["version"], [each["rows"] for each in table["trust"]["causes"] if each["rows"]]) == (2, [1])
+    assert (
+        table["version"],
+        [(each["assetName"], each["rows"]) for each in table["trust"]["causes"] if each["rows"]],
+    ) == (2, [("clean", 1)])
 
     await pipeline.put(*usual("abs(amount)", how))
     assert [(await pipeline.replay(each))["status"] for each in (again, run)] == ["completed"] * 2

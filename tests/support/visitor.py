@@ -36,8 +36,9 @@ class Page(HTMLParser):
 
 
 class Visitor:
-    def __init__(self, platform):
-        self.http = httpx.AsyncClient(transport=platform.transport, base_url=platform.http.base_url)
+    def __init__(self, platform=None, http=None):
+        """Of a `platform`, or with a client of its own."""
+        self.http = http or httpx.AsyncClient(transport=platform.transport, base_url=platform.http.base_url)
         self.csrf = ""
 
     async def open(self, path):

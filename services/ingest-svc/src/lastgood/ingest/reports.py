@@ -1,11 +1,13 @@
 """What a source's version records about the load that made it."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import ConfigDict
 
 from lastgood.chassis.shapes import Shape
 from lastgood.tables.columns import Column
+
+Origin = Literal["upload", "sync", "mend", "rollback"]
 
 
 class LoadReport(Shape):
@@ -34,3 +36,12 @@ class LoadDetails(Shape):
     """Given if a connector made this version."""
     is_increment: bool = False
     connector_owner_id: str | None = None
+    is_mend: bool = False
+    """It is the version before, with some kept-aside rows corrected."""
+    restored_from: int | None = None
+
+    @property
+    def origin(self) -> Origin:
+        if self.restored_from:
+            return "rollback"
+        return "mend" if self.is_mend else "upload" if self.sync_state is None else "sync"

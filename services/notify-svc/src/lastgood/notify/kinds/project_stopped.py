@@ -37,7 +37,7 @@ class ProjectStopped(Kind):
         return Wording(
             title=f"{sight.name} stopped",
             summary=f"The {'step' if len(self.steps) == 1 else 'steps'} {names} of {sight.name} failed. "
-            "No code was changed, and previous results are kept. Retry runs what failed, and what depends on it.",
+            "A failed step keeps its code and its previous results. Retry runs what failed, and what depends on it.",
             details=[*(Detail(label=step.name, text=_story(step)) for step in self.steps), *skipped],
         )
 
