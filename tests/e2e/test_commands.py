@@ -53,6 +53,18 @@ async def test_upload_says_in_one_line_why_nothing_was_loaded(lastgood, server_o
     assert await server_org.items("/sources") == []
 
 
+async def test_upload_says_why_a_load_was_held_and_where_to_review_it(lastgood, server, server_org, tmp_path):
+    await server_org.source("orders", "id,amount\n1,10.50\n")
+    await server_org.kpi("Revenue", "select sum(amount) from orders", maxChangePercent=20)
+    (tmp_path / "orders.csv").write_text("id,amount\n1,1050\n")
+
+    done = await lastgood("upload", "orders.csv")
+
+    [review] = await server_org.items("/holds")
+    assert (done.returncode, "Revenue: 10.50 -> 1050" in done.stderr) == (4, True)
+    assert done.stderr.split()[-1] == f"{server.url}/holds/{review['jobId']}"
+
+
 async def test_reset_password_lets_in_someone_who_is_locked_out(lastgood, server_org):
     def attempt(password):
         return server_org.send("POST", "/tokens", {"email": server_org.email, "password": password})

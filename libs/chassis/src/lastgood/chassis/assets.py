@@ -283,3 +283,13 @@ class Contact(Shape):
 
 class Contacts(Shape):
     found: dict[str, Contact]
+
+
+class NewGuard(Shape):
+    kpi_id: str
+    revision: int
+
+
+class Guards(Shape):
+    found: dict[str, list[Asset]]
+    """By source: the KPIs with a `maxChangePercent` that read it through views, and whose owners can edit it."""

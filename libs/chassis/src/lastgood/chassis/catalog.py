@@ -15,9 +15,11 @@ from lastgood.chassis.assets import (
     Contact,
     Contacts,
     Graph,
+    Guards,
     Link,
     ListQuestion,
     NamesQuestion,
+    NewGuard,
     Reliance,
     Reliances,
     Reservation,
@@ -97,6 +99,15 @@ class Catalog:
         await self._peers.tell(
             "catalog", "/link", Link(user_id=user_id, id=asset_id, input_ids=list(input_ids))
         )
+
+    async def begin_guard(self, kpi_id: str, revision: int) -> None:
+        """Call this before committing a revision of a KPI that has a `maxChangePercent`."""
+        await self._peers.tell("catalog", "/begin-guard", NewGuard(kpi_id=kpi_id, revision=revision))
+
+    async def guards(self, source_ids: Collection[str]) -> dict[str, list[Asset]]:
+        if not source_ids:
+            return {}
+        return (await self._peers.ask("catalog", "/guards", AssetIds(ids=list(source_ids)), Guards)).found
 
     async def lapsed(self, reliances: Collection[Reliance]) -> set[Reliance]:
         """Those whose access has since been taken away or narrowed."""

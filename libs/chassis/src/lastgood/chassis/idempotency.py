@@ -18,7 +18,8 @@ KEPT_FOR = timedelta(days=1)
 
 
 class AlreadyDone(Exception):
-    def __init__(self, answer: Any, is_job: bool) -> None:
+    def __init__(self, user_id: str, answer: Any, is_job: bool) -> None:
+        self.user_id = user_id
         self.answer = answer
         self.is_job = is_job
 
@@ -80,7 +81,7 @@ class IdempotentWrite:
             raise Conflict(
                 "idempotency_key_reused", "This Idempotency-Key was already used for another request."
             )
-        raise AlreadyDone(**json.loads(self._context.keys.unseal(row.sealed_answer)))
+        raise AlreadyDone(self._user_id, **json.loads(self._context.keys.unseal(row.sealed_answer)))
 
 
 async def forget_old_keys(context: Context) -> None:

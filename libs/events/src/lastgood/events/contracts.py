@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field
 from lastgood.chassis.assets import AssetKind
 from lastgood.chassis.jobs.records import JobStatus
 from lastgood.chassis.shapes import Shape
+from lastgood.events.kpi_moves import KpiMove
 
 _ASSET_OWNERS = ("ingest", "view", "run")
 
@@ -35,6 +36,8 @@ class AssetChanged(Event):
     """The assets that it reads."""
     revision: int = 0
     """Raised with each change of its inputs. Of two events, the higher revision holds."""
+    guards: bool = False
+    """It is a KPI with a `maxChangePercent`."""
 
 
 class AssetDeleted(Event):
@@ -155,6 +158,34 @@ class HealthEvent(Event):
     episode: int
     """Raised by the first failure after a success."""
     sequence: int
+
+
+class LoadHeld(HealthEvent):
+    """A load looks wrong, and waits for a person. Readers still see the version before it."""
+
+    event_type = "load.held"
+    producers = ("ingest",)
+
+    job_id: str
+    requested_by: str | None
+    held_at: datetime
+    reasons: list[str]
+    """Those of the source's own guard, as sentences."""
+    kpis: list[KpiMove]
+    """Those that would move too far, up to 200 of them."""
+
+
+class LoadDecided(HealthEvent):
+    """A held load was released or discarded, or a newer one took its place."""
+
+    event_type = "load.decided"
+    producers = ("ingest",)
+
+    job_id: str
+    outcome: Literal["released", "discarded", "superseded"]
+    decided_by: str | None
+    still_held: bool
+    """The load that took its place is held for the same causes, so the episode goes on."""
 
 
 class ViewRebuildFailed(HealthEvent):

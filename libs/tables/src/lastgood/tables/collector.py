@@ -8,7 +8,7 @@ import asyncio
 import logging
 import shutil
 import time
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
@@ -16,10 +16,11 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from lastgood.chassis.context import Context
+from lastgood.chassis.database import Reader
 from lastgood.chassis.ids import new_id
 from lastgood.chassis.loops import Loop
 from lastgood.tables.storage import store_identity, table_versions
-from lastgood.tables.store import Store
+from lastgood.tables.store import Store, StoredFile
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,14 @@ SCRATCH_AGE = timedelta(days=1)
 
 
 class Collector:
-    def __init__(self, context: Context, store: Store) -> None:
+    def __init__(
+        self,
+        context: Context,
+        store: Store,
+        in_use: Callable[[Reader], Awaitable[list[StoredFile]]] | None = None,
+    ) -> None:
+        """`in_use` gives the files that the service needs although no version names them."""
+        self._in_use = in_use
         self._context = context
         self._store = store
         self._marker = store.own_folder / "store-id"
@@ -62,9 +70,12 @@ class Collector:
             kept = await db.all(
                 sa.select(versions.files, versions.attachments).where(versions.retired_at.is_(None))
             )
+            others = await self._in_use(db) if self._in_use else []
         named = [file for row in kept for file in (*row.files, *row.attachments.values())]
         named += [job.payload["file"] for job in live if job.payload.get("file")]
-        keys = {file["key"] for file in named} | {self._store.key(self._marker)}
+        keys = (
+            {file["key"] for file in named} | {file.key for file in others} | {self._store.key(self._marker)}
+        )
         # Files are dated by the system's clock, whichever clock the service was given.
         older_than = time.time() - ORPHAN_AGE.total_seconds()
         await asyncio.to_thread(self._delete, keys, {job.id for job in live}, older_than)

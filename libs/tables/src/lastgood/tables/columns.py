@@ -20,6 +20,11 @@ class Column:
     type: ColumnType
 
 
+def folded(name: str) -> bytes:
+    """Equal for names that DuckDB takes for the same. It folds only ASCII case, as bytes do."""
+    return name.encode().lower()
+
+
 def quoted(name: str) -> str:
     """A column's or a table's name, for SQL."""
     return '"{}"'.format(name.replace('"', '""'))

@@ -15,7 +15,7 @@ from lastgood.tables.inputs import TableInput
 from lastgood.tables.provenance import Flaw, Origin, Provenance, built_from
 from lastgood.tables.sql import condition_columns
 from lastgood.tables.store import Store
-from lastgood.tables.versions import Version, Versions
+from lastgood.tables.versions import Manifest, Version, Versions
 
 WITHHELD = "can't be read until it is rebuilt, because it was built with access that has since been taken away or narrowed."
 
@@ -62,14 +62,19 @@ class TableReader:
 
     def at(self, name: str, access: Access, version: Version) -> OpenTable:
         """For a version that the caller has fixed itself, and found not to be withheld."""
-        paths = tuple(self._store.path(file) for file in version.files)
-        filters = None if access.row_filters is None else _applicable(access.row_filters, version)
-        return OpenTable(access, version, TableInput(name, paths, filters))
+        return OpenTable(access, version, self.input_of(name, access, version))
+
+    def input_of(self, name: str, access: Access, rows: Manifest) -> TableInput:
+        """For rows that may not have been published. The row filters apply to them all the same."""
+        paths = tuple(self._store.path(file) for file in rows.files)
+        return TableInput(
+            name, paths, None if access.row_filters is None else _applicable(access.row_filters, rows)
+        )
 
 
-def _applicable(row_filters: Collection[str], version: Version) -> tuple[str, ...]:
+def _applicable(row_filters: Collection[str], rows: Manifest) -> tuple[str, ...]:
     """A filter whose column is gone can't be left to fail: SQL has a meaning of its own for names such as `user`."""
-    present = {column.name.lower() for column in version.columns}
+    present = {column.name.lower() for column in rows.columns}
     return tuple(
         each for each in row_filters if {name.lower() for name in condition_columns(each)} <= present
     )

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 from duckdb.sqltypes import DuckDBPyType
 
-from lastgood.tables.columns import quoted
+from lastgood.tables.columns import folded, quoted
 
 _TYPE_KEY = b"lastgood.type"
 
@@ -64,10 +64,10 @@ def _is_restored(type_: DuckDBPyType) -> bool:
 
 
 def _distinct(names: Iterable[str]) -> list[str]:
-    """As in DuckDB's own views, the second `id` of a join becomes `id_1`. It folds only ASCII case, as bytes do."""
+    """As in DuckDB's own views, the second `id` of a join becomes `id_1`."""
     taken: dict[bytes, str] = {}
     for name in names:
         tries = (f"{name}_{number}" if number else name for number in count())
-        free = next(each for each in tries if each.encode().lower() not in taken)
-        taken[free.encode().lower()] = free
+        free = next(each for each in tries if folded(each) not in taken)
+        taken[folded(free)] = free
     return list(taken.values())

@@ -35,6 +35,9 @@ class Version(Manifest):
     job_id: str
     created_by: str | None
     created_at: datetime
+    superseded_at: datetime | None = None
+    retired_at: datetime | None = None
+    """Once it is set, its files may be gone."""
 
     @property
     def data_as_of(self) -> datetime:
@@ -60,6 +63,20 @@ def with_current(table: sa.Table, asset_ids: Collection[str]) -> sa.Select[*tupl
         .select_from(joined)
         .where(table.c.id.in_(asset_ids))
     )
+
+
+async def get(db: Reader, asset_id: str, version: int) -> Version | None:
+    row = await db.first(table_versions.select().filter_by(asset_id=asset_id, version=version))
+    return Version.model_validate(row) if row else None
+
+
+async def renew(tx: Transaction, version: Version, now: datetime) -> bool:
+    """Start a superseded version's retention again, so that the collector can't retire it while its files are being
+    given to a new one. False if it has been retired already."""
+    kept = table_versions.update().filter_by(
+        asset_id=version.asset_id, version=version.version, retired_at=None
+    )
+    return version.superseded_at is None or await tx.run(kept.values(superseded_at=now)) > 0
 
 
 async def history(db: Reader, asset_id: str, limit: int, before: int | None = None) -> list[Version]:

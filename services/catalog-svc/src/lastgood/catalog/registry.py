@@ -9,7 +9,7 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
-from lastgood.catalog import access, lending, lineage, workspaces
+from lastgood.catalog import access, guards, lending, lineage, workspaces
 from lastgood.catalog.storage import assets, edges
 from lastgood.chassis.assets import Access, Amendment, AssetIds, AssetKind, Existence, Reservation
 from lastgood.chassis.context import Context
@@ -105,6 +105,7 @@ async def on_asset_changed(tx: Transaction, event: AssetChanged) -> None:
     await tx.lock(event.asset_id)
     live = assets.update().where(assets.c.id == event.asset_id, ~assets.c.deleted)
     await tx.run(live.values(confirmed=True))
+    await guards.follow(tx, event)
     if await tx.run(live.where(assets.c.revision < event.revision).values(revision=event.revision)):
         await lineage.set_inputs(tx, event.asset_id, event.input_ids)
 

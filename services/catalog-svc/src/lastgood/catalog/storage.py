@@ -92,6 +92,8 @@ assets = sa.Table(
     # The folded name of a table, and NULL for any other asset.
     sa.Column("table_name", sa.Text),
     sa.Column("revision", sa.Integer, nullable=False, default=0),
+    # The latest revision at which a KPI was given a `maxChangePercent`, until a later one takes that away.
+    sa.Column("guards_from", sa.Integer),
     # A deleted table's grants stay, because what was built on it is readable only while they hold.
     sa.Column("deleted", sa.Boolean, nullable=False, default=False),
     sa.Column("confirmed", sa.Boolean, nullable=False, default=False),

@@ -16,10 +16,12 @@ async def column_history(db: Reader, asked: HistoryQuestion) -> ColumnHistory:
     if not await db.first(LIVE_SOURCES.where(sources.c.id == asked.source_id)):
         return ColumnHistory(deleted=True, loads=[], more=False)
     found = await versions.after(db, asked.source_id, asked.after_version, PAGE)
-    return ColumnHistory(deleted=False, loads=[_loaded(each) for each in found], more=len(found) == PAGE)
+    return ColumnHistory(
+        deleted=False, loads=[loaded_columns(each) for each in found], more=len(found) == PAGE
+    )
 
 
-def _loaded(version: Version) -> LoadedColumns:
+def loaded_columns(version: Version) -> LoadedColumns:
     details = LoadDetails.model_validate(version.details)
     return LoadedColumns(
         version=version.version,

@@ -15,6 +15,8 @@ from lastgood.chassis.jobs.records import Job, JobRecord
 from lastgood.chassis.owners import Standing
 from lastgood.chassis.routing import Window
 from lastgood.chassis.shapes import Page, page_of
+from lastgood.ingest.holding import records as holds
+from lastgood.ingest.holding.shapes import Guard
 from lastgood.ingest.notes import Note, notes_on
 from lastgood.ingest.reports import LoadDetails, LoadReport
 from lastgood.ingest.storage import LIVE_SOURCES, connectors, sources
@@ -40,6 +42,9 @@ class Source(AssetView):
     """Whether you can open that."""
     trouble: str | None
     """Why it may be out of date, as a receipt's cause."""
+    held_job_id: str | None
+    """The load that waits for Release or Discard."""
+    guard: Guard
     last_load_failed: bool
     notify_kept_aside: bool
     last_job: Job | None
@@ -77,9 +82,11 @@ class Library:
     async def standings(self, ids: Sequence[str]) -> dict[str, Standing]:
         async with self._context.db.read() as db:
             rows = await db.all(versions.with_current(sources, ids))
-            off = await _turned_off(db, rows)
+            off, held = await _turned_off(db, rows), await holds.waiting(db, ids)
         return {
-            row.id: Standing(version=row.version, published_at=row.created_at, trouble=_trouble(row, off))
+            row.id: Standing(
+                version=row.version, published_at=row.created_at, trouble=_trouble(row, off, row.id in held)
+            )
             for row in rows
         }
 
@@ -91,13 +98,20 @@ class Library:
             jobs = await self._context.jobs.latest(db, ids)
             rows = {row.id: row for row in await db.all(LIVE_SOURCES.where(sources.c.id.in_(ids)))}
             current = await versions.current(db, ids)
-            off = await _turned_off(db, rows.values())
+            off, held = await _turned_off(db, rows.values()), await holds.waiting(db, ids)
         openable = await self._context.catalog.accesses(
             person.id, {row.connector_id for row in rows.values() if row.is_synced}
         )
         return [
             _source(
-                person, access, rows[source_id], current.get(source_id), jobs.get(source_id), off, openable
+                person,
+                access,
+                rows[source_id],
+                current.get(source_id),
+                jobs.get(source_id),
+                off,
+                openable,
+                held.get(source_id),
             )
             for source_id, access in zip(ids, accesses, strict=True)
             if source_id in rows
@@ -128,7 +142,9 @@ async def _turned_off(db: Reader, rows: Collection[Row]) -> Sequence[str]:
     return await db.values(off) if ids else []
 
 
-def _trouble(source: Row, turned_off: Collection[str]) -> str | None:
+def _trouble(source: Row, turned_off: Collection[str], is_held: bool) -> str | None:
+    if is_held:
+        return "load_held"
     if source.is_synced and source.connector_id in turned_off:
         return "schedule_off"
     if source.last_load_failed:
@@ -146,13 +162,16 @@ def _source(
     job: JobRecord | None,
     turned_off: Collection[str],
     openable: Collection[str],
+    held_job_id: str | None,
 ) -> Source:
     source = Source(
         **access.as_view(person),
         sheet=row.sheet,
         connector_id=row.connector_id if row.is_synced else None,
         opens_connector=row.connector_id in openable,
-        trouble=_trouble(row, turned_off),
+        trouble=_trouble(row, turned_off, held_job_id is not None),
+        held_job_id=held_job_id,
+        guard=Guard(**row.guard or {}),
         last_load_failed=row.last_load_failed,
         notify_kept_aside=row.notify_kept_aside,
         last_job=job and job.public(),

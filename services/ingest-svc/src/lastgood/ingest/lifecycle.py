@@ -5,6 +5,7 @@ from lastgood.chassis.context import Context
 from lastgood.chassis.database import Reader, Transaction
 from lastgood.events.contracts import AssetChanged, AssetDeleted
 from lastgood.events.outbox import Outbox
+from lastgood.ingest.holding.holds import Holds
 from lastgood.ingest.storage import connectors, sources, sync_errors
 from lastgood.tables import versions
 
@@ -14,8 +15,10 @@ class Lifecycle:
         self._context = context
         self._outbox = Outbox(context)
 
-    async def create(self, tx: Transaction, asset: Asset, workbook_id: str) -> None:
-        await tx.insert(sources, id=asset.id, organization_id=asset.organization_id, workbook_id=workbook_id)
+    async def create(self, tx: Transaction, asset: Asset, workbook_id: str, sheet: str | None = None) -> None:
+        await tx.insert(
+            sources, id=asset.id, organization_id=asset.organization_id, workbook_id=workbook_id, sheet=sheet
+        )
         await self.changed(tx, asset)
 
     async def changed(self, tx: Transaction, asset: Asset) -> None:
@@ -35,6 +38,7 @@ class Lifecycle:
         if organization_id := await tx.value(mark.returning(sources.c.organization_id)):
             for job in await self._context.jobs.live(tx, source_id):
                 await self._context.jobs.stop(tx, job)
+            await Holds(self._context).supersede(tx, [source_id], None)
             await versions.withdraw(tx, source_id, now)
             await self._outbox.add(tx, AssetDeleted(organization_id=organization_id, asset_id=source_id))
 

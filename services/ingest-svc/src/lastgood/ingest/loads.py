@@ -1,4 +1,4 @@
-"""The load job. It reads a stored file, then switches every table that the file fills in one transaction.
+"""The load job. It reads a stored file, then switches every table that the file fills in one transaction, or holds them.
 
 Until that commit nothing that a reader sees has changed, whatever happens to the process.
 """
@@ -10,8 +10,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import sqlalchemy as sa
-
 from lastgood.chassis.assets import Access, Asset, AssetKind
 from lastgood.chassis.children import Children
 from lastgood.chassis.context import Context
@@ -21,10 +19,11 @@ from lastgood.chassis.jobs.records import JobRecord, JobStatus
 from lastgood.chassis.jobs.worker import Attempt
 from lastgood.chassis.shapes import Shape
 from lastgood.ingest import sheets
+from lastgood.ingest.holding.gate import Gate
+from lastgood.ingest.holding.records import Candidate
 from lastgood.ingest.lifecycle import Lifecycle
 from lastgood.ingest.notes import flaws_of
 from lastgood.ingest.options import Options, merge
-from lastgood.ingest.publishing import Publisher
 from lastgood.ingest.reports import LoadDetails, LoadReport
 from lastgood.ingest.storage import sources
 from lastgood.tables import versions
@@ -34,9 +33,6 @@ from lastgood.tables.store import Store, StoredFile
 from lastgood.tables.versions import Manifest, Version
 
 LOAD = "load"
-
-# A file ends a removed table's tie to its connector, but the table may have been added again during the load.
-_UNLESS_SYNCED_AGAIN = sa.case((sources.c.is_synced, sources.c.connector_id))
 
 
 class LoadRequest(Shape):
@@ -69,7 +65,7 @@ class Loads:
         self._context = context
         self._store = store
         self._lifecycle = lifecycle
-        self._publisher = Publisher(context)
+        self._gate = Gate(context)
         self._children = children
 
     async def run(self, attempt: Attempt) -> None:
@@ -104,24 +100,22 @@ class Loads:
             if table.sheet in ids
         ]
 
+        candidates = [
+            Candidate(
+                source_id=each.source_id,
+                base_version=before[each.source_id].version if each.source_id in before else None,
+                manifest=each.manifest,
+                sheet=each.table.sheet,
+                missing_sheets=list(placement.missing) if each is staged[0] else [],
+            )
+            for each in staged
+        ]
+        verdict = await self._gate.judge(job, candidates)
         async with self._context.db.transaction() as tx:
-            await self._context.jobs.finish(tx, job, _result(job, staged), _status(staged))
             for each in staged:
                 if each.new_asset:
-                    await self._lifecycle.create(tx, each.new_asset, source.workbook_id)
-                await self._publisher.publish(
-                    tx,
-                    job,
-                    each.source_id,
-                    each.manifest,
-                    sheet=each.table.sheet,
-                    connector_id=_UNLESS_SYNCED_AGAIN,
-                )
-            await tx.run(
-                sources.update()
-                .where(sources.c.id.in_(placement.missing))
-                .values(sheet_missing=True, has_notes=True)
-            )
+                    await self._lifecycle.create(tx, each.new_asset, source.workbook_id, each.table.sheet)
+            await self._gate.settle(tx, job, candidates, verdict, _result(job, staged), _status(staged))
 
     async def on_abort(self, tx: Transaction, job: JobRecord) -> None:
         """A source whose first load comes to nothing is removed, so a bad file leaves nothing behind."""

@@ -10,11 +10,19 @@ from lastgood.ingest.connectors.library import ConnectorLibrary
 from lastgood.ingest.connectors.setup import Setup
 from lastgood.ingest.connectors.sync_jobs import SYNC, SyncJobs
 from lastgood.ingest.connectors.sync_requests import SyncRequests, on_schedule_switched
+from lastgood.ingest.history import ROLLBACK, History
+from lastgood.ingest.holding.decisions import Decisions
+from lastgood.ingest.holding.differences import Differences
+from lastgood.ingest.holding.guards import Guards
+from lastgood.ingest.holding.holds import Holds
+from lastgood.ingest.holding.reviews import Reviews
 from lastgood.ingest.kept_aside import KeptAside
 from lastgood.ingest.library import Library
 from lastgood.ingest.lifecycle import Lifecycle
 from lastgood.ingest.loads import LOAD, Loads
-from lastgood.ingest.routes import audit, connectors, internal, sources
+from lastgood.ingest.mending.mender import Mender
+from lastgood.ingest.mending.mends import MEND, Mends
+from lastgood.ingest.routes import audit, connectors, holds, internal, mending, sources
 from lastgood.ingest.sources import Sources
 from lastgood.tables.collector import Collector
 from lastgood.tables.store import Store
@@ -28,28 +36,50 @@ _SPARE_CHILDREN = 2
 def build(context: Context) -> Service:
     store = Store(context.settings, context.name)
     children = Children("lastgood.ingest.tasks", context.settings.job_slots + _SPARE_CHILDREN)
-    lifecycle, library, collector = Lifecycle(context), Library(context), Collector(context, store)
+    lifecycle, library, collector = (
+        Lifecycle(context),
+        Library(context),
+        Collector(context, store, Holds(context).files_in_use),
+    )
     loads, syncs = Loads(context, store, lifecycle, children), SyncJobs(context, store, children)
     connector_library = ConnectorLibrary(context)
     requests = SyncRequests(context, connector_library)
     ticks = Ticks(context, lambda tx, tick, payload: requests.queue(tx, tick.asset_id, payload))
+    history, differences = History(context, library), Differences(context)
+    reviews = Reviews(context, differences)
+    kept_aside = KeptAside(context, store, library)
+    mends = Mends(context, library, kept_aside, Mender(context, store, children))
+    context.jobs.on_show(reviews.job_for)
     context.jobs.on_abort(LOAD, loads.on_abort)
     context.jobs.on_abort(SYNC, syncs.on_abort)
     context.jobs.on_end(syncs.on_end)
     return Service(
-        routers=[sources.router, connectors.router, audit.router, job_routes.router, internal.router],
+        routers=[
+            sources.router,
+            connectors.router,
+            holds.router,
+            audit.router,
+            mending.router,
+            job_routes.router,
+            internal.router,
+        ],
         parts=[
             lifecycle,
             library,
             Sources(context, store, lifecycle, library),
-            KeptAside(context, store, library),
+            kept_aside,
+            mends,
             collector,
             connector_library,
             Setup(context, lifecycle, connector_library, children),
             requests,
+            history,
+            reviews,
+            Guards(context, library),
+            Decisions(context, lifecycle),
             ErrorLog(context, connector_library),
         ],
-        jobs={LOAD: loads.run, SYNC: syncs.run},
+        jobs={LOAD: loads.run, SYNC: syncs.run, MEND: mends.run, ROLLBACK: history.run},
         handlers={
             ScheduleDue: ticks.on_due,
             ScheduleDisabled: on_schedule_switched,
@@ -58,4 +88,5 @@ def build(context: Context) -> Service:
         loops=[collector.loop],
         children=[children],
         on_start=collector.claim_store,
+        on_stop=differences.close,
     )

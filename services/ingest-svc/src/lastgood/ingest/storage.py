@@ -26,6 +26,8 @@ sources = sa.Table(
     sa.Column("choice", sa.JSON),
     sa.Column("position", sa.Integer),
     sa.Column("is_synced", sa.Boolean, nullable=False, server_default=sa.false()),
+    # Null until its owner changes it.
+    sa.Column("guard", sa.JSON(none_as_null=True)),
     sa.Column("deleted_at", Instant),
 )
 
@@ -53,6 +55,29 @@ sync_errors = sa.Table(
     sa.Column("error_type", sa.Text, nullable=False),
     sa.Column("cause", sa.Text, nullable=False),
     sa.Column("message", sa.Text, nullable=False),
+)
+
+holds = sa.Table(
+    "holds",
+    metadata,
+    sa.Column("job_id", sa.Text, primary_key=True),
+    sa.Column("organization_id", sa.Text, nullable=False),
+    sa.Column("held_at", Instant, nullable=False),
+    # Its manifests. They take no version's number, and are in no reader's reach, until they are released.
+    sa.Column("load", sa.JSON, nullable=False),
+    sa.Column("decision", sa.JSON(none_as_null=True)),
+    sa.Column("decided_at", Instant, index=True),
+)
+
+held_tables = sa.Table(
+    "held_tables",
+    metadata,
+    sa.Column("source_id", sa.Text, primary_key=True),
+    sa.Column("job_id", sa.Text, sa.ForeignKey("holds.job_id"), primary_key=True, index=True),
+    sa.Column("job_number", sa.BigInteger, nullable=False),
+    # Both are null for a table that is held only along with another.
+    sa.Column("episode", sa.BigInteger),
+    sa.Column("causes", sa.Text),
 )
 
 LIVE_SOURCES = sources.select().where(sources.c.deleted_at.is_(None))

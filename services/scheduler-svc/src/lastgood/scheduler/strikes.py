@@ -16,7 +16,7 @@ _NEVER_FAILED = Episode(episode=0, sequence=0, failing=False)
 
 
 def failures_after(failures: int, outcome: JobStatus) -> int:
-    """A run that someone stopped says nothing about the source, either way."""
+    """A run that someone stopped says nothing about the source, either way. A held sync has reached it."""
     if outcome is JobStatus.STOPPED:
         return failures
     return failures + 1 if outcome is JobStatus.FAILED else 0

@@ -22,6 +22,7 @@ from lastgood.schema.readers import downstream_of
 from lastgood.schema.records import ChangeRecord, announcement
 from lastgood.schema.storage import baselines, schema_changes
 from lastgood.tables.column_history import ColumnHistory, HistoryQuestion, LoadedColumns
+from lastgood.tables.judging import BrokenColumns, ColumnQuestion
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +67,21 @@ class Follower:
             if history.deleted:
                 for table in (baselines, schema_changes):
                     await tx.run(table.delete().where(table.c.source_id == job.asset_id))
+
+    async def judge(self, question: ColumnQuestion) -> BrokenColumns:
+        """What a load that isn't published yet would break, after any that haven't been compared yet. It stores nothing."""
+        position = await self._position(question.source_id)
+        baseline, seen = position.baseline, position.seen_version
+        while seen < question.load.version:
+            asked = HistoryQuestion(source_id=question.source_id, after_version=seen)
+            loads = (await self._context.peers.ask("ingest", "/column-history", asked, ColumnHistory)).loads
+            for load in loads:
+                baseline = (await asyncio.to_thread(compare, baseline, load)).baseline
+            seen = loads[-1].version if loads else question.load.version
+        change = (await asyncio.to_thread(compare, baseline, question.load)).change or Change()
+        return BrokenColumns(
+            removed=change.removed, retyped=[each.name for each in change.retyped if each.is_breaking]
+        )
 
     async def _ensure_job(self, tx: Transaction, event: Event) -> None:
         await self._context.jobs.ensure(

@@ -1,10 +1,14 @@
 """A source's column history."""
 
-from lastgood.chassis.routing import Caller, Ctx, Paging, api_router
-from lastgood.chassis.shapes import Page
-from lastgood.schema.history import SchemaChange, changes_of
+from typing import Annotated
 
-router = api_router("Sources")
+from lastgood.chassis.routing import Caller, Ctx, Paging, api_router, internal_router, part
+from lastgood.chassis.shapes import Page
+from lastgood.schema.following import Follower
+from lastgood.schema.history import SchemaChange, changes_of
+from lastgood.tables.judging import BrokenColumns, ColumnQuestion
+
+router, internal = api_router("Sources"), internal_router()
 
 
 @router.get("/sources/{source_id}/schema-changes")
@@ -13,3 +17,8 @@ async def list_schema_changes(
 ) -> Page[SchemaChange]:
     """Newest first. A change appears moments after the load that made it."""
     return await changes_of(context, person, source_id, window)
+
+
+@internal.post("/judge")
+async def judge(asked: ColumnQuestion, follower: Annotated[Follower, part(Follower)]) -> BrokenColumns:
+    return await follower.judge(asked)

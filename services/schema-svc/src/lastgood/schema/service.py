@@ -11,7 +11,8 @@ MIGRATIONS = ("lastgood.chassis", "lastgood.events", "lastgood.schema")
 def build(context: Context) -> Service:
     follower = Follower(context)
     return Service(
-        routers=[routes.router],
+        routers=[routes.router, routes.internal],
+        parts=[follower],
         jobs={COMPARE: follower.run},
         handlers={TablePublished: follower.on_published, AssetDeleted: follower.on_deleted},
     )

@@ -1,9 +1,13 @@
 """What people do to views and KPIs: write their SQL, change it, and ask for a rebuild."""
 
+from typing import Annotated
+
+from pydantic import Field
+
 from lastgood.chassis.assets import Access, Asset, AssetChanges, AssetKind
 from lastgood.chassis.context import Context
 from lastgood.chassis.database import Transaction
-from lastgood.chassis.errors import NotFound, Problem
+from lastgood.chassis.errors import Conflict, NotFound, Problem
 from lastgood.chassis.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Person
 from lastgood.chassis.jobs.records import Job
@@ -16,9 +20,12 @@ from lastgood.tables.reader import TableReader
 from lastgood.tables.sql import Sql, parse_query, tables_read
 from lastgood.view.build_rules import REBUILD, Reason
 
+MaxChange = Annotated[float, Field(ge=0, le=1e9)]
+
 
 class Definition(Shape):
     sql: str
+    max_change_percent: float | None = None
 
 
 class NewDefinition(Create):
@@ -28,6 +35,16 @@ class NewDefinition(Create):
 
 class DefinitionChanges(AssetChanges):
     sql: Sql | None = None
+
+
+class NewKpi(NewDefinition):
+    max_change_percent: MaxChange | None = None
+    """A load that would move it by more than this is held. 0 locks it."""
+
+
+class KpiChanges(DefinitionChanges):
+    max_change_percent: MaxChange | None = None
+    """Left out, it stays. Null removes it."""
 
 
 class Definitions:
@@ -47,8 +64,10 @@ class Definitions:
                 raise graph.reads_itself(new.name) from None
             raise
         asset = (await self._lifecycle.reserve(person, kind, new.name, new.workspace_id, inputs)).asset
+        definition = Definition.model_validate(new)
+        await self._announce_guard(asset.id, definition, 1)
         async with self._context.db.transaction() as tx:
-            await self._lifecycle.create(tx, asset, Definition(sql=new.sql), inputs)
+            await self._lifecycle.create(tx, asset, definition, inputs)
             return await once.record(tx, await self._queue(tx, asset, person.id, Reason.WRITTEN))
 
     async def change(
@@ -61,12 +80,28 @@ class Definitions:
     ) -> Job:
         opened = await self._lifecycle.open(person, asset_id, kind)
         opened.access.require_edit()
-        definition = None if changes.sql is None else Definition(sql=changes.sql)
-        inputs = await self._new_inputs(person, opened, definition.sql) if definition else {}
+        given = changes.model_dump(include={"max_change_percent"}, exclude_unset=True)
+        given |= {} if changes.sql is None else {"sql": changes.sql}
+        definition, inputs = Definition(**opened.row.definition | given) if given else None, opened.inputs
+        if changes.sql is not None:
+            inputs = await self._new_inputs(person, opened, changes.sql)
+        elif definition:
+            # It holds loads with its owner's rights.
+            await self._inputs.require_no_borrowing(person, opened.access.asset, inputs.values(), ())
         asset = (await self._context.catalog.amend(person, asset_id, changes)).asset
+        if definition:
+            await self._announce_guard(asset.id, definition, opened.row.revision + 1)
         async with self._context.db.transaction() as tx:
+            if (
+                changes.sql is None
+                and definition
+                and (await self._lifecycle.lock(tx, asset)).revision != opened.row.revision
+            ):
+                raise Conflict(
+                    "changed_meanwhile", "Someone changed this KPI just now. Nothing was saved; try again."
+                )
             await self._lifecycle.change(tx, asset, definition, inputs)
-            reason = Reason.WRITTEN if definition else Reason.CHANGED
+            reason = Reason.CHANGED if changes.sql is None else Reason.WRITTEN
             return await once.record(tx, await self._queue(tx, asset, person.id, reason))
 
     async def rebuild(self, person: Person, asset_id: str, kind: AssetKind, once: IdempotentWrite) -> Job:
@@ -82,6 +117,10 @@ class Definitions:
             raise NotFound("view")
         async with self._context.db.transaction() as tx:
             return await self._queue(tx, asset, retry.user_id, Reason.REQUESTED)
+
+    async def _announce_guard(self, kpi_id: str, definition: Definition, revision: int) -> None:
+        if definition.max_change_percent is not None:
+            await self._context.catalog.begin_guard(kpi_id, revision)
 
     async def _new_inputs(self, person: Person, opened: Opened, sql: str) -> dict[str, str]:
         asset = opened.access.asset

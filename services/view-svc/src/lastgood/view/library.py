@@ -16,6 +16,7 @@ from lastgood.tables.built.lifecycle import Lifecycle, Opened
 from lastgood.tables.columns import Column, ColumnType
 from lastgood.tables.failures import Failure
 from lastgood.tables.versions import Version
+from lastgood.view.guarded_inputs import Guarding, guarding_of
 from lastgood.view.receipts import Receipt, Receipts, is_withheld
 
 
@@ -44,7 +45,7 @@ class View(Built):
     columns: list[Column]
 
 
-class Kpi(Built):
+class Kpi(Guarding, Built):
     value: Any
     """Written as a query's answer would be, so a decimal is a string. Null while it is withheld or unbuilt."""
     value_type: ColumnType | None
@@ -132,6 +133,7 @@ class Library:
                 receipts[each.id],
                 sql=each.row.definition["sql"] if each.shows_code(openable) else None,
                 last_job=jobs[each.id].public() if each.id in jobs else None,
+                **dict(await guarding_of(self._context, person, each)),
             )
             for each in opened
         ]

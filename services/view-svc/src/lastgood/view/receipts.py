@@ -48,10 +48,8 @@ class Receipts:
 
     async def for_result(self, user_id: str, provenance: Provenance, own: Sequence[Finding] = ()) -> Receipt:
         """Of a query's answer or a step's result. `own` is what is wrong with the result itself."""
-        named = {
-            *(origin.id for origin in provenance.origins),
-            *(each.asset_id for each in (*own, *provenance.flaws)),
-        }
+        named = {each.id for each in provenance.origins} | {each.asset_id for each in own}
+        named |= {each.asset_id for each in provenance.flaws}
         (standings, unreachable), openable = await asyncio.gather(
             self._standings(provenance.origins), self._context.catalog.accesses(user_id, named)
         )

@@ -13,6 +13,7 @@ from lastgood.view.build_rules import REBUILD
 from lastgood.view.builds import Builds
 from lastgood.view.dashboards import Dashboards
 from lastgood.view.definitions import Definitions
+from lastgood.view.judging import Judging
 from lastgood.view.library import Library
 from lastgood.view.monitors import Monitors
 from lastgood.view.queries import Queries
@@ -48,6 +49,7 @@ def build(context: Context) -> Service:
             collector,
             engine,
             receipts,
+            Judging(context, lifecycle, engine),
             Queries(context, engine, receipts),
             Definitions(context, lifecycle),
             Dashboards(context, lifecycle),

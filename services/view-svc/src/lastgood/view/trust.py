@@ -52,6 +52,10 @@ _CAUSES = {
     ),
     "catching_up": (State.SUSPECTED, "{table} has just changed, and this has not been rebuilt yet."),
     "behind": (State.STALE, "{table} has newer data, and this has not been rebuilt."),
+    "load_held": (
+        State.STALE,
+        "{table} has a newer load that is held for review, and still has its last good data.",
+    ),
     "load_failed": (
         State.STALE,
         "{table} could not be loaded from its latest file, and still has the one before.",

@@ -9,7 +9,7 @@ _ROUTES = [
     for paths, service in (
         ("me|tokens|users|roles|organizations|workspaces|assets", "catalog"),
         ("sources/[^/]+/schema-changes", "schema"),
-        ("sources|connectors|audit", "ingest"),
+        ("sources|connectors|holds|audit", "ingest"),
         ("schedules", "scheduler"),
         ("query|tables|views|kpis|monitors|dashboards|trust", "view"),
         ("projects|pipelines|pipeline-runs|targets|ai", "run"),

@@ -10,7 +10,7 @@ from lastgood.chassis.clock import Clock
 from lastgood.chassis.database import Database, Reader, Transaction
 from lastgood.chassis.errors import NotFound
 from lastgood.chassis.ids import new_id
-from lastgood.chassis.jobs.records import LIVE, JobError, JobRecord, JobStatus
+from lastgood.chassis.jobs.records import LIVE, Job, JobError, JobRecord, JobStatus
 from lastgood.chassis.signals import wait
 from lastgood.chassis.storage import jobs
 
@@ -35,6 +35,7 @@ class JobQueue:
         self._clock = clock
         self._on_abort: dict[str, Hook] = {}
         self._on_end: list[Hook] = []
+        self._on_show: list[Callable[[Job, str], Awaitable[Job]]] = []
         # Workers ask these at every signal, and building one takes longer than running it.
         self._is_due = (jobs.c.status == JobStatus.QUEUED) & (jobs.c.due_seconds <= db.seconds())
         self._has_expired = (jobs.c.status == JobStatus.RUNNING) & (jobs.c.due_seconds < db.seconds())
@@ -48,6 +49,17 @@ class JobQueue:
     def on_end(self, hook: Hook) -> None:
         """Run `hook` in the transaction that records any job's outcome."""
         self._on_end.append(hook)
+
+    def on_show(self, hook: Callable[[Job, str], Awaitable[Job]]) -> None:
+        """Let `hook` add to a job what the person with this id may see of it, and others may not."""
+        self._on_show.append(hook)
+
+    async def shown(self, job_id: str, user_id: str | None, wait_seconds: float) -> Job:
+        """To whoever asked for the job, if no other person is given."""
+        job = (await self.get(job_id, wait_seconds=wait_seconds)).public()
+        for hook in self._on_show:
+            job = await hook(job, user_id or job.requested_by or "")
+        return job
 
     async def add(
         self,
@@ -197,6 +209,12 @@ class JobQueue:
     async def set_result(self, tx: Transaction, job: JobRecord, result: dict[str, Any]) -> None:
         """For a hook, to say what became of the parts of a job that was aborted."""
         await tx.run(jobs.update().where(jobs.c.id == job.id).values(result=result))
+
+    async def decide(self, tx: Transaction, job_id: str, status: JobStatus, result: dict[str, Any]) -> None:
+        """Give a held job its last status. It ended when it was held, so no hook runs again."""
+        await tx.run(
+            jobs.update().filter_by(id=job_id, status=JobStatus.HELD).values(status=status, result=result)
+        )
 
     async def fail(self, tx: Transaction, job: JobRecord, error: JobError) -> None:
         await self._aborted(tx, await self._end(tx, job, status=JobStatus.FAILED, error=error.model_dump()))

@@ -104,6 +104,7 @@ class Lifecycle:
             name=asset.name,
             input_ids=list(dict.fromkeys(inputs.values())),
             revision=row.revision,
+            guards=row.definition.get("maxChangePercent") is not None,
         )
         await self._outbox.add(tx, event)
         return row

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from lastgood.catalog import access, credentials, lending, lineage, people, registry
+from lastgood.catalog import access, credentials, guards, lending, lineage, people, registry
 from lastgood.catalog.credentials import NewToken, Via
 from lastgood.catalog.routes.tokens import Password
 from lastgood.catalog.sign_in import check_password
@@ -16,9 +16,11 @@ from lastgood.chassis.assets import (
     Assets,
     Contacts,
     Graph,
+    Guards,
     Link,
     ListQuestion,
     NamesQuestion,
+    NewGuard,
     Reliances,
     Reservation,
 )
@@ -128,3 +130,15 @@ async def downstream(asked: AssetIds, context: Ctx) -> Graph:
 async def contacts(asked: AssetIds, context: Ctx) -> Contacts:
     async with context.db.read() as db:
         return Contacts(found=await people.contacts(db, asked.ids))
+
+
+@router.post("/begin-guard")
+async def begin_guard(guard: NewGuard, context: Ctx) -> None:
+    async with context.db.transaction() as tx:
+        await guards.begin(tx, guard.kpi_id, guard.revision)
+
+
+@router.post("/guards")
+async def guards_of_sources(asked: AssetIds, context: Ctx) -> Guards:
+    async with context.db.read() as db:
+        return Guards(found=await guards.of_sources(db, asked.ids))

@@ -9,15 +9,16 @@ from typing import Any
 
 from lastgood.chassis.children import Children
 from lastgood.chassis.context import Context
-from lastgood.chassis.database import Transaction
+from lastgood.chassis.database import Reader, Transaction
 from lastgood.chassis.errors import NotFound
 from lastgood.chassis.jobs.records import JobError, JobRecord, JobStatus
 from lastgood.chassis.jobs.worker import Attempt
 from lastgood.events.contracts import SyncFinished
 from lastgood.events.outbox import Outbox
 from lastgood.ingest.connectors import error_log, records
+from lastgood.ingest.holding.gate import Gate
+from lastgood.ingest.holding.records import Candidate, Verdict
 from lastgood.ingest.notes import flaws_of
-from lastgood.ingest.publishing import Publisher
 from lastgood.ingest.reports import LoadDetails
 from lastgood.ingest.storage import LIVE_SOURCES, connectors, sources
 from lastgood.ingest.syncing.shapes import (
@@ -51,7 +52,7 @@ class SyncJobs:
         self._store = store
         self._children = children
         self._outbox = Outbox(context)
-        self._publisher = Publisher(context)
+        self._gate = Gate(context)
 
     async def run(self, attempt: Attempt) -> None:
         job = attempt.job
@@ -79,19 +80,30 @@ class SyncJobs:
             manifest = await self._manifest(table, new, base, connector.owner_id) if new else None
             staged.append(Staged(table, base, outcome, manifest))
 
+        while not await self._settle(job, staged, await self._gate.judge(job, _candidates(staged))):
+            async with self._context.db.read() as db:
+                staged = [each for each in staged if await _still_wanted(db, each)]
+
+    async def _settle(self, job: JobRecord, staged: Sequence[Staged], verdict: Verdict) -> bool:
+        """False if a table has dropped out since the verdict, which must then be found again without it."""
         async with self._context.db.transaction() as tx:
-            await tx.lock(job.asset_id)
-            staged = [each for each in staged if await _still_wanted(tx, each)]
+            for asset_id in (job.asset_id, *(each.task.source_id for each in staged)):
+                await tx.lock(asset_id)
+            if not all([await _still_wanted(tx, each) for each in staged]):
+                return False
             results = [each.outcome.result for each in staged]
-            await self._context.jobs.finish(tx, job, _as_result(results), *_verdict(results))
+            read = [each.source_id for each in results if not each.error]
+            await self._gate.settle(
+                tx, job, _candidates(staged), verdict, _as_result(results), *_ending(results), unchanged=read
+            )
             await error_log.record(tx, job, [error for each in staged for error in each.outcome.errors])
-            for each in staged:
-                if each.manifest:
-                    await self._publisher.publish(tx, job, each.task.source_id, each.manifest)
-                has_failed = each.outcome.result.status == "failed"
+            for each in results:
                 await tx.run(
-                    sources.update().filter_by(id=each.task.source_id).values(last_load_failed=has_failed)
+                    sources.update()
+                    .filter_by(id=each.source_id)
+                    .values(last_load_failed=each.status == "failed")
                 )
+        return True
 
     async def on_abort(self, tx: Transaction, job: JobRecord) -> None:
         """The sync as a whole failed or was stopped, so each table did."""
@@ -159,20 +171,31 @@ class SyncJobs:
         )
 
 
-async def _still_wanted(tx: Transaction, staged: Staged) -> bool:
-    """Its table may have left the connector meanwhile, and even have come back with other rows."""
+async def _still_wanted(db: Reader, staged: Staged) -> bool:
+    """Its table may have left the connector meanwhile, come back with other rows, or been rolled back."""
     source_id = staged.task.source_id
-    await tx.lock(source_id)
-    now = (await versions.current(tx, [source_id])).get(source_id)
-    is_synced = await tx.first(LIVE_SOURCES.where(sources.c.id == source_id, sources.c.is_synced))
+    now = (await versions.current(db, [source_id])).get(source_id)
+    is_synced = await db.first(LIVE_SOURCES.where(sources.c.id == source_id, sources.c.is_synced))
     return is_synced is not None and (now and now.version) == (staged.base and staged.base.version)
+
+
+def _candidates(staged: Sequence[Staged]) -> list[Candidate]:
+    return [
+        Candidate(
+            source_id=each.task.source_id,
+            base_version=each.base.version if each.base else None,
+            manifest=each.manifest,
+        )
+        for each in staged
+        if each.manifest
+    ]
 
 
 def _as_result(results: Sequence[TableResult]) -> dict[str, Any]:
     return {"tables": [each.model_dump(mode="json") for each in results]}
 
 
-def _verdict(results: Sequence[TableResult]) -> tuple[JobStatus, JobError | None]:
+def _ending(results: Sequence[TableResult]) -> tuple[JobStatus, JobError | None]:
     failed = [(each.name, each.error) for each in results if each.error]
     if not failed:
         return JobStatus.COMPLETED_WITH_ERRORS if any(

@@ -7,7 +7,7 @@ from fastapi import Query
 from lastgood.chassis.downloads import CsvDownload
 from lastgood.chassis.routing import Caller, Paging, api_router, part
 from lastgood.chassis.shapes import Page
-from lastgood.ingest.kept_aside import KeptAside, KeptAsideRow
+from lastgood.ingest.kept_aside import KeptAside, KeptAsidePage
 from lastgood.ingest.library import Source
 from lastgood.ingest.notes import Note
 from lastgood.ingest.routes.sources import Reading
@@ -35,7 +35,7 @@ async def list_kept_aside(
     rows: Rows,
     limit: Annotated[int, Query(ge=1, le=KEPT_ASIDE_CAP)] = KEPT_ASIDE_CAP,
     cursor: str | None = None,
-) -> Page[KeptAsideRow]:
+) -> KeptAsidePage:
     """Needs Download tables and access to the whole table."""
     return await rows.page(person, source_id, cursor, limit)
 

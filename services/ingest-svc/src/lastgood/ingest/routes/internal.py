@@ -4,9 +4,10 @@ from typing import Annotated
 
 from lastgood.chassis.assets import AssetIds, Existence
 from lastgood.chassis.jobs.records import Job
-from lastgood.chassis.owners import Retry, Standings
+from lastgood.chassis.owners import Episodes, Retry, Standings
 from lastgood.chassis.routing import Ctx, internal_router, part
 from lastgood.ingest.column_history import column_history
+from lastgood.ingest.holding.holds import episodes_of
 from lastgood.ingest.lifecycle import Lifecycle
 from lastgood.ingest.routes.connectors import Starting
 from lastgood.ingest.routes.sources import Reading
@@ -45,3 +46,9 @@ async def standings(asked: AssetIds, library: Reading) -> Standings:
 @router.post("/retry")
 async def retry(asked: Retry, syncs: Starting) -> Job:
     return await syncs.retry(asked)
+
+
+@router.post("/episodes")
+async def held_episodes(asked: AssetIds, context: Ctx) -> Episodes:
+    async with context.db.read() as db:
+        return Episodes(found=await episodes_of(db, asked.ids))

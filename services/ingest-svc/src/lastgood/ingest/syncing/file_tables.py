@@ -28,7 +28,7 @@ from lastgood.ingest.systems.folders import Folder
 from lastgood.ingest.systems.shapes import DECIMAL_DIGITS, without_extension
 from lastgood.tables.reading.files import read_file
 from lastgood.tables.reading.reasons import KEPT_ASIDE_CAP
-from lastgood.tables.reading.report import FileRefused
+from lastgood.tables.reading.report import RECIPE, FileRefused
 
 IN_FULL = "Files always load in full."
 
@@ -92,6 +92,9 @@ class FileTable:
 
     def finish(self) -> TableOutcome:
         self._unify()
+        if len(self._files.keys) > 1 or not self._reading:
+            # A line names one row, to be read in one way, only in a single text file or sheet.
+            self._memory = {name: each for name, each in self._memory.items() if name != RECIPE}
         task, failed = self._task, self._by_reason.total()
         kept_aside, errors = None, []
         if failed:

@@ -94,7 +94,9 @@ class Counts(Shape):
 class TableResult(Counts):
     name: str
     source_id: str
-    status: Literal["queued", "running", "completed", "completed_with_errors", "failed", "stopped"]
+    status: Literal[
+        "queued", "running", "completed", "completed_with_errors", "failed", "stopped", "held", "discarded"
+    ]
     load_type: LoadType | None = None
     """How it was loaded this time."""
     note: str | None = None

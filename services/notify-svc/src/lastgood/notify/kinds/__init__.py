@@ -3,6 +3,7 @@
 from lastgood.notify.kinds.ai_repair import AiRepair
 from lastgood.notify.kinds.connector_schedule import ConnectorSchedule
 from lastgood.notify.kinds.kind import Kind
+from lastgood.notify.kinds.load_held import LoadHeld
 from lastgood.notify.kinds.monitor import Monitor
 from lastgood.notify.kinds.pipeline_failed import PipelineFailed
 from lastgood.notify.kinds.project_stopped import ProjectStopped
@@ -17,6 +18,7 @@ _ALL: list[type[Kind]] = [
     ProjectStopped,
     AiRepair,
     PipelineFailed,
+    LoadHeld,
     Monitor,
     KeptAside,
 ]

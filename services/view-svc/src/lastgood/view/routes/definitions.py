@@ -10,7 +10,7 @@ from lastgood.chassis.jobs.routes import Wait, answer, history
 from lastgood.chassis.routing import Caller, Ctx, Listing, Once, Paging, api_router, part
 from lastgood.chassis.shapes import Page
 from lastgood.tables.built.lifecycle import Lifecycle
-from lastgood.view.definitions import DefinitionChanges, Definitions, NewDefinition
+from lastgood.view.definitions import DefinitionChanges, Definitions, KpiChanges, NewDefinition, NewKpi
 from lastgood.view.library import Kpi, Library, PastBuild, View
 
 Reading = Annotated[Library, part(Library)]
@@ -18,12 +18,14 @@ Changing = Annotated[Definitions, part(Definitions)]
 Assets = Annotated[Lifecycle, part(Lifecycle)]
 
 
-def _routes(kind: AssetKind, tag: str, shape: Any, page: Any) -> APIRouter:
+def _routes(
+    kind: AssetKind, tag: str, shape: Any, page: Any, new_shape: Any, changes_shape: Any
+) -> APIRouter:
     router, many, one = api_router(tag), f"/{kind}s", kind.path("{asset_id}")
 
     @router.post(many, name=f"create_{kind}", status_code=202)
     async def create(
-        new: NewDefinition, person: Caller, definitions: Changing, context: Ctx, once: Once, wait: Wait = 0
+        new: new_shape, person: Caller, definitions: Changing, context: Ctx, once: Once, wait: Wait = 0
     ) -> Job:
         """Save the SQL and build it. The job's `assetId` is the new asset, which stays even if the build fails."""
         return await answer(context, await definitions.create(person, kind, new, once), wait)
@@ -40,7 +42,7 @@ def _routes(kind: AssetKind, tag: str, shape: Any, page: Any) -> APIRouter:
     @router.patch(one, name=f"change_{kind}", status_code=202)
     async def change(
         asset_id: str,
-        changes: DefinitionChanges,
+        changes: changes_shape,
         person: Caller,
         definitions: Changing,
         context: Ctx,
@@ -78,5 +80,5 @@ def _routes(kind: AssetKind, tag: str, shape: Any, page: Any) -> APIRouter:
     return router
 
 
-views = _routes(AssetKind.VIEW, "Views", View, Page[View])
-kpis = _routes(AssetKind.KPI, "KPIs", Kpi, Page[Kpi])
+views = _routes(AssetKind.VIEW, "Views", View, Page[View], NewDefinition, DefinitionChanges)
+kpis = _routes(AssetKind.KPI, "KPIs", Kpi, Page[Kpi], NewKpi, KpiChanges)

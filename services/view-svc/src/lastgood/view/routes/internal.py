@@ -9,7 +9,9 @@ from lastgood.chassis.routing import Ctx, part
 from lastgood.tables.built import graph
 from lastgood.tables.built.routes import owner_router
 from lastgood.tables.built.storage import LIVE_ASSETS, assets
+from lastgood.tables.judging import KpiMoves, KpiQuestion
 from lastgood.tables.provenance import ReceiptQuestion
+from lastgood.view.judging import Judging
 from lastgood.view.receipts import Receipt, Receipts
 from lastgood.view.routes.definitions import Changing
 from lastgood.view.trust import Finding
@@ -40,3 +42,8 @@ async def code(asked: AssetIds, context: Ctx) -> Codes:
 @router.post("/retry")
 async def retry(asked: Retry, definitions: Changing) -> Job:
     return await definitions.retry(asked)
+
+
+@router.post("/judge")
+async def judge(asked: KpiQuestion, judging: Annotated[Judging, part(Judging)]) -> KpiMoves:
+    return KpiMoves(items=await judging.judge(asked))

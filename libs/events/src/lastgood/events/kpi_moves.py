@@ -1,0 +1,47 @@
+"""What an unpublished load would do to a guarded KPI. View works it out, ingest keeps it, and notify tells it."""
+
+from decimal import Decimal
+from typing import Any
+
+from lastgood.chassis.assets import Reliance
+from lastgood.chassis.shapes import Shape
+
+_NUMBERS = ("integer", "decimal", "float")
+
+
+class KpiMove(Shape):
+    id: str
+    owner_id: str
+    before: Any
+    after: Any
+    value_type: str | None
+    change_percent: float | None
+    max_change_percent: float
+    moved: bool
+    error: str | None = None
+    """A clause to follow "because", if it fails on the new data."""
+    reliances: list[Reliance] = []
+    """The access that it is built with. Its values are shown only while all of that holds."""
+
+    def sentence(self, name: str) -> str:
+        if self.error:
+            return f"{name} is {self._written(self.before)}, and would fail because {self.error}."
+        change = "" if self.change_percent is None else f" ({_percent(self.change_percent)})"
+        limit = (
+            f"may move by at most {self.max_change_percent:g}%" if self.max_change_percent else "is locked"
+        )
+        return f"{name} would go from {self._written(self.before)} to {self._written(self.after)}{change}, and {limit}."
+
+    def _written(self, value: Any) -> str:
+        if value is None:
+            return "empty"
+        if self.value_type not in _NUMBERS:
+            return str(value)
+        try:
+            return f"{Decimal(str(value)):,f}"
+        except ArithmeticError:
+            return str(value)
+
+
+def _percent(change: float) -> str:
+    return f"{change:+,.1f}%".replace(".0%", "%") if abs(change) >= 0.1 else f"{change:+.2g}%"

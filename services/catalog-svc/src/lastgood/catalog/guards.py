@@ -1,0 +1,55 @@
+"""Which KPIs guard a source. It is kept here so that a source with none needn't ask view, and so that a load can't
+slip through while the event about a new guard is on its way."""
+
+from collections.abc import Collection
+
+import sqlalchemy as sa
+
+from lastgood.catalog import access, lineage
+from lastgood.catalog.storage import assets
+from lastgood.chassis.assets import Asset, AssetKind, Graph
+from lastgood.chassis.database import Reader, Transaction
+from lastgood.events.contracts import AssetChanged
+
+
+async def begin(tx: Transaction, kpi_id: str, revision: int) -> None:
+    """View calls this before it commits that revision."""
+    await tx.lock(kpi_id)
+    unless_later = sa.func.coalesce(assets.c.guards_from, 0) < revision
+    await tx.run(assets.update().where(assets.c.id == kpi_id, unless_later).values(guards_from=revision))
+
+
+async def follow(tx: Transaction, event: AssetChanged) -> None:
+    """Only an event of a later revision than the guard's ends it."""
+    if event.guards:
+        await begin(tx, event.asset_id, event.revision)
+    else:
+        ended = assets.update().where(assets.c.id == event.asset_id, assets.c.guards_from < event.revision)
+        await tx.run(ended.values(guards_from=None))
+
+
+async def of_sources(db: Reader, source_ids: Collection[str]) -> dict[str, list[Asset]]:
+    graph = await lineage.downstream(db, source_ids)
+    kpi_ids = [each.id for each in graph.assets if each.kind is AssetKind.KPI]
+    guards = set(
+        await db.values(sa.select(assets.c.id).where(assets.c.id.in_(kpi_ids), assets.c.guards_from > 0))
+    )
+    kpis = [each for each in graph.assets if each.id in guards]
+    held = {owner: await access.by_ids(db, owner, source_ids) for owner in {each.owner_id for each in kpis}}
+    found = {}
+    for source_id in source_ids if kpis else ():
+        reached = _through_views(graph, source_id)
+        editors = {
+            owner for owner, theirs in held.items() if source_id in theirs and theirs[source_id].can_edit
+        }
+        found[source_id] = [each for each in kpis if each.id in reached and each.owner_id in editors]
+    return found
+
+
+def _through_views(graph: Graph, source_id: str) -> set[str]:
+    reached, newest = set[str](), {source_id}
+    while newest:
+        reached |= newest
+        readers = {each.reader_id for each in graph.edges if each.input_id in newest}
+        newest = {each for each in readers - reached if AssetKind.of(each).is_built}
+    return reached

@@ -1,0 +1,80 @@
+"""A source's versions, and rolling back to one."""
+
+from lastgood.tables.collector import Collector
+from tests.support.holds import CENTS, EUROS, REVENUE, age_files, decide, reading, refusal
+from tests.support.shop import Shop
+
+
+async def roll_back(person, source, version):
+    return await person.post(f"/sources/{source}/rollback", {"version": version}, wait=60)
+
+
+async def test_a_rollback_is_a_new_version_with_its_kept_aside_rows_and_is_never_held(platform, org):
+    orders = await org.source("orders", EUROS + "3\n")
+    kpi = await org.kpi("Revenue", REVENUE, maxChangePercent=0)
+    before = await org.get(f"/kpis/{kpi}")
+    await decide(org, await org.replace(orders, CENTS), "release")
+    waiting = await org.replace(orders, CENTS + "3,East,1\n")
+
+    job = await roll_back(org, orders, 1)
+    await platform.settle()
+
+    assert (job["status"], job["result"]["version"], await reading(org, kpi)) == (
+        "completed",
+        3,
+        (1200, "short"),
+    )
+    assert (await org.get(f"/kpis/{kpi}"))["dataAsOf"] == before["dataAsOf"]
+    assert [each["raw"] for each in await org.items(f"/sources/{orders}/kept-aside")] == ["3"]
+    assert [note["assetId"] for note in await org.items("/audit")] == [orders]
+    assert await refusal(org, waiting, "release") == (409, "superseded")
+    versions = await org.items(f"/sources/{orders}/versions")
+    assert [
+        (each["version"], each["origin"], each["restoredFrom"], each["rowsKeptAside"], each["isCurrent"])
+        for each in versions
+    ] == [(3, "rollback", 1, 1, True), (2, "upload", None, 0, False), (1, "upload", None, 1, False)]
+    assert {(each["rowCount"], each["createdBy"], len(each["columns"])) for each in versions} == {
+        (2, org.id, 3)
+    }
+
+
+async def test_a_synced_table_gets_its_cursor_back(org, sqlite_db):
+    shop = await Shop.of(org, sqlite_db)
+    await shop.sync()
+    shop.db.run("insert into orders values (3, 3000, 3), (4, 40, 4)")
+    await shop.sync()
+
+    await roll_back(org, shop.sources["orders"], 1)
+    assert await shop.total() == 30
+
+    shop.db.run("update orders set amount = 30 where id = 3")
+    assert ((await shop.sync())["result"]["tables"][0]["inserted"], await shop.total()) == (2, 100)
+
+
+async def test_a_rollback_that_cannot_be_done_says_why_and_the_collector_keeps_what_one_needs(new_platform):
+    async with new_platform() as platform:
+        org, path = platform.first_admin, "/sources/{}/rollback"
+        orders, mia = await org.source("orders", EUROS), await org.person("Mia")
+        await org.replace(orders, CENTS)
+        for grant, code in ((("view",), "read_only"), (("edit", "id = 1"), "row_filtered")):
+            await org.grant(orders, mia, *grant)
+            assert (await mia.refused("POST", path.format(orders), {"version": 1})).code == code
+        await roll_back(org, orders, 1)
+        await platform.advance(days=8)
+        folder = age_files(platform, orders)
+
+        await platform.part("ingest", Collector).sweep()
+
+        for version, code in (
+            (2, "version_expired"),
+            (3, "already_current"),
+            (9, "not_found"),
+            (0, "invalid_request"),
+        ):
+            assert (await org.refused("POST", path.format(orders), {"version": version})).code == code
+        assert [each["hasExpired"] for each in await org.items(f"/sources/{orders}/versions")] == [
+            False,
+            True,
+            True,
+        ]
+        assert (await org.rows(REVENUE), len(list(folder.iterdir()))) == ([[1200]], 1)
