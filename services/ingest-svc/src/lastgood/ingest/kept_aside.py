@@ -23,19 +23,23 @@ class KeptAsideRow(Shape):
     raw: str
 
 
+class KeptAsidePage(Page[KeptAsideRow]):
+    version: int
+    """The one that these rows belong to, to send with their fixes. 0 before the first load."""
+
+
 class KeptAside:
     def __init__(self, context: Context, store: Store, library: Library) -> None:
         self._context = context
         self._store = store
         self._library = library
 
-    async def page(
-        self, person: Person, source_id: str, cursor: str | None, limit: int
-    ) -> Page[KeptAsideRow]:
+    async def page(self, person: Person, source_id: str, cursor: str | None, limit: int) -> KeptAsidePage:
         _, version, path = await self._open(person, source_id)
         offset = _offset(cursor, version)
         rows = await asyncio.to_thread(_read, path, offset, limit + 1) if path else []
-        return Page(
+        return KeptAsidePage(
+            version=version,
             items=[KeptAsideRow(**row) for row in rows[:limit]],
             next=f"{version}-{offset + limit}" if len(rows) > limit else None,
         )
@@ -43,6 +47,11 @@ class KeptAside:
     async def download(self, person: Person, source_id: str) -> tuple[str, Iterator[bytes]]:
         name, _, path = await self._open(person, source_id)
         return f"{name}-kept-aside", _csv(path)
+
+    async def lines(self, version: versions.Version) -> set[int]:
+        """This checks no rights."""
+        file = version.attachments.get("keptAside")
+        return await asyncio.to_thread(_lines, self._store.path(file)) if file else set()
 
     async def _open(self, person: Person, source_id: str) -> tuple[str, int, Path | None]:
         access = await self._library.open(person, source_id)
@@ -57,10 +66,16 @@ class KeptAside:
 
 
 def _read(path: Path, offset: int, limit: int) -> list[dict[str, Any]]:
-    """This and `_csv` run in a thread, and import Polars there, so that the server starts without it."""
+    """This, `_lines` and `_csv` run in a thread, and import Polars there, so that the server starts without it."""
     from lastgood.tables.reading.kept_aside import read_kept_aside
 
     return read_kept_aside(path, offset, limit)
+
+
+def _lines(path: Path) -> set[int]:
+    from lastgood.tables.reading.kept_aside import stored_lines
+
+    return stored_lines(path)
 
 
 def _csv(path: Path | None) -> Iterator[bytes]:
@@ -78,6 +93,6 @@ def _offset(cursor: str | None, version: int) -> int:
         raise Problem("invalid_cursor", "The cursor isn't one that this list gave out.")
     if int(match[1]) != version:
         raise Conflict(
-            "version_changed", "The file was replaced while you were reading. Start from the first page."
+            "version_changed", "The table changed while you were reading. Start from the first page."
         )
     return int(match[2])

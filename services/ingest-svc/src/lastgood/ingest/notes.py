@@ -73,7 +73,7 @@ _UNKNOWN = "There was no separate count to check against, so whether the table i
 
 
 def _rows_short(asset: Asset, report: LoadReport, can_download: bool) -> Note:
-    total, stored = report.rows_kept_aside, min(report.rows_kept_aside, KEPT_ASIDE_CAP)
+    total, stored = report.rows_kept_aside, _rows_stored(report)
     reasons = [
         ReasonCount(reason=reason, count=count, description=describe(reason, count))
         for reason, count in sorted(report.by_reason.items(), key=lambda item: (-item[1], item[0]))
@@ -81,12 +81,9 @@ def _rows_short(asset: Asset, report: LoadReport, can_download: bool) -> Note:
     counted = report.checked and report.rows_in_file is not None
     origin = "source" if _is_from_database(report) else "file"
     short = f"{total:,} of the {origin}'s {_rows(report.rows_in_file or 0)}" if counted else _rows(total)
-    kept = (
-        "It was" if total == 1 else f"All {total:,} were" if stored == total else f"The first {stored:,} were"
-    )
     sentences = [
         f"{short} {'is' if total == 1 else 'are'} not in the table: {'; '.join(each.description for each in reasons)}.",
-        f"{kept} kept aside.",
+        _kept(stored, total),
         *([] if counted else [_UNKNOWN]),
     ]
     return Note(
@@ -101,6 +98,19 @@ def _rows_short(asset: Asset, report: LoadReport, can_download: bool) -> Note:
         rows_stored=stored,
         can_download=can_download,
     )
+
+
+def _rows_stored(report: LoadReport) -> int:
+    """A mend takes rows from those that were kept, and none of the others moves up."""
+    return int(getattr(report, "rowsStored", min(report.rows_kept_aside, KEPT_ASIDE_CAP)))
+
+
+def _kept(stored: int, total: int) -> str:
+    if stored == total:
+        return "It was kept aside." if total == 1 else f"All {total:,} were kept aside."
+    if not stored:
+        return f"Only the first {KEPT_ASIDE_CAP:,} were kept aside, and those have been mended or skipped."
+    return "The first was kept aside." if stored == 1 else f"The first {stored:,} were kept aside."
 
 
 def _suspected(

@@ -1,18 +1,27 @@
 """What this service's child processes do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from lastgood.chassis.errors import Problem
+from lastgood.ingest.mending import ledger
 from lastgood.tables.reading.files import read_file
+from lastgood.tables.reading.mending import Mend
 from lastgood.tables.reading.report import FileRefused
 
 
-def read(arguments: dict[str, Any], progress: Callable[[float], None]) -> list[dict[str, Any]]:
+@contextmanager
+def _refusals() -> Iterator[None]:
     try:
-        tables = read_file(**arguments, progress=progress)
+        yield
     except FileRefused as refusal:
         raise Problem(refusal.code, refusal.message) from None
+
+
+@_refusals()
+def read(arguments: dict[str, Any], progress: Callable[[float], None]) -> list[dict[str, Any]]:
+    tables = read_file(**arguments, progress=progress)
     return [
         {
             "sheet": table.sheet,
@@ -23,6 +32,21 @@ def read(arguments: dict[str, Any], progress: Callable[[float], None]) -> list[d
         }
         for table in tables
     ]
+
+
+@_refusals()
+def check_fixes(arguments: dict[str, Any], progress: Any) -> list[dict[str, Any]]:
+    return Mend(**arguments).checked()
+
+
+@_refusals()
+def mend(arguments: dict[str, Any], progress: Any) -> dict[str, Any]:
+    return ledger.mend(**arguments)
+
+
+@_refusals()
+def carry_mends(arguments: dict[str, Any], progress: Any) -> dict[str, Any]:
+    return ledger.carry(**arguments)
 
 
 def sync(task: Any, progress: Any) -> list[dict[str, Any]]:

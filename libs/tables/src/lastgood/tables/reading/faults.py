@@ -16,6 +16,8 @@ from lastgood.tables.reading.readings import DATE_TYPES, NUMBER_TYPES, Reading
 from lastgood.tables.reading.reasons import Reason
 from lastgood.tables.reading.report import counted, size_in_words
 
+TOTALS_ERROR = "The row holds the totals of other rows. Loading it would count them twice."
+
 _RAW_BYTES_OF_LONG_RECORD = 64 * 1024
 
 
@@ -61,8 +63,7 @@ class Faults:
         self._add(records, Reason.REPEATED_HEADER, None, error)
 
     def add_totals(self, records: Ints) -> None:
-        error = _always("The row holds the totals of other rows. Loading it would count them twice.")
-        self._add(records, Reason.TOTALS_ROW, None, error)
+        self._add(records, Reason.TOTALS_ROW, None, _always(TOTALS_ERROR))
 
     def _add(self, records: Ints, reason: Reason, column: str | None, error: Callable[[int], str]) -> None:
         if len(fresh := records[self.is_clear(records)]):

@@ -30,7 +30,9 @@ class KeptAsideRow(NamedTuple):
 
 
 def write_kept_aside(rows: Sequence[KeptAsideRow], path: Path) -> None:
-    pl.DataFrame(dict(zip(_SCHEMA, zip(*rows, strict=True), strict=True)), _SCHEMA).write_parquet(path)
+    pl.DataFrame(dict(zip(_SCHEMA, zip(*rows, strict=True), strict=True)), _SCHEMA).write_parquet(
+        path, row_group_size=_ROWS_PER_PIECE
+    )
 
 
 def join_kept_aside(pieces: list[Path], path: Path) -> None:
@@ -44,9 +46,21 @@ def read_kept_aside(path: Path, offset: int = 0, limit: int | None = None) -> li
     return _read(path, offset, limit).to_dicts()
 
 
+def stored_rows(path: Path) -> list[KeptAsideRow]:
+    return [KeptAsideRow(*row) for row in pl.read_parquet(path, glob=False).select(*_SCHEMA).rows()]
+
+
+def stored_lines(path: Path) -> set[int]:
+    return set(pl.read_parquet(path, glob=False, columns=["line"])["line"])
+
+
+def as_text(raw: bytes) -> str:
+    return raw.decode("utf-8", "backslashreplace")
+
+
 def _read(path: Path, offset: int, limit: int | None) -> pl.DataFrame:
     rows = pl.scan_parquet(path, glob=False).slice(offset, limit).collect()
-    texts = [raw.decode("utf-8", "backslashreplace") for raw in rows["raw"].to_list()]
+    texts = [as_text(raw) for raw in rows["raw"].to_list()]
     return rows.with_columns(raw=pl.Series(texts, dtype=pl.String))
 
 

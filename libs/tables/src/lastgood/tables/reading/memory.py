@@ -23,22 +23,22 @@ class Memory:
     def from_json(cls, stored: Mapping[str, Any] | None) -> "Memory":
         if not stored or stored.get("version") != _VERSION:
             return cls()
-        readings = {name: _reading_from_json(column) for name, column in stored["columns"].items()}
+        readings = {name: reading_from_json(column) for name, column in stored["columns"].items()}
         return cls(readings, dict(stored["settled"]))
 
     def as_json(self) -> dict[str, Any]:
-        columns = {name: _reading_as_json(reading) for name, reading in self.readings.items()}
+        columns = {name: reading_as_json(reading) for name, reading in self.readings.items()}
         return {"version": _VERSION, "columns": columns, "settled": self.settled}
 
 
-def _reading_as_json(reading: Reading) -> dict[str, Any]:
+def reading_as_json(reading: Reading) -> dict[str, Any]:
     column: dict[str, Any] = {"type": reading.type.value, "scale": reading.scale}
     if reading.format is not None:
         column["number" if isinstance(reading.format, NumberFormat) else "date"] = list(reading.format)
     return column
 
 
-def _reading_from_json(column: Mapping[str, Any]) -> Reading:
+def reading_from_json(column: Mapping[str, Any]) -> Reading:
     number = NumberFormat(*column["number"]) if "number" in column else None
     date = DateFormat(*column["date"]) if "date" in column else None
     return Reading(ColumnType(column["type"]), number or date, column["scale"])

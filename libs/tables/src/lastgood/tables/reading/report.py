@@ -7,6 +7,9 @@ from typing import Any
 PART_FILES = "part-[0-9][0-9][0-9][0-9][0-9][0-9].parquet"
 """What the reader names its data files, and so the only ones that it ever deletes."""
 
+RECIPE = "recipe"
+"""The key in a table's memory for how its own file was read."""
+
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes", " ": "spaces", ":": "colons"}
 
 

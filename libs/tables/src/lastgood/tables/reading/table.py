@@ -20,8 +20,10 @@ from lastgood.tables.reading.options import NO_DELIMITER, Limits, ReadOptions
 from lastgood.tables.reading.parts import PartWriter
 from lastgood.tables.reading.passes import Passes
 from lastgood.tables.reading.reasons import KEPT_ASIDE_CAP, Reason, describe
+from lastgood.tables.reading.recipe import Recipe
 from lastgood.tables.reading.report import (
     PART_FILES,
+    RECIPE,
     FileRefused,
     ReadWarning,
     TableRead,
@@ -73,7 +75,8 @@ def read_table(
     report = _report(text, passes, options)
     if report["rowsLoaded"]:
         memory = remember(layout.names, passes.decisions, memory)
-    return TableRead(text.sheet, report, data_files, kept_aside_file, memory.as_json())
+    recipe = {RECIPE: Recipe.of(layout, passes.decisions).as_json()} if kept_aside_file else {}
+    return TableRead(text.sheet, report, data_files, kept_aside_file, memory.as_json() | recipe)
 
 
 def _remove_output(out: Path) -> None:

@@ -63,7 +63,12 @@ class _Comparison:
         before, after = map(self._sums, _SIDES)
         changes = found.pop("changes", {})
         columns = [
-            {"name": name, "changed": changes.get(name), "sum_before": before.get(name), "sum_after": after.get(name)}
+            {
+                "name": name,
+                "changed": changes.get(name),
+                "sum_before": before.get(name),
+                "sum_after": after.get(name),
+            }
             for name in self._types["later"] | self._types["earlier"]
         ]
         found = {"key": [], "changed": 0, "changed_rows": [], "columns": columns} | found
@@ -75,11 +80,15 @@ class _Comparison:
         aliases = [self._shared[name] for name in names]
         filled = " AND ".join(f"{alias} IS NOT NULL" for alias in aliases)
         distinct = f"SELECT count(*) FROM (SELECT DISTINCT {', '.join(aliases)} FROM {{}} WHERE {filled})"
-        return all(self._one(distinct.format(view)) == (rows,) for view, rows in zip("ab", self._counts, strict=True))
+        return all(
+            self._one(distinct.format(view)) == (rows,) for view, rows in zip("ab", self._counts, strict=True)
+        )
 
     def _guess_key(self) -> list[str]:
         """Amounts can be unique and overlap by chance, so a column that isn't named like a key must overlap well."""
-        for name in sorted(self._unique_at_a_glance(), key=lambda name: not _KEY_NAME.search(name))[:_MOST_GUESSES]:
+        for name in sorted(self._unique_at_a_glance(), key=lambda name: not _KEY_NAME.search(name))[
+            :_MOST_GUESSES
+        ]:
             [overlap] = self._one(f"SELECT count(*) FROM a SEMI JOIN b USING ({self._shared[name]})")
             if overlap >= (1 if _KEY_NAME.search(name) else min(self._counts) / 2) and self._is_key([name]):
                 return [name]
@@ -87,7 +96,9 @@ class _Comparison:
 
     def _unique_at_a_glance(self) -> list[str]:
         tests = ", ".join(f"count(DISTINCT {alias}) = count(*)" for alias in self._shared.values())
-        before, after = (self._one(f"SELECT {tests} FROM (FROM {view} LIMIT {_GLANCE_ROWS})") for view in "ab")
+        before, after = (
+            self._one(f"SELECT {tests} FROM (FROM {view} LIMIT {_GLANCE_ROWS})") for view in "ab"
+        )
         return [name for name, *unique in zip(self._shared, before, after, strict=True) if all(unique)]
 
     def _by_key(self, key: list[str]) -> dict[str, Any]:
@@ -122,7 +133,10 @@ class _Comparison:
 
     def _changed_rows(self, key: list[str], aliases: list[str]) -> list[dict[str, Any]]:
         before, after = (
-            [dict(zip(self._types[side], row, strict=True)) for row in self._rows_of(side, "changed", aliases)["rows"]]
+            [
+                dict(zip(self._types[side], row, strict=True))
+                for row in self._rows_of(side, "changed", aliases)["rows"]
+            ]
             for side in _SIDES
         )
         flags = self._sql(f"SELECT * EXCLUDE (k, fate) FROM ({_first('changed')}) ORDER BY k").fetchall()

@@ -1,0 +1,1 @@
+"""Correcting kept-aside rows, and landing them as a new version."""

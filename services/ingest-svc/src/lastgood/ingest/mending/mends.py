@@ -1,0 +1,109 @@
+"""Who may mend which rows, and the job that lands them. What is checked at the request is checked again in the job."""
+
+from lastgood.chassis.context import Context
+from lastgood.chassis.errors import Conflict, NotFound, Problem
+from lastgood.chassis.idempotency import IdempotentWrite
+from lastgood.chassis.identity import Person
+from lastgood.chassis.jobs.records import Job, JobStatus
+from lastgood.chassis.jobs.worker import Attempt
+from lastgood.ingest.holding.gate import Gate
+from lastgood.ingest.holding.records import Candidate
+from lastgood.ingest.kept_aside import KeptAside
+from lastgood.ingest.library import Library
+from lastgood.ingest.mending.mender import Mender
+from lastgood.ingest.mending.shapes import CheckedFixes, Fixes
+from lastgood.ingest.reports import LoadDetails
+from lastgood.ingest.storage import LIVE_SOURCES, sources
+from lastgood.tables import versions
+from lastgood.tables.reading.report import RECIPE
+from lastgood.tables.versions import Version
+
+MEND = "mend"
+
+
+class Mends:
+    def __init__(self, context: Context, library: Library, kept_aside: KeptAside, mender: Mender) -> None:
+        self._context = context
+        self._library = library
+        self._kept_aside = kept_aside
+        self._mender = mender
+        self._gate = Gate(context)
+
+    async def check(self, person: Person, source_id: str, wanted: Fixes) -> CheckedFixes:
+        base = await self._open(person, source_id, wanted)
+        return CheckedFixes(version=base.version, rows=await self._mender.check(base, wanted.by_line()))
+
+    async def replay(self, person: Person, source_id: str, wanted: Fixes, once: IdempotentWrite) -> Job:
+        base = await self._open(person, source_id, wanted)
+        async with self._context.db.transaction() as tx:
+            await tx.lock(source_id)
+            if not await tx.first(LIVE_SOURCES.where(sources.c.id == source_id)):
+                raise NotFound("source")
+            job = await self._context.jobs.add(
+                tx,
+                MEND,
+                organization_id=person.organization_id,
+                asset_id=source_id,
+                requested_by=person.id,
+                payload=wanted.model_dump() | {"version": base.version},
+            )
+            return await once.record(tx, job.public())
+
+    async def run(self, attempt: Attempt) -> None:
+        job, wanted = attempt.job, Fixes.model_validate(attempt.job.payload)
+        access = (await self._context.catalog.accesses(job.requested_by or "", [job.asset_id])).get(
+            job.asset_id
+        )
+        if access is None:
+            raise NotFound("source")
+        access.require_edit()
+        base = await self._base(job.asset_id, wanted)
+        manifest, summary = await self._mender.mend(job, base, wanted.by_line())
+        report = LoadDetails.model_validate((manifest or base).details).report
+        result = report.model_dump(mode="json") | {"mend": summary}
+        status = JobStatus.COMPLETED_WITH_ERRORS if report.rows_kept_aside else JobStatus.COMPLETED
+        if manifest is None:
+            async with self._context.db.transaction() as tx:
+                await self._context.jobs.finish(tx, job, result, status)
+            return
+        candidates = [Candidate(source_id=job.asset_id, base_version=base.version, manifest=manifest)]
+        verdict = await self._gate.judge(job, candidates)
+        async with self._context.db.transaction() as tx:
+            await self._gate.settle(tx, job, candidates, verdict, result, status)
+
+    async def _open(self, person: Person, source_id: str, wanted: Fixes) -> Version:
+        (await self._library.open(person, source_id)).require_edit()
+        person.require_download()
+        return await self._base(source_id, wanted)
+
+    async def _base(self, source_id: str, wanted: Fixes) -> Version:
+        async with self._context.db.read() as db:
+            base = (await versions.current(db, [source_id])).get(source_id)
+        if base is None:
+            raise Conflict("no_data", "This source has no rows yet.")
+        if wanted.version not in (None, base.version):
+            raise Conflict(
+                "version_changed",
+                f"These fixes are for version {wanted.version}, and the table is at version {base.version}. "
+                "Nothing was changed. Look at its kept-aside rows again.",
+            )
+        if missing := wanted.by_line().keys() - await self._kept_aside.lines(base):
+            message = f"Line {min(missing)} isn't among the kept-aside rows, or was mended already. Nothing was changed."
+            raise Problem("not_kept_aside", message)
+        _require_mendable(LoadDetails.model_validate(base.details))
+        return base
+
+
+def _require_mendable(details: LoadDetails) -> None:
+    if RECIPE in details.memory:
+        return
+    if details.sync_state is None:
+        message = (
+            "This version has no record of how its file was read. Choose Read again, and then mend its rows."
+        )
+        raise Conflict("read_again_first", message)
+    raise Conflict(
+        "mend_at_source",
+        "These rows were synced from a database, a Parquet file or several files, so they can't be mended here. "
+        "Correct them at the source, and sync again.",
+    )

@@ -1,0 +1,26 @@
+"""Mending kept-aside rows."""
+
+from typing import Annotated
+
+from lastgood.chassis.jobs.records import Job
+from lastgood.chassis.jobs.routes import Wait, answer
+from lastgood.chassis.routing import Caller, Ctx, Once, api_router, part
+from lastgood.ingest.mending.mends import Mends
+from lastgood.ingest.mending.shapes import CheckedFixes, Fixes
+
+router = api_router("Data Audit")
+Mending = Annotated[Mends, part(Mends)]
+
+
+@router.post("/sources/{source_id}/kept-aside/check")
+async def check_fixes(source_id: str, fixes: Fixes, person: Caller, mends: Mending) -> CheckedFixes:
+    """What a replay would make of each fix. It saves nothing, and needs the same rights."""
+    return await mends.check(person, source_id, fixes)
+
+
+@router.post("/sources/{source_id}/kept-aside/replay", status_code=202)
+async def replay_fixes(
+    source_id: str, fixes: Fixes, person: Caller, mends: Mending, context: Ctx, once: Once, wait: Wait = 0
+) -> Job:
+    """Land corrected rows as a new version. Needs edit rights on the whole table, and Download tables."""
+    return await answer(context, await mends.replay(person, source_id, fixes, once), wait, person.id)

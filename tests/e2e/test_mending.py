@@ -1,0 +1,106 @@
+"""Mending kept-aside rows through the API."""
+
+from tests.support.files import BAD_LINES, ORDERS, SHORT_ORDERS, workbook
+
+DATE_FIX = {"line": 11, "raw": "10,South,2026-02-28,1.00"}
+WIDTH_FIX = {"line": 12, "raw": "11,South,2026-03-11,2.125"}
+
+
+async def replay(person, source, *fixes, wait=120, **more):
+    return await person.post(f"/sources/{source}/kept-aside/replay", {"fixes": fixes, **more}, wait=wait)
+
+
+def counts(job):
+    return [job["result"][name] for name in ("rowsInFile", "rowsLoaded", "rowsKeptAside")]
+
+
+async def test_fixes_land_once_and_the_counts_and_the_note_follow(platform, org):
+    source = await org.source("orders", SHORT_ORDERS)
+    path = f"/sources/{source}/kept-aside"
+    fixes = [DATE_FIX, {"line": 12, "raw": "11,South,2026-03-11,lots"}]
+
+    checked = await org.post(f"{path}/check", {"fixes": fixes})
+    assert [(row["ok"], row["reason"]) for row in checked["rows"]] == [
+        (True, None),
+        (False, "invalid_number"),
+    ]
+    assert checked["rows"][0]["values"] == {
+        "id": 10,
+        "region": "South",
+        "day": "2026-02-28",
+        "amount": "1.00",
+    }
+    assert checked["version"] == (await org.get(path))["version"] == 1
+
+    job = await replay(org, source, *fixes, version=1)
+    assert (job["kind"], job["status"], counts(job)) == ("mend", "completed_with_errors", [11, 10, 1])
+    assert (job["result"]["mend"]["fixed"], job["result"]["byReason"]) == (1, {"invalid_number": 1})
+    assert [(row["raw"], row["column"]) for row in await org.items(path)] == [(fixes[1]["raw"], "amount")]
+    assert (await org.items("/audit"))[0]["message"].startswith("1 of the file's 11 rows")
+    assert (await org.refused("POST", f"{path}/replay", {"fixes": fixes})).code == "not_kept_aside"
+
+    assert (await replay(org, source, WIDTH_FIX))["status"] == "completed"
+    assert await org.rows("select count(*), sum(amount) from orders") == [[11, "52.625"]]
+    assert await org.items("/audit") == await org.items(path) == []
+    assert [each["origin"] for each in await org.items(f"/sources/{source}/versions")] == [
+        "mend",
+        "mend",
+        "upload",
+    ]
+
+
+async def test_refusals_and_an_unchanged_fix_make_no_version(org):
+    source = await org.source("orders", SHORT_ORDERS)
+    reader, filtered = await org.person("Reader"), await org.person("Filtered")
+    await org.grant(source, reader)
+    await org.grant(source, filtered, row_filter="region = 'North'")
+
+    for route in ("check", "replay"):
+        path = f"/sources/{source}/kept-aside/{route}"
+        for person in (reader, filtered):
+            assert (await person.refused("POST", path, {"fixes": [DATE_FIX]})).status == 403
+        assert (
+            await org.refused("POST", path, {"fixes": [DATE_FIX], "version": 2})
+        ).code == "version_changed"
+        assert (await org.refused("POST", path, {"fixes": [DATE_FIX | {"line": 2}]})).code == "not_kept_aside"
+        assert "line 11 has more" in (await org.refused("POST", path, {"fixes": [DATE_FIX] * 2})).detail
+        assert "either" in (await org.refused("POST", path, {"fixes": [{"line": 11}]})).detail
+    job = await replay(org, source, {"line": 11, "raw": BAD_LINES[0]})
+
+    assert (job["result"]["mend"]["stillAside"], counts(job)) == (1, [11, 9, 2])
+    assert len(await org.items(f"/sources/{source}/versions")) == 1
+
+
+async def test_reading_again_keeps_the_fixes_or_says_which_it_dropped(org):
+    source = await org.source("orders", SHORT_ORDERS)
+    await replay(org, source, DATE_FIX, {"line": 12, "skip": True})
+
+    again = await org.post(f"/sources/{source}/reload", {"options": {"types": {"id": "text"}}}, wait=120)
+    assert (again["status"], counts(again)) == ("completed", [10, 10, 0])
+    assert await org.rows("select day from orders where id = '10'") == [["2026-02-28"]]
+
+    as_text = await org.post(f"/sources/{source}/reload", {"options": {"allText": True}}, wait=120)
+    [warning] = as_text["result"]["warnings"]
+    assert warning["code"] == "mends_dropped" and "1 line (11)" in warning["message"]
+    assert counts(await org.replace(source, SHORT_ORDERS)) == [11, 10, 1]
+
+
+async def test_a_sheet_is_mended_and_stays_its_workbook_s(org):
+    rows = [["id", "note"], *([n, "fine"] for n in range(1, 10)), ["ten", "two\nlines"]]
+    source = await org.source("book", workbook(Notes=rows))
+    [row] = await org.items(f"/sources/{source}/kept-aside")
+
+    await replay(org, source, {"line": row["line"], "raw": row["raw"].replace("ten", "10")})
+
+    assert await org.rows("select note from book where id = 10") == [["two\nlines"]]
+    assert counts(await org.replace(source, workbook(Notes=rows[:-1]))) == [9, 9, 0]
+
+
+async def test_the_note_says_how_many_rows_are_still_kept(org):
+    source = await org.source("orders", ORDERS + "1,N,2026-03-01,1\n" * 20_000 + "1\n" * 10_002)
+
+    job = await replay(org, source, {"line": 20_011, "raw": "1,N,2026-03-01,1"})
+
+    [note] = await org.items("/audit")
+    assert counts(job) == [30_011, 20_010, 10_001]
+    assert note["rowsStored"] == 9_999 and note["message"].endswith("The first 9,999 were kept aside.")
