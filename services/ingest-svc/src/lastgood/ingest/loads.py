@@ -22,6 +22,7 @@ from lastgood.ingest import sheets
 from lastgood.ingest.holding.gate import Gate
 from lastgood.ingest.holding.records import Candidate
 from lastgood.ingest.lifecycle import Lifecycle
+from lastgood.ingest.mending.mender import Mender
 from lastgood.ingest.notes import flaws_of
 from lastgood.ingest.options import Options, merge
 from lastgood.ingest.reports import LoadDetails, LoadReport
@@ -66,6 +67,7 @@ class Loads:
         self._store = store
         self._lifecycle = lifecycle
         self._gate = Gate(context)
+        self._mender = Mender(context, store, children)
         self._children = children
 
     async def run(self, attempt: Attempt) -> None:
@@ -99,6 +101,8 @@ class Loads:
             for table in tables
             if table.sheet in ids
         ]
+        if job.payload.get("file") is None:
+            staged = [await self._with_fixes(job, each, before.get(each.source_id)) for each in staged]
 
         candidates = [
             Candidate(
@@ -143,6 +147,13 @@ class Loads:
             "read", arguments, seconds=settings.load_seconds, progress=attempt.report
         )
         return [TableRead.model_validate(table) for table in found]
+
+    async def _with_fixes(self, job: JobRecord, staged: Staged, base: Version | None) -> Staged:
+        manifest = await self._mender.carry(job, base, staged.manifest)
+        table = staged.table.model_copy(
+            update={"report": LoadDetails.model_validate(manifest.details).report}
+        )
+        return Staged(staged.source_id, table, manifest, staged.new_asset)
 
     async def _reserve_sheet(self, job: JobRecord, sheet: str) -> Asset:
         """The new source belongs to the owner of the first. Its id is the same on every attempt."""

@@ -18,6 +18,7 @@ from lastgood.events.outbox import Outbox
 from lastgood.ingest.connectors import error_log, records
 from lastgood.ingest.holding.gate import Gate
 from lastgood.ingest.holding.records import Candidate, Verdict
+from lastgood.ingest.mending.mender import Mender
 from lastgood.ingest.notes import flaws_of
 from lastgood.ingest.reports import LoadDetails
 from lastgood.ingest.storage import LIVE_SOURCES, connectors, sources
@@ -53,6 +54,7 @@ class SyncJobs:
         self._children = children
         self._outbox = Outbox(context)
         self._gate = Gate(context)
+        self._mender = Mender(context, store, children)
 
     async def run(self, attempt: Attempt) -> None:
         job = attempt.job
@@ -78,6 +80,7 @@ class SyncJobs:
             base = before.get(table.source_id)
             new = outcome.version
             manifest = await self._manifest(table, new, base, connector.owner_id) if new else None
+            manifest = manifest and await self._mender.carry(job, base, manifest)
             staged.append(Staged(table, base, outcome, manifest))
 
         while not await self._settle(job, staged, await self._gate.judge(job, _candidates(staged))):
