@@ -61,7 +61,7 @@ async def test_upload_says_why_a_load_was_held_and_where_to_review_it(lastgood, 
     done = await lastgood("upload", "orders.csv")
 
     [review] = await server_org.items("/holds")
-    assert (done.returncode, "Revenue: 10.50 -> 1050" in done.stderr) == (4, True)
+    assert (done.returncode, "from 10.50 to 1,050.00" in done.stderr) == (4, True)
     assert done.stderr.split()[-1] == f"{server.url}/holds/{review['jobId']}"
 
 

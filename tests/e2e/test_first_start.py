@@ -55,6 +55,7 @@ async def test_the_demo_shows_each_kind_of_trouble_and_is_added_once(new_server)
 
         async def every_card():
             return sorted(card["kind"] for card in await admin.items("/inbox")) == [
+                "load_held",
                 "project_stopped",
                 "schema_change",
                 "view_rebuild",
@@ -98,10 +99,17 @@ async def test_the_demo_shows_each_kind_of_trouble_and_is_added_once(new_server)
 
         await eventually(has_caught_up)
         assert await trust() == {
-            "Revenue last month": "short",
+            "Revenue": "stale",
+            "Units sold": "stale",
+            "Revenue last month": "stale",
             "Top region": "stale",
             "Costs this year": "stale",
             "Customers": "current",
         }
         assert [source["version"] for source in await admin.items("/sources")] == [1, 2, 1, 1, 2, 2]
+        [review] = await admin.items("/holds")
+        assert [(kpi["name"], kpi["moved"]) for kpi in review["kpis"]] == [
+            ("Revenue", True),
+            ("Units sold", False),
+        ]
         assert "WARNING" not in server.log.read_text()

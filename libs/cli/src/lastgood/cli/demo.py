@@ -43,11 +43,13 @@ class _Demo:
 
     async def seed(self) -> None:
         today = self._context.clock().date()
-        await self._upload("POST", "/sources", "orders.csv", demo_data.orders(today))
+        orders = await self._upload("POST", "/sources", "orders.csv", demo_data.orders(today))
         customers = await self._upload("POST", "/sources", "customers.csv", demo_data.customers())
         expenses = await self._upload("POST", "/sources", "expenses.csv", demo_data.expenses(today))
         views = {name: await self._build("/views", name, sql) for name, sql in demo_data.VIEWS.items()}
         kpis = {name: await self._build("/kpis", name, sql) for name, sql in demo_data.KPIS.items()}
+        guarded = [(await self._post("/kpis?wait=60", **kpi))["assetId"] for kpi in demo_data.GUARDED_KPIS]
+        await self._post("/dashboards", name="Sales", items=[*guarded, views["monthly_revenue"]])
         await self._post("/dashboards", name="Monthly review", items=[*kpis.values(), *views.values()])
         await self._post(
             "/monitors", name="Costs over budget", kpiId=kpis["Costs this year"], above=1_100_000
@@ -65,6 +67,9 @@ class _Demo:
         # A renamed column, which a view and a project still read. Both keep their last good data.
         renamed = demo_data.customers(region_header="territory")
         await self._upload("PUT", f"/sources/{customers['assetId']}/file", "customers.csv", renamed)
+        # It would multiply Revenue by a hundred, so it is held, and waits for the newcomer.
+        in_cents = demo_data.orders_in_cents(today)
+        await self._upload("PUT", f"/sources/{orders['assetId']}/file", "orders-export.csv", in_cents)
         await self._connect_web_shop()
 
     async def _connect_web_shop(self) -> None:

@@ -17,6 +17,7 @@ CUSTOMERS = [
     for first in ("Harbour", "Old Mill", "Station", "Linden", "Corner", "Riverside")
     for second in ("Café", "Bakery", "Hotel", "Deli")
 ]
+_ORDERS_HEADER = "order_id,order_date,customer_id,region,product,quantity,amount"
 
 VIEWS = {
     "monthly_revenue": """\
@@ -42,6 +43,11 @@ KPIS = {
     "Costs this year": "select sum(cost) from costs_by_category",
     "Customers": "select count(*) from customers",
 }
+# With `monthly_revenue`, the Sales dashboard. It reads only `orders`, so mending that makes it current.
+GUARDED_KPIS = [
+    {"name": "Revenue", "sql": "select sum(revenue) from monthly_revenue", "maxChangePercent": 20},
+    {"name": "Units sold", "sql": "select sum(quantity) from orders", "maxChangePercent": 20},
+]
 
 MONTH_END_CLOSE = [
     {
@@ -163,7 +169,20 @@ def customers(region_header: str = "region") -> str:
 
 
 def orders(today: date) -> str:
-    """Three rows can't be read: a date that doesn't exist, a letter in an amount, and a missing field."""
+    """Three rows can't be read: a date that doesn't exist, a letter in an amount, and a decimal comma."""
+    rows = _orders(today)
+    rows[212][1] = f"{today.year}-02-30"
+    rows[640][6] = rows[640][6][:-1] + "O"
+    rows[1103][6] = rows[1103][6].replace(".", ",")
+    return _csv(_ORDERS_HEADER, [",".join(row) for row in rows])
+
+
+def orders_in_cents(today: date) -> str:
+    """Every row can be read, and every amount is a hundred times too large."""
+    return _csv(_ORDERS_HEADER, [",".join(row).replace(".", "") for row in _orders(today)])
+
+
+def _orders(today: date) -> list[list[str]]:
     chance = random.Random(7)
     first = today.replace(day=1, year=today.year - 1)
     days = (today.replace(day=1) - first).days
@@ -184,12 +203,7 @@ def orders(today: date) -> str:
                 amount,
             ]
         )
-    rows[212][1] = f"{first.year + 1}-02-30"
-    rows[640][6] = rows[640][6][:-1] + "O"
-    del rows[1103][3]
-    return _csv(
-        "order_id,order_date,customer_id,region,product,quantity,amount", [",".join(row) for row in rows]
-    )
+    return rows
 
 
 def expenses(today: date) -> str:

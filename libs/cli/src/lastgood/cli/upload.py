@@ -14,6 +14,8 @@ from rich.progress import Progress
 from lastgood.cli.check import render
 from lastgood.cli.reading_flags import add_reading_flags, options_json
 
+EXIT_HELD = 4
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     local = f"http://127.0.0.1:{os.environ.get('LASTGOOD_PORT') or 8700}"
@@ -49,13 +51,28 @@ def run(args: argparse.Namespace) -> int:
     except OSError as error:
         raise SystemExit(f"Can't read {args.file}: {error.strerror}") from None
     loaded = job["status"] in ("completed", "completed_with_errors")
+    held = job["status"] == "held"
     if args.json:
         print(json.dumps(job))
+    elif held:
+        print(_why_held(job, args.url), file=sys.stderr)
     elif loaded:
         print(render(job["result"]))
     else:
         print(job["error"]["message"] if job["error"] else f"The load is {job['status']}.", file=sys.stderr)
+    if held:
+        return EXIT_HELD
     return 1 if not loaded else 3 if args.strict and job["status"] == "completed_with_errors" else 0
+
+
+def _why_held(job: Any, url: str) -> str:
+    return "\n".join(
+        [
+            "The load is held. Everyone still reads the last good data.",
+            *(f"  {reason['message']}" for reason in job["result"]["hold"]["reasons"]),
+            f"Release or discard it at {url.rstrip('/')}/holds/{job['id']}",
+        ]
+    )
 
 
 def _send(api: httpx.Client, args: argparse.Namespace, progress: Progress) -> Any:

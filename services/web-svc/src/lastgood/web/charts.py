@@ -88,6 +88,12 @@ def trend_of(history: Sequence[dict[str, Any]]) -> LineChart | None:
     return _lines({"Value": points}, in_time=False) if len(points) > 1 else None
 
 
+def row_counts_of(versions: Sequence[dict[str, Any]]) -> LineChart | None:
+    """A source's versions, given newest first."""
+    points = [(f"v{each['version']}", each["rowCount"]) for each in reversed(versions)]
+    return _lines({"Rows": points}, in_time=False) if len(points) > 1 else None
+
+
 def _series(
     columns: Sequence[Any], rows: Sequence[Any], numbers: Sequence[int]
 ) -> dict[str, list[tuple[Any, Any]]]:

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lastgood.chassis.assets import AssetKind
 from lastgood.chassis.jobs.records import LIVE
-from lastgood.web import charts, diffs, graphs, ir_text, pipelines, steps
+from lastgood.web import charts, diffs, graphs, holds, ir_text, pipelines, steps
 
 _DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
 
@@ -71,6 +71,7 @@ templates.globals.update(
     DELIMITERS=_DELIMITERS,
     KINDS=list(AssetKind),
     CHART=charts,
+    HOLDS=holds,
     STEPS=steps,
     PIPELINES=pipelines,
     LIVE=LIVE,

@@ -13,8 +13,10 @@ from lastgood.web.pages import (
     columns,
     connectors,
     dashboards,
+    holds,
     inbox,
     jobs,
+    mending,
     monitors,
     notices,
     overview,
@@ -27,6 +29,7 @@ from lastgood.web.pages import (
     sign_in,
     sources,
     steps,
+    versions,
     webhooks,
 )
 from lastgood.web.pages import settings as settings_pages
@@ -49,6 +52,9 @@ def build(context: BareContext) -> Service:
         connectors,
         schedules,
         columns,
+        holds,
+        mending,
+        versions,
         built,
         monitors,
         dashboards,

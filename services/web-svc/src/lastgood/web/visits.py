@@ -40,8 +40,8 @@ class SignedIn:
     gateway: Gateway
     csrf: str
 
-    async def get(self, path: str, **query: Any) -> Any:
-        return await self.gateway.call(self.person, "GET", path, query=query)
+    async def get(self, path: str, *, slow: bool = False, **query: Any) -> Any:
+        return await self.gateway.call(self.person, "GET", path, query=query, slow=slow)
 
     async def items(self, path: str, **query: Any) -> list[Any]:
         return list((await self.get(path, limit=10_000, **query))["items"])

@@ -31,8 +31,11 @@ def _add_routes(kind: AssetKind) -> None:
         )
 
     @router.post(many)
-    async def create(visit: Visit, name: Text = "", sql: Text = "", workspace: Text = "") -> Response:
-        job = await visit.send("POST", many, {"name": name, "sql": sql, "workspaceId": workspace or None})
+    async def create(
+        visit: Visit, name: Text = "", sql: Text = "", workspace: Text = "", max_change: Text = ""
+    ) -> Response:
+        body = {"name": name, "sql": sql, "workspaceId": workspace or None}
+        job = await visit.send("POST", many, body | ({"maxChangePercent": max_change} if max_change else {}))
         job = await visit.get(f"/jobs/{job['id']}", wait=_BRIEFLY)
         return visit.go(kind.path(job["assetId"]) + ("/sql" if job["error"] else ""))
 

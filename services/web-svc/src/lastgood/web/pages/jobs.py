@@ -6,6 +6,7 @@ from fastapi import APIRouter, Response
 
 from lastgood.chassis.assets import AssetKind
 from lastgood.web.pipelines import editor_path
+from lastgood.web.rendering import counted
 from lastgood.web.visits import Visit
 
 router = APIRouter()
@@ -14,6 +15,8 @@ router = APIRouter()
 @router.get("/jobs/{job_id}")
 async def job_page(job_id: str, visit: Visit) -> Response:
     job = await visit.get(f"/jobs/{job_id}")
+    if job["status"] in ("held", "discarded"):
+        return visit.go(f"/holds/{job_id}")
     kind = AssetKind.of(job["assetId"])
     page = kind.path(job["assetId"])
     if kind is AssetKind.PIPELINE and await visit.panel(page):
@@ -24,8 +27,18 @@ async def job_page(job_id: str, visit: Visit) -> Response:
     # A first load that failed leaves no asset behind.
     has_page = job["finishedAt"] and await visit.panel(page)
     if has_page and job["status"] in ("completed", "completed_with_errors"):
-        return visit.go(page)
+        return visit.go(*_after(job, page))
     return visit.show("job.html", job=job, page=page if has_page else None)
+
+
+def _after(job: Any, page: str) -> tuple[str, str]:
+    """Where a job that completed leads, and what is said there."""
+    if mend := job["result"].get("mend"):
+        said = f"{counted(mend['fixed'], 'row')} mended" if mend["fixed"] else "Replayed"
+        if mend["stillAside"]:
+            return f"{page}/mend", f"{said}, {mend['stillAside']:,} still kept aside"
+        return f"{page}/quality", said
+    return (f"{page}/versions", "Rolled back") if job["kind"] == "rollback" else (page, "")
 
 
 @router.get("/jobs/{job_id}/state")

@@ -10,11 +10,13 @@ from lastgood.web.visits import SignedIn, Visit
 router = APIRouter()
 
 PAGE_SIZE = 50
+HOLDS_SHOWN = 8
 
 
 @router.get("/")
 async def attention(visit: Visit) -> Response:
-    cards, kpis, notes, failed, sources, projects, pipelines = await asyncio.gather(
+    reviews, cards, kpis, notes, failed, sources, projects, pipelines = await asyncio.gather(
+        visit.panel("/holds", limit=HOLDS_SHOWN),
         visit.panel("/inbox", limit=3),
         visit.panel("/kpis", limit=200),
         visit.panel("/audit", limit=10),
@@ -25,6 +27,7 @@ async def attention(visit: Visit) -> Response:
     )
     return visit.show(
         "attention.html",
+        reviews=reviews,
         cards=cards,
         kpis=kpis,
         notes=notes,
@@ -64,6 +67,7 @@ async def _library(
     without_receipts = filter(None, map(shelves.get, (AssetKind.DASHBOARD, AssetKind.PROJECT)))
     return visit.show(
         "library.html",
+        reviews=await visit.panel("/holds", limit=HOLDS_SHOWN) if not (kind or search) else None,
         shelves=shelves,
         trust=await visit.trust_of([each for shelf in without_receipts for each in shelf["items"]]),
         workspaces=workspaces,

@@ -1,0 +1,95 @@
+"""How a held load is put into words."""
+
+from dataclasses import dataclass
+from decimal import Context, Decimal, InvalidOperation
+from typing import Any
+
+_THREE_DIGITS = Context(prec=3)
+_SIZES = ((12, "T"), (9, "B"), (6, "M"), (3, "k"))
+_GO = {"released": "went", "discarded": "would have gone", "superseded": "would have gone"}
+
+
+@dataclass(frozen=True)
+class ColumnPair:
+    name: str
+    before: str | None
+    after: str | None
+
+
+def headline(review: Any) -> str:
+    """The first KPI that moved, or else the table that changes most."""
+    go = _GO[review["decision"]["outcome"]] if review["decision"] else "would go"
+    if kpi := next((each for each in review["kpis"] if each["moved"]), None):
+        if kpi["error"]:
+            return f"{kpi['name']} can't be computed from the new data"
+        return f"{kpi['name']} {go} {_from_to(kpi['before'], kpi['after'])}"
+    shrunk = {each["sourceId"] for each in review["reasons"] if each["code"] in ("would_empty", "row_drop")}
+    for table in review["tables"]:
+        if table["sourceId"] in shrunk and table["before"]:
+            return f"{table['name']} {go} from {table['before']['rowCount']:,} to {table['after']['rowCount']:,} rows"
+    return f"A {review['kind']} of {', '.join(table['name'] for table in review['tables'][:3])} was held"
+
+
+def exact(value: Any) -> str:
+    """A KPI's value. Its type can differ between the two sides, so the value itself decides."""
+    if (number := _number(value)) is not None:
+        return f"{number:,f}"
+    return "no value" if value is None else str(value).lower() if isinstance(value, bool) else str(value)[:80]
+
+
+def change(percent: float | None, before: Any, after: Any) -> str:
+    old, new = _number(before), _number(after)
+    if percent is None or old is None or new is None:
+        return "No change" if before == after else "Leaves zero" if old == 0 else "Changes"
+    if old == new:
+        return "No change"
+    size = f"{abs(percent):,.0f}" if abs(percent) >= 100 else f"{abs(percent):,.2f}".rstrip("0").rstrip(".")
+    return f"{'+' if new > old else '-'}{'<0.01' if size == '0' else size}%"
+
+
+def limit(percent: float) -> str:
+    return f"Limit {Decimal(str(percent)).normalize():,f}%" if percent else "Locked"
+
+
+def changed_columns(table: Any) -> list[ColumnPair]:
+    """Each with its type on both sides. SQL ignores a name's case, so this does."""
+    before = {each["name"].lower(): each for each in (table["before"] or {}).get("columns", [])}
+    after = {each["name"].lower(): each for each in table["after"]["columns"]}
+    pairs = [
+        ColumnPair(column["name"], before.get(key, {}).get("type"), after.get(key, {}).get("type"))
+        for key, column in (before | after).items()
+    ]
+    return [pair for pair in pairs if pair.before != pair.after]
+
+
+def moved_columns(difference: Any) -> list[Any]:
+    """Those with a changed cell. Without a key that can't be told, so those whose sum differs."""
+    return [
+        column
+        for column in difference["columns"]
+        if column["changed"]
+        or (column["changed"] is None and _number(column["sumBefore"]) != _number(column["sumAfter"]))
+    ]
+
+
+def _from_to(before: Any, after: Any) -> str:
+    """Rounded, unless that would hide the change."""
+    write = exact if _rounded(before) == _rounded(after) else _rounded
+    return f"from {write(before)} to {write(after)}"
+
+
+def _rounded(value: Any) -> str:
+    number = _number(value)
+    if number is None or not 10_000 <= abs(number) < 10**15:
+        return exact(value)
+    number = _THREE_DIGITS.plus(number)
+    power, letter = next(size for size in _SIZES if number.adjusted() >= size[0])
+    return f"{number.scaleb(-power).normalize():f}{letter}"
+
+
+def _number(value: Any) -> Decimal | None:
+    try:
+        number = Decimal(f"{value:.10g}" if isinstance(value, float) else str(value))
+    except InvalidOperation:
+        return None
+    return number if number.is_finite() and abs(number.adjusted()) < 400 else None

@@ -1,0 +1,58 @@
+"""The demo's walk, in a real browser: a file in cents is held and discarded, and three rows are mended."""
+
+import re
+from datetime import date
+
+from playwright.async_api import expect
+
+from lastgood.cli import demo_data
+from tests.support.browser import choose_file, follow, sign_in, submit
+from tests.support.waiting import eventually
+
+TODAY = date(2026, 10, 22)
+
+
+async def test_a_file_in_cents_is_discarded_and_mending_makes_the_dashboard_current(page, server_org):
+    orders = await server_org.source("orders", demo_data.orders(TODAY))
+    view = await server_org.view("monthly_revenue", demo_data.VIEWS["monthly_revenue"])
+    revenue, units = [await server_org.kpi(**kpi) for kpi in demo_data.GUARDED_KPIS]
+    board = await server_org.dashboard("Sales", revenue, units, view)
+    before = (await server_org.get(f"/kpis/{revenue}"))["value"]
+    heading = page.get_by_role("heading", level=1)
+
+    async def dashboard_says(state):
+        await page.goto(f"/dashboards/{board}")
+        return (await heading.inner_text()).split() == ["Sales", state]
+
+    await sign_in(page, server_org, f"/sources/{orders}/file")
+    await choose_file(page, "orders-export.csv", demo_data.orders_in_cents(TODAY))
+    await submit(page, "Replace file")
+
+    await expect(heading).to_have_text(re.compile(r"Revenue would go from 1\.\d+M to 1\d\dM\s+Held"))
+    await expect(page.get_by_role("region", name="Changed rows").locator("td.changed")).to_have_count(10)
+    await follow(page, "Needs attention")
+    await follow(page, "Review")
+    await page.get_by_label("Note for the record").fill("The export was in cents.")
+    await submit(page, "Discard")
+
+    decision = page.get_by_role("region", name="Decision")
+    await expect(decision).to_contain_text("Discarded by")
+    await expect(decision).to_contain_text("The export was in cents.")
+    assert (await server_org.get(f"/kpis/{revenue}"))["value"] == before
+    await eventually(lambda: dashboard_says("Short"))
+
+    await page.goto(f"/sources/{orders}")
+    await follow(page, "Mend rows")
+    rows = page.locator(".mending")
+    await rows.first.get_by_role("textbox").fill("still,wrong")
+    await expect(rows.first).to_contain_text("Still unreadable")
+    await page.reload()
+    for index, (wrong, right) in enumerate([("-02-30", "-02-28"), ("O$", "0"), (r",(\d\d)$", r".\1")]):
+        field = rows.nth(index).get_by_role("textbox")
+        await field.fill(re.sub(wrong, right, await field.input_value()))
+        await expect(rows.nth(index)).to_contain_text("Will load")
+    await submit(page, "Replay edited rows")
+
+    await expect(heading).to_have_text("orders Complete")
+    await eventually(lambda: dashboard_says("Current"))
+    assert await server_org.rows("select count(*) from orders") == [[1500]]

@@ -1,0 +1,95 @@
+"""The pages for holding, mending and rolling back, without any script."""
+
+from tests.support.visitor import signed_in
+
+HTML = "<marquee>"
+EUROS = f"id,{HTML},amount\n1,{HTML},10.50\n2,b,20.00\n"
+CENTS = f"id,{HTML},amount\n1,a,1050\n2,b,2000\n"
+SHORT = "id,amount\n" + "".join(f"{n},1.50\n" for n in range(1, 60)) + "60,1,50\n61,2,50\n"
+
+
+async def held_in_cents(org):
+    source = await org.source("orders", EUROS)
+    kpi = await org.kpi(f"Revenue {HTML}", "select sum(amount) from orders", maxChangePercent=20)
+    return source, kpi, (await org.replace(source, CENTS))["id"]
+
+
+async def test_pages_lead_to_the_review_and_releasing_leaves_a_record(platform, org):
+    source, _, job = await held_in_cents(org)
+    await platform.settle()
+    visitor, review = await signed_in(platform, org), f"/holds/{job}"
+
+    pages = await visitor.crawl()
+
+    assert [path for path, page in pages.items() if page.status != 200 or page.all("marquee")] == []
+    assert all(review in pages[path].links for path in ("/", "/library", f"/sources/{source}"))
+    assert pages[f"/sources/{source}/review"].path == (await visitor.open(f"/jobs/{job}")).path == review
+    assert f"Revenue {HTML} would go from 30.50 to 3,050.00 Held" in pages[review].text
+    assert "+9,900% Limit 20%" in pages[review].text
+    assert "2 changed 0 added" in pages[f"{review}/differences/{source}"].text
+
+    released = await visitor.submit(review, decision="release", note=f"Agreed {HTML}")
+    again = await visitor.submit(review, decision="discard")
+
+    assert ("went from 30.50 to 3,050.00 Released" in released.text, f"Agreed {HTML}" in released.text) == (
+        True,
+        True,
+    )
+    assert again.status == 409
+    assert await org.rows("select max(amount)::int from orders") == [[2000]]
+
+
+async def test_a_reader_sees_no_closed_kpi_and_no_button(platform, org):
+    source, _, job = await held_in_cents(org)
+    ada = await org.person("Ada", "viewer")
+    await org.grant(source, ada)
+
+    pages = await (await signed_in(platform, ada)).crawl()
+
+    assert [path for path, page in pages.items() if page.status != 200 or "Revenue" in page.text] == []
+    assert "1 KPI that you can't open moved too far" in pages[f"/holds/{job}"].text
+    assert [each["action"] for each in pages[f"/holds/{job}"].all("form")] == ["/logout"]
+
+
+async def test_the_guard_and_a_kpis_limit_are_set_from_their_forms(platform, org):
+    source = await org.source("orders", EUROS)
+    visitor = await signed_in(platform, org)
+
+    await visitor.submit(
+        f"/sources/{source}/guard", row_drop="", min_rows="5", kept_aside="2.5", breaking="on"
+    )
+    made = await visitor.submit("/kpis", name="Orders", sql="select count(*) from orders", max_change="0")
+
+    guard = await org.get(f"/sources/{source}/guard")
+    fields = ("maxRowDropPercent", "minRows", "maxKeptAsidePercent", "holdBreakingChanges")
+    assert [guard[name] for name in fields] == [None, 5, 2.5, True]
+    assert (await org.get(made.path))["maxChangePercent"] == 0
+    await platform.settle()
+    assert "Guard Locked orders is guarded." in (await visitor.open(made.path)).text
+    assert (await visitor.submit(f"{made.path}/guard", max_change="-1")).status in (400, 422)
+    assert "Guard Off" in (await visitor.submit(f"{made.path}/guard", max_change="")).text
+
+
+async def test_rows_are_checked_and_mended_and_the_mend_is_rolled_back(platform, org):
+    source = await org.source("orders", SHORT)
+    visitor, here = await signed_in(platform, org), f"/sources/{source}"
+    form = {"version": 1, "line": [61, 62], "was": ["60,1,50", "61,2,50"]}
+
+    untouched = await visitor.submit(f"{here}/mend", raw=form["was"], **form)
+    checked = await visitor.submit(f"{here}/mend/check", raw=["60,1.50", "61,2,5"], **form)
+    await visitor.submit(f"{here}/mend", raw=["60,1.50", "61,2,50"], **form)
+    await platform.settle()
+
+    assert "No row has been edited yet" in untouched.text
+    assert ("60,1.50 Will load" in checked.text, "61,2,5 Still unreadable" in checked.text) == (True, True)
+    assert "Mend 1 kept-aside row" in (await visitor.open(f"{here}/mend")).text
+    assert (await visitor.submit(f"{here}/mend", raw=["60,1.50", "61,2.50"], **form)).status == 409
+
+    await visitor.submit(f"{here}/rollback", version=1)
+    await platform.settle()
+
+    history = (await visitor.open(f"{here}/versions")).text
+    assert ("Rolled back to version 1 59 2 2 Current" in history, "Rows mended 60 1" in history) == (
+        True,
+        True,
+    )
