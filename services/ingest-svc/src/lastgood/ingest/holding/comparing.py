@@ -111,7 +111,7 @@ class _Comparison:
             SELECT {packed} AS k, {flags},
                 CASE WHEN a.here IS NULL THEN 'added' WHEN b.here IS NULL THEN 'removed' ELSE 'changed' END AS fate
             FROM a FULL JOIN b ON {" AND ".join(f"a.{each} = b.{each}" for each in aliases)}
-            WHERE list_bool_or([{", ".join(differs.values())}])
+            WHERE {" OR ".join(differs.values())}
         """)
         counts = dict(self._sql("SELECT fate, count(*) FROM differing GROUP BY fate").fetchall())
         tallies = ", ".join(f"count(*) FILTER (d{at})" for at in range(len(differs)))
@@ -210,7 +210,8 @@ def _comparable(name: str, own: DuckDBPyType, other: DuckDBPyType) -> str:
     if own == other:
         return column
     if both <= _EXACT:
-        return rf"regexp_replace({column}::VARCHAR, '\.0*$|(\.\d*[1-9])0+$', '\1')"
+        scale = max(dict(each.children)["scale"] if each.id == "decimal" else 0 for each in (own, other))
+        return f"TRY_CAST({column} AS DECIMAL(38, {scale}))"
     if both <= _NUMBERS:
         return f"{column}::DOUBLE"
     return f"{column}::TIMESTAMP" if both <= _TIMES else f"{column}::VARCHAR"
