@@ -104,3 +104,22 @@ async def test_the_note_says_how_many_rows_are_still_kept(org):
     [note] = await org.items("/audit")
     assert counts(job) == [30_011, 20_010, 10_001]
     assert note["rowsStored"] == 9_999 and note["message"].endswith("The first 9,999 were kept aside.")
+
+
+async def test_a_synced_file_keeps_its_fixes_and_several_files_are_refused(org, folder):
+    (folder / "months").mkdir()
+    for name in ("orders.csv", "months/jan.csv", "months/feb.csv"):
+        (folder / name).write_text(SHORT_ORDERS)
+    tables = [{"name": "orders"}, {"name": "months"}]
+    made = await org.post(
+        "/connectors", {"name": "Drop", "kind": "files", "url": str(folder), "tables": tables}
+    )
+    orders, months = (each["sourceId"] for each in made["tables"])
+    await org.post(f"/connectors/{made['id']}/sync", wait=120)
+
+    assert counts(await replay(org, orders, DATE_FIX)) == [11, 10, 1]
+    await org.post(f"/connectors/{made['id']}/sync", wait=120)
+
+    assert await org.rows("select count(*) from orders") == [[10]]
+    refusal = await org.refused("POST", f"/sources/{months}/kept-aside/replay", {"fixes": [DATE_FIX]})
+    assert refusal.code == "mend_at_source"
