@@ -46,6 +46,8 @@ class Query:
     traced_sql: str | None = None
     must_add_up: bool = False
     """For a replay: no rows in must give no rows out."""
+    is_passing: bool = False
+    """No target reads its rows directly, so they are written for speed."""
 
 
 @dataclass(frozen=True)

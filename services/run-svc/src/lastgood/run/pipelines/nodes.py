@@ -46,12 +46,19 @@ class Nodes:
     async def transform(self, node: Transform, flow: Flow, *, must_add_up: bool = False) -> Flow:
         traces = flow.source and node.id in await self._traced()
         inputs = dict.fromkeys(statements.names_for(node.input), flow)
-        asked = Query(node.sql, inputs, row_by_row.traced(node.sql) if traces else None, must_add_up)
+        asked = Query(
+            node.sql,
+            inputs,
+            row_by_row.traced(node.sql) if traces else None,
+            must_add_up,
+            self._is_passing(node),
+        )
         return Flow.model_validate(await self._run("query", asked))
 
     async def join(self, node: Join, left: Flow, right: Flow) -> Flow:
         inputs = dict(zip(statements.sides(node), (left, right), strict=True))
-        return Flow.model_validate(await self._run("query", Query(statements.join_sql(node), inputs)))
+        asked = Query(statements.join_sql(node), inputs, is_passing=self._is_passing(node))
+        return Flow.model_validate(await self._run("query", asked))
 
     async def validate(self, node: Validate, flow: Flow, *, keep: bool) -> Checked:
         rules = statements.conditions_of(node)
@@ -96,6 +103,9 @@ class Nodes:
             node_of(node.input), flow, statements.sorting_sql(node), statements.conditions_of(node), outlets
         )
         return Sorted.model_validate(await self._run("split", asked))
+
+    def _is_passing(self, node: Transform | Join) -> bool:
+        return all(each.input != node.id for each in self.ir.targets)
 
     async def _traced(self) -> set[str]:
         return await asyncio.to_thread(lambda: self._feeding_quarantines)

@@ -42,10 +42,10 @@ class Session:
         self.work.folder.mkdir(parents=True, exist_ok=True)
         return self.work.folder / f"{next(self._numbers)}.parquet"
 
-    def write(self, rows: duckdb.DuckDBPyRelation, source: str | None = None) -> Flow:
+    def write(self, rows: duckdb.DuckDBPyRelation, source: str | None = None, *, plain: bool = False) -> Flow:
         """With a `source`, the rows have the column ROW."""
         path = self.new_path()
-        columns, row_count = materialize.write_parquet(rows, path, self.work.max_bytes)
+        columns, row_count = materialize.write_parquet(rows, path, self.work.max_bytes, plain=plain)
         own = [each for each in columns if not source or each.name not in (ROW, RULE)]
         if any(each.name.lower().startswith(RESERVED) for each in own):
             raise Problem(

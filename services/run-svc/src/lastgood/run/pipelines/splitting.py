@@ -21,6 +21,7 @@ from lastgood.run.pipelines.flows import ROW, RULE, Flow, Outlet, Sorted, Split
 from lastgood.run.pipelines.session import Session
 from lastgood.tables.columns import quoted
 from lastgood.tables.confined import BATCH_ROWS
+from lastgood.tables.materialize import writer_to
 
 Numbers = npt.NDArray[np.uint8]
 
@@ -66,7 +67,7 @@ def _numbers(session: Session, asked: Split) -> Numbers:
     rows = session.sql(f"FROM {quoted(asked.name)}")
     for name, condition in asked.conditions.items():
         rows.filter(condition)  # DuckDB refuses here whatever would look beyond one row.
-        if [each.id for each in rows.project(condition).types] != ["boolean"]:
+        if [each.id for each in rows.project(condition).types] not in (["boolean"], ["null"]):
             raise Problem("not_a_condition", f"{name} gives something other than true or false")
     numbers: Numbers = session.sql(asked.sql).to_arrow_table().column(0).to_numpy()
     assert len(numbers) == asked.flow.rows
@@ -127,9 +128,7 @@ def _copy(piece: _Piece, numbers: Numbers, ways: dict[str, _Way], paths: dict[st
         return {reached[0]: piece.path}
     with ExitStack() as files:
         reader, start = files.enter_context(pq.ParquetFile(piece.path)), piece.start
-        writers = {
-            name: files.enter_context(pq.ParquetWriter(paths[name], ways[name].schema)) for name in reached
-        }
+        writers = {name: files.enter_context(writer_to(paths[name], ways[name].schema)) for name in reached}
         for batch in reader.iter_batches(BATCH_ROWS, row_groups=piece.groups, use_threads=False):
             for name, writer in writers.items():
                 if rows := ways[name].rows_of(batch, numbers[start : start + len(batch)], start):

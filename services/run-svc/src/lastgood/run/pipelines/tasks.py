@@ -22,7 +22,7 @@ def query(argument: tuple[Work, Query], progress: Progress) -> dict[str, Any]:
         if flow is None:
             for name, each in asked.inputs.items():
                 session.show(name, each)
-            flow = session.write(session.sql(asked.sql))
+            flow = session.write(session.sql(asked.sql), plain=asked.is_passing)
     return flow.model_dump(mode="json")
 
 
@@ -61,7 +61,9 @@ def _traced(session: Session, asked: Query) -> Flow | None:
     if ROW not in rows.columns or not own:
         return None
     source = next(iter(asked.inputs.values())).source
-    flow = session.write(rows.project(", ".join([*own, f"#{rows.columns.index(ROW) + 1}"])), source)
+    flow = session.write(
+        rows.project(", ".join([*own, f"#{rows.columns.index(ROW) + 1}"])), source, plain=asked.is_passing
+    )
     return flow if session.has_each_row_once(flow) else flow.model_copy(update={"source": None})
 
 
