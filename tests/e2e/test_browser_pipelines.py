@@ -6,6 +6,7 @@ from playwright.async_api import expect
 
 from tests.support.browser import button, follow, sign_in, submit
 from tests.support.editor import MENDING, REFUNDS, editor_of, has_run, ir, proposing
+from tests.support.waiting import eventually
 
 
 async def test_rows_that_broke_a_rule_are_fixed_with_ai_and_replayed_into_the_target_once(
@@ -63,3 +64,36 @@ async def test_a_pipeline_is_made_on_the_pages_and_a_fault_leads_to_its_line(pag
     await page.keyboard.type('"check": "amount > 0"')
     await submit(page, "Save")
     await expect(page.get_by_role("article", name="Version 2")).to_contain_text("amount > 0")
+
+
+async def test_a_failure_is_mended_by_restoring_a_version_and_retrying_from_the_card(page, server_org):
+    await server_org.source(
+        "orders", "id,region,amount\n" + "".join(f"{id},North,{5 - id}\n" for id in range(65))
+    )
+    pipeline, _ = await has_run(server_org)
+    await sign_in(page, server_org, f"{editor_of(pipeline)}/errors")
+    await follow(page, "See all")
+    await follow(page, "Next page")
+    await expect(page.get_by_text("Rows 51 to 60")).to_be_visible()
+    await expect(page.get_by_role("link", name="Next page")).to_have_count(0)
+
+    await follow(page, "Schedule")
+    async with page.expect_event("load"):
+        await page.get_by_label("Run when a table changes").check()
+    assert (await server_org.get(f"/pipelines/{pipeline}"))["runOnChange"]
+
+    await server_org.put(f"/pipelines/{pipeline}/ir", {"ir": ir("select region::integer as amount from src")})
+    await server_org.post(f"/pipelines/{pipeline}/run", wait=120)
+    await eventually(lambda: server_org.items("/inbox"))
+    await follow(page, "JSON IR")
+    await submit(page, "Restore")
+    await expect(page.get_by_role("article", name="Version 3")).to_contain_text("Current")
+    assert (await server_org.get(f"/pipelines/{pipeline}"))["ir"] == ir()
+
+    await page.goto("/inbox")
+    await submit(page, "Retry")
+    await eventually(lambda: _has_no_cards(server_org))
+
+
+async def _has_no_cards(person):
+    return not await person.items("/inbox")

@@ -212,6 +212,24 @@ async def test_without_whole_access_to_the_tables_a_person_sees_counts_only(org,
     assert (await pipeline.dlq(run, person=mia))["count"] == 2
 
 
+async def test_an_error_shows_a_reader_no_cell_and_no_name_of_a_table_closed_to_them(org, orders):
+    pipeline, mia = await Pipeline.of(org, *usual("region::integer")), await org.person("Mia")
+    await org.grant(pipeline.id, mia)
+
+    async def told(secret):
+        run = await pipeline.run()
+        answers = (
+            await pipeline.errors(mia),
+            await mia.get(f"/jobs/{run['id']}"),
+            await mia.get(pipeline.path),
+        )
+        return secret in (await pipeline.errors())["detail"], secret in str(answers)
+
+    assert await told("North") == (True, False)
+    await org.delete(f"/sources/{orders}")
+    assert await told("orders") == (True, False)
+
+
 async def test_a_pipeline_reads_with_its_owners_row_filter(org, orders):
     mia = await org.person("Mia")
     await org.grant(orders, mia, row_filter="id <= 3")

@@ -2,19 +2,16 @@
 
 import json
 
+from tests.support import pipelines
+from tests.support.pipelines import source, target, transform
+
 REFUNDS = "id,region,amount\n1,North,10\n2,South,-20\n3,North,30\n4,South,0\n"
 MENDING = "select id, region, abs(amount) as amount from src"
 
 
 def ir(sql="select * from src", check="amount > 0", **validate):
-    checks = {"rules": [{"id": "positive", "check": check}], "quarantine": {"table": "dlq.orders"}} | validate
-    nodes = [
-        {"id": "src", "kind": "source", "table": "orders"},
-        {"id": "tidy", "kind": "transform", "input": "src", "sql": sql},
-        {"id": "v", "kind": "validate", "input": "tidy", **checks},
-        {"id": "out", "kind": "target", "input": "v", "table": "clean_orders"},
-    ]
-    return {"kind": "pipeline", "version": "1.0", "nodes": nodes}
+    checks = pipelines.validate("v", "tidy", positive=check) | validate
+    return pipelines.ir(source(), transform("tidy", "src", sql), checks, target("v", "clean_orders"))
 
 
 def proposing(document):

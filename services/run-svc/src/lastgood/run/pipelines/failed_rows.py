@@ -68,10 +68,9 @@ class FailedRows:
             self._table(f"t{number}", each.flow.keys)
             for number, each in enumerate(run.record.quarantine[node])
         ]
-        batches = (
-            f"SELECT {RULE} AS failed_rule, * EXCLUDE ({ROW}, {RULE}) FROM {each.name}" for each in tables
-        )
-        return f"{node}-quarantined", await self._engine.export(" UNION ALL BY NAME ".join(batches), tables)
+        batches = " UNION ALL BY NAME ".join(f"FROM {each.name}" for each in tables)
+        query = f"SELECT {RULE} AS failed_rule, * EXCLUDE ({ROW}, {RULE}) FROM ({batches})"
+        return f"{node}-quarantined", await self._engine.export(query, tables)
 
     async def sight(self, person: Person, run: StoredRun, node_id: str | None) -> Sight:
         """Rows that a replay brought to a node which the run didn't have may have come from any of its tables."""

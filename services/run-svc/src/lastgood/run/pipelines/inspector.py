@@ -44,7 +44,11 @@ class Inspector:
         )
         letters = await self._rows.at(run, node_id, sight, ROWS_SHOWN) if node_id else None
         rows, message = letters.rows if letters else [], _message(record, node_id)
-        sees_detail = record.failure and node_id == record.failed_node and not sight.refusal
+        # The error of a source that couldn't be opened names its table, and the run has no id to check rights by.
+        is_unread = any(each.id == node_id and each.id not in record.sources for each in record.ir.sources)
+        sees_detail = (
+            node_id == record.failed_node and not sight.refusal and (opened.access.manages or not is_unread)
+        )
         detail = record.failure.detail or None if record.failure and sees_detail else None
         refusal = refusal or (None if record.waiting else "No row of that run is in quarantine.")
         return Errors(

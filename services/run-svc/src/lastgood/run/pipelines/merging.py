@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 from lastgood.chassis.errors import Problem
 from lastgood.run.pipelines.flows import Flow, Merge
 from lastgood.run.pipelines.session import Session
-from lastgood.tables.columns import Column, ColumnType, quoted
+from lastgood.tables.columns import Column, ColumnType, folded, quoted
 
 # Past this many files, the small ones are written again as one.
 MOST_FILES = 64
@@ -38,8 +38,8 @@ def merge(session: Session, asked: Merge) -> Flow:
 
 
 def _require_good_keys(session: Session, asked: Merge) -> None:
-    present = {column.name.lower() for column in asked.new.columns}
-    if missing := [name for name in asked.key if name.lower() not in present]:
+    present = {folded(column.name) for column in asked.new.columns}
+    if missing := [name for name in asked.key if folded(name) not in present]:
         raise Problem("bad_key", f"its key has the column {missing[0]}, which its input doesn't have")
     key = [quoted(name) for name in asked.key]
     if empty := _count(session, f"FROM new WHERE {' OR '.join(f'{each} IS NULL' for each in key)}"):
@@ -58,7 +58,7 @@ def _require_good_keys(session: Session, asked: Merge) -> None:
 
 def _common_types(session: Session, old: Flow, new: Flow, *, is_replay: bool) -> dict[str, str]:
     """For each column, a type that holds every old and every new value exactly."""
-    olds, news = ({column.name.lower(): column for column in each.columns} for each in (old, new))
+    olds, news = ({folded(column.name): column for column in each.columns} for each in (old, new))
     advice = "; run the whole pipeline instead" if is_replay else _START_AFRESH
     if lost := [column.name for name, column in olds.items() if name not in news]:
         raise Problem(
@@ -103,9 +103,9 @@ def _common_type(session: Session, old: Column, new: Column) -> str | None:
 
 
 def _cells(types: dict[str, str], flow: Flow) -> str:
-    present = {column.name.lower() for column in flow.columns}
+    present = {folded(column.name) for column in flow.columns}
     return ", ".join(
-        f"{quoted(name) if name.lower() in present else 'NULL'}::{type_} AS {quoted(name)}"
+        f"{quoted(name) if folded(name) in present else 'NULL'}::{type_} AS {quoted(name)}"
         for name, type_ in types.items()
     )
 

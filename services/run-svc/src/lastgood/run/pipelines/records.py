@@ -38,6 +38,8 @@ class Batch(Shape):
     created_at: datetime
     label: str
     """Keeps apart the ids of rows that can't be traced to a source's."""
+    owed_to: list[str] | None = None
+    """For rows that a replay brought: the target tables that were then below the node."""
 
 
 class SourceRead(Shape):
@@ -67,6 +69,8 @@ class RunRecord(Shape):
     """By target table."""
     targets: dict[str, str] = {}
     """The table that each target node wrote."""
+    passed_by: dict[str, int] = {}
+    """By target table: the rows that left quarantine while it wasn't below their node, and so never reach it."""
     replays: int = 0
 
     @property

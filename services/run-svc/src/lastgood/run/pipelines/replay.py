@@ -13,7 +13,7 @@ from lastgood.run.pipelines.flows import Flow
 from lastgood.run.pipelines.ir import Branch, Join, Node, Target, Transform, Validate
 from lastgood.run.pipelines.nodes import Nodes
 from lastgood.run.pipelines.records import Batch, RunRecord
-from lastgood.run.pipelines.replay_rules import start_for
+from lastgood.run.pipelines.replay_rules import owed_at, start_for, tables_below
 from lastgood.run.pipelines.shapes import Replayed
 from lastgood.run.pipelines.tally import Tally
 from lastgood.run.pipelines.topology import below, in_order
@@ -56,7 +56,9 @@ async def retry(nodes: Nodes, inputs: Mapping[str, str], record: RunRecord, node
         checked = await nodes.validate(node, flow, keep=True)
         retried.passed.append(checked.passed)
         retried.staying += (
-            [checked.failed.model_copy(update={"table": batch.table})] if checked.failed else []
+            [checked.failed.model_copy(update={"table": batch.table, "owed_to": batch.owed_to})]
+            if checked.failed
+            else []
         )
     return retried
 
@@ -138,6 +140,7 @@ class Replay:
         retried = await retry(self._nodes, self._inputs, self.record, node)
         summary = retried.summary(node.id, self.record.quarantined_at(node.id))
         self.summaries.append(summary)
+        self._note_passed_by(node, summary.passed)
         self.record.quarantine[node.id] = retried.staying
         self._flows[node.id] += retried.passed
         staying = summary.still_failing
@@ -151,6 +154,11 @@ class Replay:
         for batch in retried.staying:
             self._tally.add(node, by_rule=batch.by_rule)
 
+    def _note_passed_by(self, node: Validate, rows: int) -> None:
+        owed = {table_id for tables in owed_at(self.record, node.id) for table_id in tables}
+        for table_id in owed.difference(tables_below(self._nodes.ir, self._targets, node.id)):
+            self.record.passed_by[table_id] = self.record.passed_by.get(table_id, 0) + rows
+
     async def _pass_on(self, node: Node, flow: Flow) -> None:
         if isinstance(node, Validate):
             checked = await self._nodes.validate(node, flow, keep=node.quarantine is not None)
@@ -158,7 +166,10 @@ class Replay:
             require_few_enough(node, flow.rows, checked.by_rule, in_part=True)
             self._flows[node.id].append(checked.passed)
             if checked.failed:
-                self.record.quarantine.setdefault(node.id, []).append(checked.failed)
+                batch = checked.failed.model_copy(
+                    update={"owed_to": tables_below(self._nodes.ir, self._targets, node.id)}
+                )
+                self.record.quarantine.setdefault(node.id, []).append(batch)
         elif isinstance(node, Branch):
             routes = await self._nodes.branch(node, flow)
             self._tally.add_routes(node, flow, routes)

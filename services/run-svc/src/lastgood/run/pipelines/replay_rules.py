@@ -34,6 +34,17 @@ def refusal(run_id: str, record: RunRecord, now: Definition, last_writers: Mappi
     return None
 
 
+def tables_below(ir: Ir, targets: Mapping[str, str], node_id: str) -> list[str]:
+    """The tables that go without a row which this node quarantines. Any other may have it already."""
+    return [targets[node.id] for node in below(ir, [node_id]) if isinstance(node, Target)]
+
+
+def owed_at(record: RunRecord, node_id: str) -> list[list[str]]:
+    """For each batch that waits at the node, the tables that went without its rows."""
+    then = tables_below(record.ir, record.targets, node_id)
+    return [then if each.owed_to is None else each.owed_to for each in record.quarantine[node_id]]
+
+
 def _does_not_add_up(record: RunRecord, node: Node, reached: set[str]) -> str | None:
     if isinstance(node, Transform) and (found := row_by_row.obstacle(node.sql)):
         return f"The node {node.id}, further down, has {found}, so adding rows to its result would make it wrong."
@@ -58,8 +69,7 @@ def _not_its_target(
 ) -> str | None:
     ran = record.ir
     wrote = {record.targets[each.id]: each for each in ran.targets}
-    was_below = from_id not in ran.by_id or wrote.get(table_id) in below(ran, [from_id])
-    if table_id not in wrote or not was_below:
+    if table_id not in wrote or not all(table_id in tables for tables in owed_at(record, from_id)):
         return f"That run didn't write the target {node.id} from {from_id}."
     if last_writers.get(table_id) != run_id:
         return f"A later run has written the target {node.id}, so these rows could land twice or replace newer ones."

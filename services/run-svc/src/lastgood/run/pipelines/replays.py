@@ -125,10 +125,9 @@ def _changed(
     """A replay that brings a target nothing makes no version of it."""
     changed = {}
     for node_id, flow in replay.written.items():
-        before, missing = (
-            current[node_id],
-            target_versions.quarantined_above(definition.ir, replay.record, node_id),
-        )
+        before = current[node_id]
+        missing = target_versions.quarantined_above(definition.ir, replay.record, node_id)
+        missing += replay.record.passed_by.get(before.asset_id, 0)
         manifest = target_versions.manifest_of(
             before.asset_id, Writing.model_validate(before.details), flow, missing, files
         )
