@@ -39,6 +39,25 @@ async def test_pages_lead_to_the_review_and_releasing_leaves_a_record(platform, 
     assert await org.rows("select max(amount)::int from orders") == [[2000]]
 
 
+async def test_a_held_sync_leads_from_its_connector_to_its_review(platform, org, sqlite_db):
+    sqlite_db.run("create table t (n integer)", "insert into t values (1), (2)")
+    made = await org.post(
+        "/connectors", {"name": "Shop", "kind": "sqlite", "url": sqlite_db.url, "tables": [{"name": "t"}]}
+    )
+    here = f"/connectors/{made['id']}"
+    await org.post(f"{here}/sync", wait=120)
+    sqlite_db.run("delete from t")
+    review = f"/holds/{(await org.post(f'{here}/sync', wait=120))['id']}"
+    visitor = await signed_in(platform, org)
+
+    pages = await visitor.crawl()
+    await visitor.submit(review, decision="discard")
+
+    assert [path for path, page in pages.items() if page.status != 200] == []
+    assert (review in pages[here].links, "t would go from 2 to 0 rows" in pages[review].text) == (True, True)
+    assert [path for path, page in (await visitor.crawl()).items() if page.status != 200] == []
+
+
 async def test_a_reader_sees_no_closed_kpi_and_no_button(platform, org):
     source, _, job = await held_in_cents(org)
     ada = await org.person("Ada", "viewer")
@@ -79,10 +98,11 @@ async def test_rows_are_checked_and_mended_and_the_mend_is_rolled_back(platform,
     checked = await visitor.submit(f"{here}/mend/check", raw=["60,1.50", "61,2,5"], **form)
     await visitor.submit(f"{here}/mend", raw=["60,1.50", "61,2,50"], **form)
     await platform.settle()
+    mended = await visitor.open(f"/jobs/{(await org.items(f'{here}/versions'))[0]['jobId']}")
 
     assert "No row has been edited yet" in untouched.text
     assert ("60,1.50 Will load" in checked.text, "61,2,5 Still unreadable" in checked.text) == (True, True)
-    assert "Mend 1 kept-aside row" in (await visitor.open(f"{here}/mend")).text
+    assert (mended.path, "1 row mended, 1 still kept aside" in mended.text) == (f"{here}/mend", True)
     assert (await visitor.submit(f"{here}/mend", raw=["60,1.50", "61,2.50"], **form)).status == 409
 
     await visitor.submit(f"{here}/rollback", version=1)

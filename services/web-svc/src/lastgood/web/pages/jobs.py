@@ -27,16 +27,16 @@ async def job_page(job_id: str, visit: Visit) -> Response:
     # A first load that failed leaves no asset behind.
     has_page = job["finishedAt"] and await visit.panel(page)
     if has_page and job["status"] in ("completed", "completed_with_errors"):
-        return visit.go(*_after(job, page))
+        return visit.go(*_after(job, page, has_page))
     return visit.show("job.html", job=job, page=page if has_page else None)
 
 
-def _after(job: Any, page: str) -> tuple[str, str]:
+def _after(job: Any, page: str, asset: Any) -> tuple[str, str]:
     """Where a job that completed leads, and what is said there."""
     if mend := job["result"].get("mend"):
         said = f"{counted(mend['fixed'], 'row')} mended" if mend["fixed"] else "Replayed"
-        if mend["stillAside"]:
-            return f"{page}/mend", f"{said}, {mend['stillAside']:,} still kept aside"
+        if left := asset["report"]["rowsKeptAside"]:
+            return f"{page}/mend", f"{said}, {left:,} still kept aside"
         return f"{page}/quality", said
     return (f"{page}/versions", "Rolled back") if job["kind"] == "rollback" else (page, "")
 
