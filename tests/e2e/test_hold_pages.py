@@ -1,5 +1,7 @@
 """The pages for holding, mending and rolling back, without any script."""
 
+import re
+
 from tests.support.visitor import signed_in
 
 HTML = "<marquee>"
@@ -109,7 +111,5 @@ async def test_rows_are_checked_and_mended_and_the_mend_is_rolled_back(platform,
     await platform.settle()
 
     history = (await visitor.open(f"{here}/versions")).text
-    assert ("Rolled back to version 1 59 2 2 Current" in history, "Rows mended 60 1" in history) == (
-        True,
-        True,
-    )
+    assert "Rolled back to version 1 59 2 2 Current" in history
+    assert re.search("Rows mended Kept until [^U]+ UTC 60 1 2 Roll back", history)
