@@ -35,7 +35,7 @@ bench: .venv/.dev .venv/.peers ## Speed and memory beside peers; ARGS names the 
 lock: $(BIN)/uv ## Pin the dependencies again after a change to pyproject.toml
 	$(LOCK) pyproject.toml --output-file requirements.lock
 	@# The tests read only vega-datasets' files. Its pandas would be imported by every process that has PyArrow.
-	$(LOCK) pyproject.toml --group dev --constraint requirements.lock --no-emit-package pandas --output-file requirements-dev.lock
+	$(LOCK) pyproject.toml --all-extras --group dev --constraint requirements.lock --no-emit-package pandas --output-file requirements-dev.lock
 	$(LOCK) --group peers --output-file benchmarks/peers.lock
 
 $(BIN)/uv:

@@ -1,0 +1,89 @@
+"""All that a destination must do. Its module has a `connect(url, reach)`, and runs inside a child process.
+
+Names are always quoted, and values always bulk-loaded. An error is a Problem in our own words, which quotes no value
+and no credential: `wrong_credentials`, `not_permitted`, `unreachable`, `invalid_url`, `destination_missing` (its database,
+schema or warehouse), `over_limit` or `destination_failed`; or Busy, where trying again can help.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import polars as pl
+
+from lastgood.chassis.errors import Problem
+from lastgood.ingest.destinations.shapes import Kind
+
+
+class Busy(Problem):
+    """It is tried again, with back-off."""
+
+    def __init__(self) -> None:
+        super().__init__("destination_busy", "The destination is busy, and stayed so through several tries.")
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: Mapping[str, Kind]
+    """In order, by their names there."""
+    before: Mapping[str, Kind] = field(default_factory=dict)
+    """As we last delivered it. Empty if we never have, or can't be sure."""
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Why the destination can't take a record."""
+
+    cause: str
+    """`invalid_data` or `over_limit`."""
+    message: str
+
+
+@dataclass(frozen=True)
+class Check:
+    failing: pl.Expr
+    """Over a frame with the table's columns. Null counts as false."""
+    fault: Fault
+
+
+@dataclass(frozen=True)
+class NameRule:
+    longest: int
+    """In bytes of UTF-8."""
+    allowed: Callable[[str], str]
+    """The nearest name that the destination can take, whatever its length; a name that it can take is given back as it is."""
+    ignores_case: bool
+
+
+class Destination(Protocol):
+    address: str
+    """Its URL, without the credentials."""
+    table_names: NameRule
+    column_names: NameRule
+    max_columns: int
+
+    def tables(self) -> set[str]:
+        """Those in its schema. This is also how a connection is tested."""
+
+    def count(self, name: str) -> int: ...
+
+    def checks(self, table: Table) -> list[Check]:
+        """Its documented limits on values and rows, so that what breaks them is never sent, nor rounded or cut."""
+
+    def stage(self, table: Table, staging: str, frames: Iterable[pl.DataFrame]) -> dict[int, Fault]:
+        """Make the table `staging` and bulk-load the frames into it; there may be none. Returns the rows that it
+        refused in spite of the checks, by their position among all the frames' rows. The rest are loaded."""
+
+    def replace(self, table: Table, staging: str) -> None:
+        """In one atomic step, give the table the staged rows and `table.columns`, making it if need be. Its grants
+        stay. The staging table may be used up."""
+
+    def merge(self, table: Table, staging: str, key: Sequence[str]) -> None:
+        """In one atomic step, remove every row that has a staged key, and add all the staged rows. A key is never
+        null, and can have several rows. The table exists, with these columns."""
+
+    def drop(self, name: str) -> None:
+        """If it exists."""
+
+    def close(self) -> None: ...
