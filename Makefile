@@ -37,6 +37,8 @@ lock: $(BIN)/uv ## Pin the dependencies again after a change to pyproject.toml
 	@# The tests read only vega-datasets' files. Its pandas would be imported by every process that has PyArrow.
 	$(LOCK) pyproject.toml --all-extras --group dev --constraint requirements.lock --no-emit-package pandas --output-file requirements-dev.lock
 	$(LOCK) --group peers --output-file benchmarks/peers.lock
+	$(LOCK) --group bigquery-emulator --output-file tools/bigquery-emulator.lock
+	$(LOCK) --group snowflake-emulator --output-file tools/snowflake-emulator.lock
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Lastgood needs Python 3.11 or newer: make PYTHON=python3.11")'

@@ -2,6 +2,8 @@ pytest_plugins = [
     "tests.support.model",
     "tests.support.fixtures",
     "tests.support.systems",
+    "tests.support.bigquery",
+    "tests.support.snowflake",
     "tests.support.syncer",
     "tests.support.browser",
     "tests.support.context",

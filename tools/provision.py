@@ -2,17 +2,19 @@
 
 What is installed is used. Otherwise PostgreSQL, the JDK and Maven come from conda-forge, Kafka's own jars
 from Maven, and Chromium from the system's packages. MySQL and MinIO always come from conda-forge.
-None of it needs Docker.
+A warehouse's emulator gets a Python environment of its own. None of it needs Docker.
 
 Usage: python -m tools.provision
 """
 
 import asyncio
+import hashlib
 import os
 import re
 import shutil
 import ssl
 import subprocess
+import sys
 from pathlib import Path
 
 from cryptography import x509
@@ -83,6 +85,14 @@ def minio() -> Path:
     return _from_conda("minio-server") / "bin" / "minio"
 
 
+def bigquery_emulator() -> Path:
+    return _from_lock("bigquery-emulator")
+
+
+def snowflake_emulator() -> Path:
+    return _from_lock("snowflake-emulator")
+
+
 def chromium() -> Path:
     if not _installed_chromium() and shutil.which("apt-get"):
         print("Installing Chromium from the system's packages", flush=True)
@@ -130,6 +140,21 @@ def _from_conda(*packages: str) -> Path:
     return prefix
 
 
+def _from_lock(name: str) -> Path:
+    """The Python of an environment that has what tools/NAME.lock pins."""
+    pins = Path(__file__).with_name(f"{name}.lock")
+    prefix = CACHE / f"{name}-{hashlib.sha256(pins.read_bytes()).hexdigest()[:12]}"
+    python, uv = prefix / "bin" / "python", Path(sys.executable).with_name("uv")
+    with _lock(prefix):
+        if not ((prefix / "done").exists() and python.exists()):
+            print(f"Installing {pins.name}", flush=True)
+            subprocess.run([uv, "venv", "--quiet", "--clear", "--python", sys.executable, prefix], check=True)
+            install = [uv, "pip", "install", "--quiet", "--python", python, "--require-hashes", "-r", pins]
+            subprocess.run(install, check=True)
+            (prefix / "done").touch()
+    return python
+
+
 async def _install(packages: tuple[str, ...], prefix: Path) -> None:
     from rattler import Gateway, VirtualPackage, install, solve
 
@@ -158,5 +183,14 @@ def _pom() -> str:
 
 
 if __name__ == "__main__":
-    for find in (postgres_bin, java, kafka_jars, mysqld, minio, chromium):
+    for find in (
+        postgres_bin,
+        java,
+        kafka_jars,
+        mysqld,
+        minio,
+        bigquery_emulator,
+        snowflake_emulator,
+        chromium,
+    ):
         print(f"{find.__name__}: {find()}")

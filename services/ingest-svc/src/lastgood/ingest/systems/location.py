@@ -73,7 +73,8 @@ class Location:
         return context
 
 
-def parse(kind: SystemKind, url: str) -> Location:
+def parse(kind: SystemKind, url: str, *also: str) -> Location:
+    """`also` are more parameters that it may have."""
     url = url.strip()
     scheme, _, rest = url.partition("://") if "://" in url else ("", "", url)
     # SQLAlchemy's URLs name a driver after a plus.
@@ -84,9 +85,7 @@ def parse(kind: SystemKind, url: str) -> Location:
         if not rest.startswith("/"):
             raise _invalid(kind)
         return Location(kind, "/" + (unquote(rest) if scheme == "file" else rest).lstrip("/"))
-    # Passwords are pasted as they are, with their own @, / and #.
-    credentials, _, place = rest.rpartition("@")
-    user, _, password = credentials.partition(":")
+    user, password, place = split_credentials(rest)
     try:
         parts = urlsplit(f"//{place}")
         port = parts.port
@@ -95,12 +94,19 @@ def parse(kind: SystemKind, url: str) -> Location:
     path, parameters = unquote(parts.path).strip("/"), dict(parse_qsl(parts.query))
     if not parts.hostname or not (kind is SystemKind.FILES or (path and user)):
         raise _invalid(kind)
-    if not parameters.keys() <= _PARAMETERS[kind]:
-        raise Problem("invalid_url", f"After its ?, the URL can have only: {_listed(_PARAMETERS[kind])}.")
-    location = Location(kind, path, parts.hostname, port, unquote(user), unquote(password), parameters)
+    if not parameters.keys() <= (known := {*_PARAMETERS[kind], *also}):
+        raise Problem("invalid_url", f"After its ?, the URL can have only: {_listed(known)}.")
+    location = Location(kind, path, parts.hostname, port, user, password, parameters)
     if location.ssl_mode not in _SSL_MODES:
         raise Problem("invalid_url", f"sslmode must be one of: {_listed(_SSL_MODES)}.")
     return location
+
+
+def split_credentials(rest: str) -> tuple[str, str, str]:
+    """The user, the password and what follows. Passwords are pasted as they are, with their own @, / and #."""
+    credentials, _, place = rest.rpartition("@")
+    user, _, password = credentials.partition(":")
+    return unquote(user), unquote(password), place
 
 
 @dataclass(frozen=True)
