@@ -211,3 +211,28 @@ def test_no_warning_or_reading_quotes_a_cell():
     loaded = load("secret title\n\nid,a,b\n" + "1,4711,01/02/2024\n" * 3 + "2,secret,01/02/2024\n")
     assert loaded.warnings == ["title_lines", "mixed_values", "date_order"]
     assert not any(cell in str(loaded.report) for cell in ("secret", "4711", "01/02"))
+
+
+@pytest.mark.parametrize("delimiter", [",", ";"])
+def test_an_earlier_mark_does_not_turn_newly_spelled_amounts_into_thousandths(delimiter):
+    def amounts(*values, **settings):
+        rows = "".join(f"{n}{delimiter}{value}\n" for n, value in enumerate(values))
+        return load(f"id{delimiter}value\n{rows}", **settings)
+
+    first = amounts("1200.00", "950.50")
+    unsure = amounts("1.200 EUR", "950 EUR", after=first)
+    told = amounts("1.200 EUR", "950 EUR", after=unsure, decimal_mark=",")
+    alike = amounts("1.200 EUR", "950 EUR", after=amounts("1.25 EUR", "950.50 EUR"))
+
+    assert (unsure.types["value"], unsure.warnings) == ("text", ["decimal_mark"])
+    assert (told.table["value"].to_list(), told.warnings) == ([1200, 950], [])
+    assert (alike.table["value"].to_list(), alike.warnings) == ([Decimal("1.2"), 950], [])
+
+
+def test_a_stray_amount_that_gains_a_third_decimal_is_warned_of():
+    plain = ("1200.00", "950.50", "3.10", "4.00")
+
+    assert load_column(*plain, "1.200 EUR").warnings == ["decimal_mark"]
+    assert load_column(*plain, "1.200 EUR", decimal_mark=".").warnings == []
+    assert load_column(*plain, "1.200 EUR", "0.125 EUR").warnings == []
+    assert load_column(*plain, "1,200 EUR").warnings == []

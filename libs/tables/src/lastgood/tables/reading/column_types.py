@@ -55,11 +55,12 @@ def decide_columns(
     chosen: set[str] = {side for side in (options.date_order, options.decimal_mark) if side}
     decisions = []
     for name, census, own in zip(layout.names, censuses, shown, strict=True):
-        others = [agreed(all_shown - Counter([own])), {memory.settled.get(name, "")}, remembered]
+        in_file = agreed(all_shown - Counter([own]))
+        others = [in_file, {memory.settled.get(name, "")}, remembered]
         if layout.dialect.delimiter == "," and _points_are_doubtful(census):
             # A workbook's numbers have points. Between commas, so do a file's, unless it shows otherwise.
             others.insert(0 if layout.from_workbook else len(others), {"."})
-        hints = _Hints(chosen, others)
+        hints = _Hints(chosen, [in_file] if _is_respelled(census, memory.readings.get(name)) else others)
         requested = options.types.get(name, ColumnType.TEXT if options.all_text else None)
         if requested:
             decision = _as_requested(name, census, requested, hints)
@@ -111,6 +112,19 @@ def _points_are_doubtful(census: Census) -> bool:
     return not any(size.fractional for written, size in census.sizes.items() if side_of(written) == ",")
 
 
+def _is_respelled(census: Census, before: Reading | None) -> bool:
+    """Whether amounts that were like 1200.00 are now like 1.200 EUR. Their earlier mark then settles nothing."""
+    if before is None or not isinstance(before.format, NumberFormat) or before.scale >= 3:
+        return False
+    return any(
+        isinstance(written, NumberFormat)
+        and written.decimal_mark == before.format.decimal_mark
+        and written.currency not in ("", before.format.currency)
+        and size.scale == 3
+        for written, size in census.sizes.items()
+    )
+
+
 def _from_values(name: str, census: Census, hints: _Hints) -> Decision:
     total, booleans, contest = _total(census), census.of_kind(Kind.BOOLEAN), hold_contest(census)
     if not total:
@@ -130,7 +144,19 @@ def _from_values(name: str, census: Census, hints: _Hints) -> Decision:
         return _mixed(name, reading, max(fitting, contest.fitting), total)
     if chosen is None:
         return _undecided(name, contest)
-    return _settled(name, reading, contest, hints)
+    decision = _settled(name, reading, contest, hints)
+    if not decision.warnings and not on_side(chosen, hints.options) and _has_strays(census, chosen):
+        return replace(decision, warnings=(warnings.stray_amounts(name, chosen),))
+    return decision
+
+
+def _has_strays(census: Census, chosen: Format) -> bool:
+    """Whether amounts like 1.200 EUR stand among ones like 1200.00, as if from another system."""
+    if not isinstance(chosen, NumberFormat) or not chosen.currency:
+        return False
+    plain, dressed = (census.sizes.get(each, Size()) for each in (chosen._replace(currency=""), chosen))
+    is_open = all(fit.ambiguous for fit in census.counts if chosen in fit.formats)
+    return is_open and 0 < plain.scale < dressed.scale
 
 
 def _choose(contest: Contest, hints: _Hints) -> Format | None:

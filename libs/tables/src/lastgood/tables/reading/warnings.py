@@ -40,6 +40,14 @@ def decided_by_one_value(column: str, chosen: Format) -> ReadWarning:
     return ReadWarning("decimal_mark", f"{message} {_SET_MARK}.", column, _DECIMAL_MARKS)
 
 
+def stray_amounts(column: str, chosen: Format) -> ReadWarning:
+    message = (
+        f"{column} was read {_SIDES[side_of(chosen) or '']}, so its amounts with a currency have three decimals, "
+        f"though no others do. If their mark sets off thousands, correct them in the file. If not, set {_SET_MARK}."
+    )
+    return ReadWarning("decimal_mark", message, column, _DECIMAL_MARKS)
+
+
 def two_digit_years(column: str, chosen: DateFormat) -> ReadWarning:
     years = f"{FIRST_SHORT_YEAR} to {FIRST_SHORT_YEAR + 99}"
     return ReadWarning(
