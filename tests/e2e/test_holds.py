@@ -1,6 +1,7 @@
 """A suspicious load is held before it changes a number."""
 
 import asyncio
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -330,3 +331,51 @@ async def test_the_collector_leaves_a_hold_its_files_however_long_it_waits(new_p
             [[120000]],
             1,
         )
+
+
+async def test_a_notice_withholds_a_kpis_values_once_its_owners_access_is_narrowed(
+    platform, org, orders, mailbox
+):
+    mia = await org.person("Mia")
+    await org.grant(orders, mia, "edit")
+    await mia.kpi("Revenue", REVENUE, maxChangePercent=10)
+    job = await org.replace(orders, CENTS)
+    await platform.settle()
+    assert "120,000" in (await mia.items("/inbox"))[0]["body"]
+
+    await org.grant(orders, mia, "view", "region = 'North'")
+    await platform.advance(days=1)
+
+    [card] = [each for each in await mia.items("/inbox") if each["kind"] == "load_held"]
+    [reminder] = [each for each in mailbox.to(mia) if each["Subject"] == f"Still failing: {HELD}"]
+    for text in (card["body"], text_of(reminder)):
+        assert "Revenue would move too far." in text and "120,000" not in text
+    assert moves(await mia.get(f"/jobs/{job['id']}")) == []
+
+
+async def test_a_released_load_is_as_old_as_its_hold(platform, org, orders):
+    kpi = await org.kpi("Revenue", REVENUE, maxChangePercent=10)
+    job = await org.replace(orders, CENTS)
+    await platform.advance(hours=5)
+
+    decision = (await decide(org, job, "release"))["result"]["hold"]["decision"]
+    await platform.settle()
+
+    as_of = datetime.fromisoformat((await org.get(f"/kpis/{kpi}"))["dataAsOf"])
+    assert as_of == datetime.fromisoformat((await org.get(f"/holds/{job['id']}"))["heldAt"])
+    assert datetime.fromisoformat(decision["decidedAt"]) - as_of >= timedelta(hours=5)
+
+
+async def test_an_increment_is_not_held_for_the_records_that_a_released_load_rejected(org, sqlite_db):
+    shop = await Shop.of(org, sqlite_db)
+    await org.put(f"/sources/{shop.sources['orders']}/guard", {"maxKeptAsidePercent": 0})
+    shop.spoil()
+    job = await shop.sync()
+    assert codes(job) == ["kept_aside"]
+    await decide(org, job, "release")
+
+    shop.db.run("insert into orders values (10, 5, 10)")
+
+    assert ((await shop.sync())["status"], await shop.total()) == ("completed", 35)
+    shop.db.run("insert into orders values (11, 5, 11)")
+    assert codes(await shop.sync(full=True)) == ["kept_aside"]

@@ -1,6 +1,8 @@
 """Mending kept-aside rows through the API."""
 
 from tests.support.files import BAD_LINES, ORDERS, SHORT_ORDERS, workbook
+from tests.support.holds import REVENUE, codes, decide
+from tests.support.shop import Shop
 
 DATE_FIX = {"line": 11, "raw": "10,South,2026-02-28,1.00"}
 WIDTH_FIX = {"line": 12, "raw": "11,South,2026-03-11,2.125"}
@@ -123,3 +125,72 @@ async def test_a_synced_file_keeps_its_fixes_and_several_files_are_refused(org, 
     assert await org.rows("select count(*) from orders") == [[10]]
     refusal = await org.refused("POST", f"/sources/{months}/kept-aside/replay", {"fixes": [DATE_FIX]})
     assert refusal.code == "mend_at_source"
+
+
+async def test_a_mend_that_moves_a_kpi_is_held_and_lands_once_on_release(org):
+    source = await org.source("orders", SHORT_ORDERS)
+    await org.kpi("Revenue", REVENUE, maxChangePercent=10)
+    path, fix = f"/sources/{source}/kept-aside", {"line": 11, "raw": "10,South,2026-02-28,1000.00"}
+
+    first, second = await replay(org, source, fix), await replay(org, source, fix)
+
+    assert codes(first) == codes(second) == ["kpi_moved"]
+    assert (await org.rows(REVENUE), len(await org.items(path))) == ([["49.50"]], 2)
+    assert (await org.refused("POST", f"/jobs/{first['id']}/release")).code == "superseded"
+    assert counts(await decide(org, second, "release")) == [11, 10, 1]
+    assert (await org.rows(REVENUE), len(await org.items(path))) == ([["1049.50"]], 1)
+    assert (await org.refused("POST", f"{path}/replay", {"fixes": [fix]})).code == "not_kept_aside"
+
+
+async def test_a_mend_is_not_held_for_the_rows_that_are_still_aside(org):
+    source = await org.source("orders", SHORT_ORDERS)
+    await org.put(f"/sources/{source}/guard", {"maxKeptAsidePercent": 0})
+
+    assert (await replay(org, source, DATE_FIX))["status"] == "completed_with_errors"
+
+
+async def test_the_job_checks_the_rights_and_the_version_again(platform, org):
+    source, editor = await org.source("orders", SHORT_ORDERS), await org.person("Editor")
+    await org.grant(source, editor, "edit")
+    await org.kpi("Revenue", REVENUE, maxChangePercent=50)
+
+    # The first mend waits to be judged, and the others wait behind it.
+    async with platform.down("view"):
+        jobs = [await replay(each, source, DATE_FIX, wait=0) for each in (org, org, editor)]
+        await org.grant(source, editor, "view")
+    landed, *refused = [await org.get(f"/jobs/{each['id']}", wait=120) for each in jobs]
+
+    assert counts(landed) == [11, 10, 1]
+    assert [each["error"]["code"] for each in refused] == ["version_changed", "read_only"]
+    assert await org.rows("select count(*) from orders") == [[10]]
+
+
+async def test_mending_needs_download_tables(org):
+    mia = await org.person("Mia")
+    source = await mia.source("orders", SHORT_ORDERS)
+    await org.patch("/roles/member", {"downloadTables": False})
+
+    for route in ("check", "replay"):
+        refusal = await mia.refused("POST", f"/sources/{source}/kept-aside/{route}", {"fixes": [DATE_FIX]})
+        assert (refusal.status, refusal.code) == (403, "download_not_allowed")
+
+
+async def test_a_databases_records_are_mended_at_the_source(org, sqlite_db):
+    shop = await Shop.of(org, sqlite_db)
+    shop.spoil()
+    await shop.sync()
+    path = f"/sources/{shop.sources['orders']}/kept-aside"
+
+    for line in (1, 3, 999):
+        refusal = await org.refused("POST", f"{path}/replay", {"fixes": [{"line": line, "raw": "9,90,9"}]})
+        assert (refusal.status, refusal.code) == (409, "mend_at_source")
+
+
+async def test_a_mends_result_quotes_no_cell_to_someone_with_a_row_filter(org):
+    source, mia = await org.source("orders", SHORT_ORDERS), await org.person("Mia")
+    await org.grant(source, mia, row_filter="region = 'North'")
+
+    job = await replay(org, source, {"line": 11, "raw": "10,South,2026-02-28,CELLMARKER"})
+
+    seen = [await mia.get(f"/jobs/{job['id']}"), await mia.get(f"/sources/{source}/jobs")]
+    assert seen[0]["result"]["mend"]["stillAside"] == 1 and "CELLMARKER" not in str(seen)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
-from lastgood.chassis.assets import Asset
+from lastgood.chassis.assets import Asset, Reliance
 from lastgood.chassis.catalog import Catalog
 from lastgood.chassis.shapes import Shape
 from lastgood.notify.audience import may_know
@@ -54,10 +54,13 @@ async def cards_for(catalog: Catalog, user_id: str, found: Sequence[Notice]) -> 
         described, accesses = await asyncio.gather(catalog.describe(some), catalog.accesses(user_id, some))
         live |= described
         openable |= accesses.keys() & described.keys()
-    return [made for notice in found if (made := card(notice, live, openable))]
+    lapsed = await catalog.lapsed({each for notice in found for each in notice.matter.reliances()})
+    return [made for notice in found if (made := card(notice, live, openable, lapsed))]
 
 
-def card(notice: Notice, live: Mapping[str, Asset], openable: Collection[str]) -> Card | None:
+def card(
+    notice: Notice, live: Mapping[str, Asset], openable: Collection[str], lapsed: Collection[Reliance] = ()
+) -> Card | None:
     asset = live.get(notice.asset_id)
     affected = [each for each in notice.affected if each.id in live]
     if asset is None or not may_know(notice.rules, asset.id, [each.id for each in affected], openable):
@@ -68,7 +71,8 @@ def card(notice: Notice, live: Mapping[str, Asset], openable: Collection[str]) -
         if each.id in openable
     ]
     name = asset.name if asset.id in openable else None
-    return _written(notice, asset, Sight(name, items, len(affected) - len(items)), "that you can't open")
+    sight = Sight(name, items, len(affected) - len(items), lapsed)
+    return _written(notice, asset, sight, "that you can't open")
 
 
 def card_for_anyone(notice: Notice) -> Card:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import duckdb
 from duckdb.sqltypes import DuckDBPyType
@@ -210,7 +210,9 @@ def _comparable(name: str, own: DuckDBPyType, other: DuckDBPyType) -> str:
     if own == other:
         return column
     if both <= _EXACT:
-        scale = max(dict(each.children)["scale"] if each.id == "decimal" else 0 for each in (own, other))
+        scale = max(
+            cast(int, dict(each.children)["scale"]) if each.id == "decimal" else 0 for each in (own, other)
+        )
         return f"TRY_CAST({column} AS DECIMAL(38, {scale}))"
     if both <= _NUMBERS:
         return f"{column}::DOUBLE"

@@ -1,5 +1,7 @@
 """Release and Discard. Either happens once, and only while the held load is still the newest."""
 
+from datetime import datetime
+
 from lastgood.chassis.context import Context
 from lastgood.chassis.database import Transaction
 from lastgood.chassis.errors import Conflict, Forbidden, NotFound
@@ -10,7 +12,7 @@ from lastgood.chassis.jobs.routes import open_job
 from lastgood.ingest.holding import records
 from lastgood.ingest.holding.gate import bases_are_current
 from lastgood.ingest.holding.holds import Holds
-from lastgood.ingest.holding.records import StoredHold
+from lastgood.ingest.holding.records import Candidate, StoredHold
 from lastgood.ingest.holding.shapes import Decision, Outcome
 from lastgood.ingest.lifecycle import Lifecycle
 from lastgood.ingest.publishing import Publisher
@@ -75,7 +77,7 @@ class Decisions:
             message = "A newer load is under way, and will take this one's place unless it fails. Nothing was changed."
             raise Conflict("newer_load_running", message)
         for each in hold.load.candidates:
-            await self._publisher.publish(tx, job, each)
+            await self._publisher.publish(tx, job, _as_of(each, hold.held_at))
 
     async def _remove_new_sheets(self, tx: Transaction, hold: StoredHold) -> None:
         for each in hold.load.candidates:
@@ -86,6 +88,13 @@ class Decisions:
                 # Left in its workbook, it would stand for a sheet that someone deleted, which later loads leave out.
                 await tx.run(sources.update().filter_by(id=each.source_id).values(workbook_id=each.source_id))
                 await self._lifecycle.delete(tx, each.source_id)
+
+
+def _as_of(candidate: Candidate, held_at: datetime) -> Candidate:
+    """Its data has grown no newer while it waited."""
+    manifest, provenance = candidate.manifest, candidate.manifest.provenance
+    provenance = provenance.model_copy(update={"data_as_of": provenance.data_as_of or held_at})
+    return candidate.model_copy(update={"manifest": manifest.model_copy(update={"provenance": provenance})})
 
 
 def _too_late(hold: StoredHold | None) -> Conflict:

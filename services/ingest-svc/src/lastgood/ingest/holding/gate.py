@@ -90,8 +90,11 @@ class Gate:
         self, job: JobRecord, candidate: Candidate, guard: Guard, base: Version | None
     ) -> list[Reason]:
         source_id, manifest = candidate.source_id, candidate.manifest
-        report = LoadDetails.model_validate(manifest.details).report
-        found = list(rules.own_reasons(source_id, guard, base.row_count if base else 0, report))
+        details = LoadDetails.model_validate(manifest.details)
+        if details.is_mend or details.is_increment:
+            # Neither keeps a row aside. Those in its report are left from a load that has been let through.
+            guard = guard.model_copy(update={"max_kept_aside_percent": None})
+        found = list(rules.own_reasons(source_id, guard, base.row_count if base else 0, details.report))
         if guard.hold_breaking_changes and base:
             load = loaded_columns(base.model_copy(update=dict(manifest)))
             question = ColumnQuestion(source_id=source_id, load=load)

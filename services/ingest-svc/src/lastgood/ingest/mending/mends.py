@@ -87,10 +87,10 @@ class Mends:
                 f"These fixes are for version {wanted.version}, and the table is at version {base.version}. "
                 "Nothing was changed. Look at its kept-aside rows again.",
             )
+        _require_mendable(LoadDetails.model_validate(base.details))
         if missing := wanted.by_line().keys() - await self._kept_aside.lines(base):
             message = f"Line {min(missing)} isn't among the kept-aside rows, or was mended already. Nothing was changed."
             raise Problem("not_kept_aside", message)
-        _require_mendable(LoadDetails.model_validate(base.details))
         return base
 
 

@@ -1,12 +1,12 @@
 """What a kind of notice declares. It is all plain values: no kind opens a connection or checks a right."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, ClassVar, Literal
 
-from lastgood.chassis.assets import Asset, AssetKind
+from lastgood.chassis.assets import Asset, AssetKind, Reliance
 from lastgood.chassis.shapes import Shape
 from lastgood.events.contracts import Event
 
@@ -41,6 +41,8 @@ class Sight:
     """The asset's, if they can open it."""
     items: Sequence[Item]
     hidden_count: int
+    lapsed: Collection[Reliance] = ()
+    """Access that has been taken away or narrowed. No value that was worked out with it may be shown."""
 
 
 class Detail(Shape):
@@ -83,6 +85,10 @@ class Kind(Shape):
 
     def affected(self, downstream: Sequence[Asset]) -> list[Affected]:
         return []
+
+    def reliances(self) -> set[Reliance]:
+        """The access that the values among its facts were worked out with."""
+        return set()
 
     @abstractmethod
     def wording(self, sight: Sight) -> Wording: ...

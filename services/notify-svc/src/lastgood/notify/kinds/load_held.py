@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lastgood.chassis.assets import Asset
+from lastgood.chassis.assets import Asset, Reliance
 from lastgood.events import contracts
 from lastgood.events.kpi_moves import KpiMove
 from lastgood.notify.kinds.kind import Affected, Detail, Kind, Over, Reports, Sight, Tie, Trouble, Wording
@@ -38,9 +38,18 @@ class LoadHeld(Kind):
     def affected(self, downstream: Sequence[Asset]) -> list[Affected]:
         return [Affected(id=each.id) for each in self.kpis]
 
+    def reliances(self) -> set[Reliance]:
+        return {one for each in self.kpis for one in each.reliances}
+
     def wording(self, sight: Sight) -> Wording:
         names = {each.id: each.name for each in sight.items}
-        moves = [each.sentence(names[each.id]) for each in self.kpis if each.id in names]
+        moves = [
+            f"{names[each.id]} would move too far."
+            if any(one in sight.lapsed for one in each.reliances)
+            else each.sentence(names[each.id])
+            for each in self.kpis
+            if each.id in names
+        ]
         if sight.hidden_count:
             moves.append(
                 f"{counted(sight.hidden_count, 'other KPI' if moves else 'KPI')} would move too far."
