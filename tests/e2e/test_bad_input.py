@@ -9,6 +9,9 @@ import pytest
 
 from tests.support.api import form
 from tests.support.files import IMAGE, ORDERS, SHORT_ORDERS
+from tests.support.pipelines import Pipeline, ir, target
+from tests.support.pipelines import source as source_node
+from tests.support.projects import STEPS, Project
 from tests.support.waiting import eventually
 
 FILE_PART = b'--cut\r\nContent-Disposition: form-data; name="file"; filename="orders.csv"\r\n\r\n'
@@ -217,8 +220,16 @@ async def test_another_organizations_id_is_a_404_on_every_route(platform, org):
     job = await org.upload("orders", SHORT_ORDERS)
     source, ada = job["assetId"], await org.person("Ada")
     await org.grant(source, ada)
+    nodes, step = (source_node(), target("src")), STEPS[0]
+    pipeline, project = await Pipeline.of(org, *nodes), await Project.of(org, step)
+    run, held = await pipeline.run(), await org.replace(source, "id,region,day,amount\n")
     theirs = dict.fromkeys(("source_id", "asset_id", "table_id"), source) | {
-        "job_id": job["id"],
+        "job_id": held["id"],
+        "pipeline_id": pipeline.id,
+        "run_id": run["id"],
+        "target_id": (await org.items("/targets"))[0]["id"],
+        "project_id": project.id,
+        "name": "total",
         "user_id": ada.id,
         "grantee_id": ada.id,
         "workspace_id": (await org.post("/workspaces", {"name": "Finance"}))["id"],
@@ -228,7 +239,13 @@ async def test_another_organizations_id_is_a_404_on_every_route(platform, org):
         "replace_file": form(ORDERS),
         "put_grant": {"body": {"level": "edit"}},
         "rename_workspace": {"body": {"name": "Ours"}},
-    }
+        "roll_back_source": {"body": {"version": 1}},
+        "put_ir": {"body": {"ir": ir(*nodes)}},
+        "put_step": {"body": {"kind": "sql", "code": step["code"]}},
+        "restore_step": {"body": {"version": 1}},
+        "approve_repair": {"body": {"offerId": "offer_1"}},
+        "propose_fix": {"body": {"prompt": "Fix it."}},
+    } | {name: {"body": {"fixes": [{"line": 11, "skip": True}]}} for name in ("check_fixes", "replay_fixes")}
     before, stranger = await as_seen(org), await platform.first_admin.organization()
 
     tried = set()
@@ -247,6 +264,7 @@ async def test_another_organizations_id_is_a_404_on_every_route(platform, org):
 
     assert tried == set(theirs)
     assert await as_seen(org) == before
+    assert (await org.get(f"/jobs/{held['id']}"))["status"] == "held"
     assert await ada.rows("select count(*) from orders") == [[9]]
 
 

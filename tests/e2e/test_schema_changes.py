@@ -136,8 +136,12 @@ async def test_the_first_load_is_not_compared(after):
     assert await after(ORDERS) == []
 
 
-async def test_an_empty_load_is_not_compared_and_is_never_the_baseline(after):
-    assert await after(ORDERS, "id,day\n", NO_AMOUNT) == ["v3 -amount !"]
+async def test_an_empty_load_is_not_compared_and_is_never_the_baseline(platform, org):
+    source = await load(org, ORDERS)
+    await org.put(f"/sources/{source}/guard", {"maxRowDropPercent": None})
+    for content in ("id,day\n", NO_AMOUNT):
+        assert (await org.replace(source, content))["status"] == "completed"
+    assert await history(platform, org, source) == ["v3 -amount !"]
 
 
 async def test_after_an_empty_first_load_the_next_is_the_first(after):
