@@ -5,7 +5,7 @@ import importlib
 
 from benchmarks.measure import machine
 
-BENCHMARKS = ["reading", "serving", "cluster", "syncing", "running", "pipelines", "holding"]
+BENCHMARKS = ["reading", "serving", "cluster", "syncing", "running", "pipelines", "holding", "delivering"]
 
 
 def main() -> None:

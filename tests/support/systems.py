@@ -11,6 +11,7 @@ import asyncpg
 import pymysql
 import pytest
 
+from lastgood.tables.columns import quoted
 from tools import mysql
 from tools.s3 import S3
 
@@ -37,10 +38,16 @@ class PostgresDatabase:
         self.url = server.url(name)
 
     def run(self, *statements):
+        return list(map(tuple, self._fetch(*statements)))
+
+    def rows(self, table_name):
+        return list(map(dict, self._fetch(f"select * from {quoted(table_name)}")))
+
+    def _fetch(self, *statements):
         async def run():
             connection = await asyncpg.connect(self.url)
             try:
-                return [list(map(tuple, await connection.fetch(each))) for each in statements][-1]
+                return [await connection.fetch(each) for each in statements][-1]
             finally:
                 await connection.close()
 
@@ -108,6 +115,11 @@ def sqlite_db(folder):
 
 @pytest.fixture
 def postgres_db(postgres):
+    return PostgresDatabase(postgres)
+
+
+@pytest.fixture
+def postgres_warehouse(postgres):
     return PostgresDatabase(postgres)
 
 

@@ -6,7 +6,7 @@ from lastgood.chassis.database import Reader, Transaction
 from lastgood.events.contracts import AssetChanged, AssetDeleted
 from lastgood.events.outbox import Outbox
 from lastgood.ingest.holding.holds import Holds
-from lastgood.ingest.storage import connectors, sources, sync_errors
+from lastgood.ingest.storage import connectors, deliveries, sources, sync_errors
 from lastgood.tables import versions
 
 
@@ -46,12 +46,13 @@ class Lifecycle:
         mark = (
             connectors.update()
             .filter_by(id=connector_id)
-            .values(deleted_at=self._context.clock(), sealed_url=None)
+            .values(deleted_at=self._context.clock(), sealed_url=None, destination=None)
         )
         organization_id = await tx.value(mark.returning(connectors.c.organization_id))
         for job in await self._context.jobs.live(tx, connector_id):
             await self._context.jobs.stop(tx, job)
-        await tx.run(sync_errors.delete().filter_by(connector_id=connector_id))
+        for table in (sync_errors, deliveries):
+            await tx.run(table.delete().filter_by(connector_id=connector_id))
         await self._outbox.add(tx, AssetDeleted(organization_id=organization_id, asset_id=connector_id))
 
     async def existence(self, db: Reader, ids: list[str]) -> Existence:

@@ -3,13 +3,15 @@
 from lastgood.chassis.children import Children
 from lastgood.chassis.context import Context, Service
 from lastgood.chassis.jobs import routes as job_routes
-from lastgood.events.contracts import ScheduleDisabled, ScheduleDue, ScheduleEnabled
+from lastgood.events.contracts import ScheduleDisabled, ScheduleDue, ScheduleEnabled, TablePublished
 from lastgood.events.ticks import Ticks
 from lastgood.ingest.connectors.error_log import ErrorLog
 from lastgood.ingest.connectors.library import ConnectorLibrary
 from lastgood.ingest.connectors.setup import Setup
 from lastgood.ingest.connectors.sync_jobs import SYNC, SyncJobs
 from lastgood.ingest.connectors.sync_requests import SyncRequests, on_schedule_switched
+from lastgood.ingest.destinations.delivery_jobs import DeliveryJobs
+from lastgood.ingest.destinations.records import DELIVER
 from lastgood.ingest.history import ROLLBACK, History
 from lastgood.ingest.holding.decisions import Decisions
 from lastgood.ingest.holding.differences import Differences
@@ -49,6 +51,7 @@ def build(context: Context) -> Service:
     reviews = Reviews(context, differences)
     kept_aside = KeptAside(context, store, library)
     mends = Mends(context, library, kept_aside, Mender(context, store, children))
+    deliveries = DeliveryJobs(context, children)
     context.jobs.on_show(reviews.job_for)
     context.jobs.on_abort(LOAD, loads.on_abort)
     context.jobs.on_abort(SYNC, syncs.on_abort)
@@ -79,8 +82,15 @@ def build(context: Context) -> Service:
             Decisions(context, lifecycle),
             ErrorLog(context, connector_library),
         ],
-        jobs={LOAD: loads.run, SYNC: syncs.run, MEND: mends.run, ROLLBACK: history.run},
+        jobs={
+            LOAD: loads.run,
+            SYNC: syncs.run,
+            MEND: mends.run,
+            ROLLBACK: history.run,
+            DELIVER: deliveries.run,
+        },
         handlers={
+            TablePublished: deliveries.on_published,
             ScheduleDue: ticks.on_due,
             ScheduleDisabled: on_schedule_switched,
             ScheduleEnabled: on_schedule_switched,

@@ -39,6 +39,7 @@ connectors = sa.Table(
     sa.Column("kind", sa.Text, nullable=False),
     sa.Column("sealed_url", sa.Text),
     sa.Column("address", sa.Text, nullable=False),
+    sa.Column("destination", sa.JSON(none_as_null=True)),
     sa.Column("schedule_is_off", sa.Boolean, nullable=False, default=False),
     sa.Column("schedule_sequence", sa.Integer, nullable=False, default=0),
     sa.Column("deleted_at", Instant),
@@ -55,6 +56,16 @@ sync_errors = sa.Table(
     sa.Column("error_type", sa.Text, nullable=False),
     sa.Column("cause", sa.Text, nullable=False),
     sa.Column("message", sa.Text, nullable=False),
+)
+
+deliveries = sa.Table(
+    "deliveries",
+    metadata,
+    sa.Column("connector_id", sa.Text, primary_key=True),
+    # The destination's, so that what one holds is never taken for another's.
+    sa.Column("address", sa.Text, primary_key=True),
+    sa.Column("source_id", sa.Text, primary_key=True),
+    sa.Column("held", sa.JSON, nullable=False),
 )
 
 holds = sa.Table(

@@ -1,7 +1,7 @@
 """What this service's child processes do."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 from lastgood.chassis.errors import Problem
@@ -66,3 +66,23 @@ def check_choices(arguments: Any, progress: Any) -> None:
     from lastgood.ingest.syncing import discovery
 
     discovery.check_choices(*arguments)
+
+
+def check_destination(target: Any, progress: Any) -> str:
+    from lastgood.ingest.destinations.connecting import connect
+
+    with closing(connect(target)) as destination:
+        destination.tables()
+        return destination.address
+
+
+def stage(delivery: Any, progress: Any) -> list[dict[str, Any]]:
+    from lastgood.ingest.destinations import staging
+
+    return [each.model_dump(mode="json") for each in staging.stage(delivery)]
+
+
+def switch(asked: Any, progress: Any) -> list[dict[str, Any]]:
+    from lastgood.ingest.destinations import switching
+
+    return [each.model_dump(mode="json") for each in switching.switch(asked)]

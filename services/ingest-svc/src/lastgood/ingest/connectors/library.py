@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 
 from lastgood.chassis.assets import Access, AssetKind, AssetView, ListQuestion
 from lastgood.chassis.context import Context
-from lastgood.chassis.database import Row
+from lastgood.chassis.database import Reader, Row
 from lastgood.chassis.errors import NotFound
 from lastgood.chassis.identity import Person
 from lastgood.chassis.jobs.records import Job
 from lastgood.chassis.shapes import Page, Shape
 from lastgood.ingest.connectors.records import LIVE_CONNECTORS, tables_of
+from lastgood.ingest.destinations import records as destinations
+from lastgood.ingest.destinations.shapes import ShownDestination
 from lastgood.ingest.options import Options
 from lastgood.ingest.storage import connectors
 from lastgood.ingest.syncing.shapes import LoadType, TableChoice
@@ -32,18 +34,25 @@ class Connector(AssetView):
     address: str
     """Its URL, without the credentials."""
     tables: list[ConnectorTable]
+    destination: ShownDestination | None
     schedule_turned_off: bool
     last_job: Job | None
     """The sync under way, or else the latest. Its `result.tables` has each table's counts."""
 
 
-def shown(
-    person: Person, access: Access, row: Row, tables: Mapping[str, TableChoice], job: Job | None = None
+async def shown(
+    db: Reader,
+    person: Person,
+    access: Access,
+    row: Row,
+    tables: Mapping[str, TableChoice],
+    job: Job | None = None,
 ) -> Connector:
     return Connector(
         **access.as_view(person) | {"kind": row.kind},
         address=row.address,
         tables=[ConnectorTable(**dict(choice), source_id=source_id) for source_id, choice in tables.items()],
+        destination=await destinations.shown(db, row, tables),
         schedule_turned_off=row.schedule_is_off,
         last_job=job,
     )
@@ -76,8 +85,10 @@ class ConnectorLibrary:
             jobs = await self._context.jobs.latest(db, ids)
             rows = {row.id: row for row in await db.all(LIVE_CONNECTORS.where(connectors.c.id.in_(ids)))}
             tables = await tables_of(db, ids)
-        return [
-            shown(person, access, rows[id_], tables[id_], jobs[id_].public() if id_ in jobs else None)
-            for id_, access in zip(ids, accesses, strict=True)
-            if id_ in rows
-        ]
+            return [
+                await shown(
+                    db, person, access, rows[id_], tables[id_], jobs[id_].public() if id_ in jobs else None
+                )
+                for id_, access in zip(ids, accesses, strict=True)
+                if id_ in rows
+            ]

@@ -30,11 +30,16 @@ async def tables_of(db: Reader, connector_ids: Collection[str]) -> dict[str, dic
     return found
 
 
+def reach_of(context: BareContext) -> Reach:
+    settings = context.settings
+    return Reach(settings.connector_allow_networks, settings.connector_roots, settings.data_dir)
+
+
 def visit_to(context: BareContext, kind: str, url: str) -> Visit:
     settings = context.settings
     return Visit(
         parse(SystemKind(kind), url),
-        Reach(settings.connector_allow_networks, settings.connector_roots, settings.data_dir),
+        reach_of(context),
         Limits(settings.max_file_bytes, settings.max_columns, settings.max_record_bytes),
     )
 

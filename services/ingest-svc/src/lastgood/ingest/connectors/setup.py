@@ -18,12 +18,14 @@ from lastgood.chassis.ids import new_id
 from lastgood.chassis.shapes import Body, Create, Name, Page
 from lastgood.ingest.connectors import records
 from lastgood.ingest.connectors.library import Connector, ConnectorLibrary, shown
+from lastgood.ingest.destinations.records import StoredDestination, destination_of
+from lastgood.ingest.destinations.shapes import NewDestination, Target
 from lastgood.ingest.lifecycle import Lifecycle
 from lastgood.ingest.storage import LIVE_SOURCES, connectors, sources
 from lastgood.ingest.syncing.names import free_name
 from lastgood.ingest.syncing.shapes import LoadType, TableChoice, Visit
 from lastgood.ingest.systems.location import SystemKind
-from lastgood.ingest.systems.shapes import FoundTable, without_extension
+from lastgood.ingest.systems.shapes import FoundTable, source_name
 from lastgood.tables import versions
 
 MAX_TABLES = 200
@@ -48,11 +50,15 @@ class Connection(Body):
 class NewConnector(Connection, Create):
     name: Name
     tables: Tables = []
+    destination: NewDestination | None = None
 
 
 class ConnectorChanges(AssetChanges):
     url: Url | None = None
     tables: Tables | None = Field(None, description="All of them. One that is left out is removed")
+    destination: NewDestination | None = Field(
+        None, description="Null stops delivering, and leaves the tables there"
+    )
 
 
 class Setup:
@@ -77,6 +83,7 @@ class Setup:
         person.require_creator()
         visit = records.visit_to(self._context, new.kind, new.url)
         await self._ask("check_choices", (visit, new.tables))
+        destination = await self._destination(person, new.destination, None)
         connector_id = once.asset_id(AssetKind.CONNECTOR.id_prefix)
         access = await self._context.catalog.reserve(
             person.id, connector_id, AssetKind.CONNECTOR, new.name, new.workspace_id
@@ -95,11 +102,14 @@ class Setup:
                 id=connector_id,
                 organization_id=person.organization_id,
                 kind=new.kind,
+                destination=destination,
                 **self._connection(new.url, visit),
             )
             await self._lifecycle.changed(tx, access.asset)
             await self._set_tables(tx, connector_id, wanted, made)
-            return await once.record(tx, shown(person, access, await records.lock(tx, connector_id), wanted))
+            return await once.record(
+                tx, await shown(tx, person, access, await records.lock(tx, connector_id), wanted)
+            )
 
     async def change(
         self, person: Person, connector_id: str, changes: ConnectorChanges, once: IdempotentWrite
@@ -122,6 +132,10 @@ class Setup:
             await self._require_may_fill(person, wanted if changes.url else altered, ever)
             if altered or changes.url:
                 await self._ask("check_choices", (visit, list(altered.values())))
+        if redirects := "destination" in changes.model_fields_set:
+            access.require_manage()
+            await self._require_may_fill(person, wanted if changes.destination else {}, ever)
+        destination = await self._destination(person, changes.destination, destination_of(row))
         new = {id_: each for id_, each in wanted.items() if id_ not in ids.values()}
         async with self._reserved(access.asset, new) as made:
             access = await self._context.catalog.amend(person, connector_id, changes)
@@ -130,11 +144,15 @@ class Setup:
                 if changes.url:
                     this = connectors.update().where(connectors.c.id == connector_id)
                     await tx.run(this.values(self._connection(changes.url, visit)))
+                if redirects:
+                    await tx.run(
+                        connectors.update().filter_by(id=connector_id).values(destination=destination)
+                    )
                 if changes.tables is not None:
                     await self._set_tables(tx, connector_id, wanted, made)
                 await self._lifecycle.changed(tx, access.asset)
                 return await once.record(
-                    tx, shown(person, access, await records.lock(tx, connector_id), wanted)
+                    tx, await shown(tx, person, access, await records.lock(tx, connector_id), wanted)
                 )
 
     async def remove_table(self, person: Person, connector_id: str, name: str, once: IdempotentWrite) -> None:
@@ -155,6 +173,23 @@ class Setup:
             await self._lifecycle.delete_connector(tx, connector_id)
             await self._set_tables(tx, connector_id, {}, {})
             await once.record(tx, None)
+
+    async def _destination(
+        self, person: Person, new: NewDestination | None, old: StoredDestination | None
+    ) -> dict[str, Any] | None:
+        """As it is stored. A destination takes whole tables out of Lastgood, as a download does."""
+        if new is None:
+            return None
+        person.require_download()
+        if new.url is None and old and old.kind is new.kind:
+            return old.model_copy(update={"error_tables": new.error_tables}).model_dump(mode="json")
+        if new.url is None:
+            raise Problem("invalid_url", "A destination needs its URL.")
+        address = await self._ask(
+            "check_destination", Target(new.kind, new.url, records.reach_of(self._context))
+        )
+        stored = StoredDestination(**dict(new), sealed_url=self._context.keys.seal(new.url), address=address)
+        return stored.model_dump(mode="json")
 
     async def _discover(self, visit: Visit) -> Page[FoundTable]:
         return Page(items=[FoundTable.model_validate(each) for each in await self._ask("list_tables", visit)])
@@ -239,10 +274,8 @@ class Setup:
 
 
 def _source_name(table: str) -> str:
-    file_name, _, sheet = table.partition("#")
-    name = without_extension(file_name) + (f"_{sheet}" if sheet else "")
     try:
-        return TypeAdapter(Name).validate_python(name)
+        return TypeAdapter(Name).validate_python(source_name(table))
     except ValidationError:
         raise Problem(
             "invalid_name", "A table's name can't be a source's name. Give it one with `as`."

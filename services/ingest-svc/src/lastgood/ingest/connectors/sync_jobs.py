@@ -4,18 +4,21 @@ Until that commit nothing has changed, so a stop or a crash needs no repair and 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from lastgood.chassis.children import Children
 from lastgood.chassis.context import Context
 from lastgood.chassis.database import Reader, Transaction
 from lastgood.chassis.errors import NotFound
-from lastgood.chassis.jobs.records import JobError, JobRecord, JobStatus
+from lastgood.chassis.jobs.records import JobRecord
 from lastgood.chassis.jobs.worker import Attempt
 from lastgood.events.contracts import SyncFinished
 from lastgood.events.outbox import Outbox
 from lastgood.ingest.connectors import error_log, records
+from lastgood.ingest.connectors.results import as_result, ending
+from lastgood.ingest.destinations.courier import Courier, Parcel
+from lastgood.ingest.destinations.outcomes import with_delivery
+from lastgood.ingest.destinations.records import destination_of
 from lastgood.ingest.holding.gate import Gate
 from lastgood.ingest.holding.records import Candidate, Verdict
 from lastgood.ingest.mending.mender import Mender
@@ -28,7 +31,6 @@ from lastgood.ingest.syncing.shapes import (
     SyncTask,
     TableChoice,
     TableOutcome,
-    TableResult,
     TableTask,
 )
 from lastgood.tables import versions
@@ -83,9 +85,37 @@ class SyncJobs:
             manifest = manifest and await self._mender.carry(job, base, manifest)
             staged.append(Staged(table, base, outcome, manifest))
 
-        while not await self._settle(job, staged, await self._gate.judge(job, _candidates(staged))):
+        verdict = await self._gate.judge(job, _candidates(staged))
+        if destination := destination_of(row):
+            courier = Courier(self._context, self._children, attempt, destination, connector.name)
+            staged, verdict = await self._deliver(job, courier, staged, verdict)
+        while not await self._settle(job, staged, verdict):
             async with self._context.db.read() as db:
                 staged = [each for each in staged if await _still_wanted(db, each)]
+            verdict = await self._gate.judge(job, _candidates(staged))
+
+    async def _deliver(
+        self, job: JobRecord, courier: Courier, staged: list[Staged], verdict: Verdict
+    ) -> tuple[list[Staged], Verdict]:
+        """A table that the destination doesn't take isn't published here either, and the rest are judged without it."""
+
+        async def without_failed(staged: list[Staged], verdict: Verdict) -> tuple[list[Staged], Verdict]:
+            kept = [
+                replace(each, manifest=None) if found[each.task.source_id].error else each for each in staged
+            ]
+            return kept, verdict if kept == staged else await self._gate.judge(job, _candidates(kept))
+
+        found = await courier.stage([_parcel(each, is_held=bool(verdict.at_fault)) for each in staged])
+        staged, verdict = await without_failed(staged, verdict)
+        if verdict.at_fault:
+            found = {
+                source_id: each.model_copy(update={"staging": None}) for source_id, each in found.items()
+            }
+        found = await courier.switch(found, {each.task.source_id: each.outcome.errors for each in staged})
+        staged, verdict = await without_failed(staged, verdict)
+        return [
+            replace(each, outcome=with_delivery(each.outcome, found[each.task.source_id])) for each in staged
+        ], verdict
 
     async def _settle(self, job: JobRecord, staged: Sequence[Staged], verdict: Verdict) -> bool:
         """False if a table has dropped out since the verdict, which must then be found again without it."""
@@ -97,7 +127,7 @@ class SyncJobs:
             results = [each.outcome.result for each in staged]
             read = [each.source_id for each in results if not each.error]
             await self._gate.settle(
-                tx, job, _candidates(staged), verdict, _as_result(results), *_ending(results), unchanged=read
+                tx, job, _candidates(staged), verdict, as_result(results), *ending(results), unchanged=read
             )
             await error_log.record(tx, job, [error for each in staged for error in each.outcome.errors])
             for each in results:
@@ -117,7 +147,7 @@ class SyncJobs:
             else TableOutcome(result=task.result("stopped"))
             for task in (self._task(job, id_, choice, None) for id_, choice in choices.items())
         ]
-        await self._context.jobs.set_result(tx, job, _as_result([each.result for each in outcomes]))
+        await self._context.jobs.set_result(tx, job, as_result([each.result for each in outcomes]))
         await error_log.record(tx, job, [error for each in outcomes for error in each.errors])
         if job.error:
             await tx.run(sources.update().where(sources.c.id.in_(choices)).values(last_load_failed=True))
@@ -194,16 +224,14 @@ def _candidates(staged: Sequence[Staged]) -> list[Candidate]:
     ]
 
 
-def _as_result(results: Sequence[TableResult]) -> dict[str, Any]:
-    return {"tables": [each.model_dump(mode="json") for each in results]}
-
-
-def _ending(results: Sequence[TableResult]) -> tuple[JobStatus, JobError | None]:
-    failed = [(each.name, each.error) for each in results if each.error]
-    if not failed:
-        return JobStatus.COMPLETED_WITH_ERRORS if any(
-            each.failed for each in results
-        ) else JobStatus.COMPLETED, None
-    (name, error), others = failed[0], len(failed) - 1
-    who = f"{name} and {others:,} more" if others else name
-    return JobStatus.FAILED, JobError(code=error.code, message=f"{who} could not be synced. {error.message}")
+def _parcel(staged: Staged, *, is_held: bool) -> Parcel:
+    """A table with nothing new is delivered too, in case the destination is behind."""
+    task, new = staged.task, staged.outcome.version
+    if is_held or staged.outcome.result.error:
+        return Parcel(task.source_id, task.choice, None)
+    return Parcel(
+        task.source_id,
+        task.choice,
+        staged.manifest or staged.base,
+        staged.base if new and new.is_increment else None,
+    )

@@ -4,6 +4,7 @@ from typing import Any
 
 from lastgood.chassis.context import Context
 from lastgood.chassis.database import Transaction
+from lastgood.chassis.errors import Conflict
 from lastgood.chassis.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Person
 from lastgood.chassis.jobs.records import Job
@@ -12,6 +13,7 @@ from lastgood.events.contracts import ScheduleDisabled, ScheduleEnabled
 from lastgood.ingest.connectors import records
 from lastgood.ingest.connectors.library import ConnectorLibrary
 from lastgood.ingest.connectors.sync_jobs import SYNC
+from lastgood.ingest.destinations.records import DELIVER
 from lastgood.ingest.storage import connectors
 
 
@@ -25,17 +27,32 @@ class SyncRequests:
         async with self._context.db.transaction() as tx:
             return await once.record(tx, await self.queue(tx, connector_id, {"full": full}, person.id))
 
+    async def deliver(self, person: Person, connector_id: str, full: bool, once: IdempotentWrite) -> Job:
+        access, row = await self._library.open(person, connector_id)
+        access.require_edit()
+        if row.destination is None:
+            raise Conflict("no_destination", "This connector has no destination.")
+        async with self._context.db.transaction() as tx:
+            return await once.record(
+                tx, await self.queue(tx, connector_id, {"full": full}, person.id, DELIVER)
+            )
+
     async def retry(self, retry: Retry) -> Job:
         async with self._context.db.transaction() as tx:
             return await self.queue(tx, retry.asset_id, {}, retry.user_id)
 
     async def queue(
-        self, tx: Transaction, connector_id: str, payload: dict[str, Any], user_id: str | None = None
+        self,
+        tx: Transaction,
+        connector_id: str,
+        payload: dict[str, Any],
+        user_id: str | None = None,
+        kind: str = SYNC,
     ) -> Job:
         row = await records.lock(tx, connector_id)
         job = await self._context.jobs.add(
             tx,
-            SYNC,
+            kind,
             organization_id=row.organization_id,
             asset_id=connector_id,
             requested_by=user_id,

@@ -1,6 +1,6 @@
 """A destination as the API takes and gives it, and what passes between a delivery and its child process."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
@@ -98,7 +98,7 @@ class Shipment:
 @dataclass(frozen=True)
 class Target:
     kind: DestinationKind
-    url: str
+    url: str = field(repr=False)
     reach: Reach
 
 
@@ -123,6 +123,7 @@ class Staged(Shape):
     refused: int = 0
     errors: list[LoggedError] = []
     error: TableError | None = None
+    error_table_error: TableError | None = None
     rows: int | None = None
     """In the table there, once that is known."""
 

@@ -88,6 +88,22 @@ async def sync_connector(
     )
 
 
+@router.post("/connectors/{connector_id}/deliver", status_code=202)
+async def deliver_connector(
+    connector_id: str,
+    person: Caller,
+    syncs: Starting,
+    context: Ctx,
+    once: Once,
+    options: SyncOptions | None = None,
+    wait: Wait = 0,
+) -> Job:
+    """Bring the destination level with the tables here, without reading the source. `full` sends even those that are."""
+    return await answer(
+        context, await syncs.deliver(person, connector_id, bool(options and options.full), once), wait
+    )
+
+
 @router.get("/connectors/{connector_id}/jobs")
 async def list_syncs(
     connector_id: str, person: Caller, library: Reading, context: Ctx, window: Paging

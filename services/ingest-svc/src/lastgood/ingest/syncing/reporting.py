@@ -38,12 +38,14 @@ def report_of(
         rows_kept_aside=sum(by_reason.values()),
         checked=True,
         by_reason=dict(by_reason),
-        columns=[
-            Column(name, _TYPES.get(type(each), ColumnType.TEXT)) for name, each in table.schema.items()
-        ],
+        columns=columns_of(table.schema),
         reading=dict(reading),
         warnings=[dict(each) for each in warnings],
     )
+
+
+def columns_of(schema: pl.Schema) -> list[Column]:
+    return [Column(name, _TYPES.get(type(each), ColumnType.TEXT)) for name, each in schema.items()]
 
 
 def require_equal(expected: int, found: int, where: str) -> None:
@@ -60,11 +62,15 @@ def require_width(columns: int, most: int) -> None:
 
 
 def logged(table: str, key: str | None, reason: str, message: str, *, is_update: bool = False) -> LoggedError:
+    return logged_for(table, key, _CAUSES.get(Reason(reason), "invalid_data"), message, is_update=is_update)
+
+
+def logged_for(table: str, key: str | None, cause: str, message: str, *, is_update: bool) -> LoggedError:
     return LoggedError(
         table=table,
         # PostgreSQL's text can't hold a NUL.
         key=key and key[:1000].replace("\0", "\\0"),
         error_type="update_error" if is_update else "insert_error",
-        cause=_CAUSES.get(Reason(reason), "invalid_data"),
+        cause=cause,
         message=message,
     )

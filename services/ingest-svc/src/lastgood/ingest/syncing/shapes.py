@@ -91,6 +91,14 @@ class Counts(Shape):
     """Rows of a history that were closed, because a full reload no longer found them."""
 
 
+class Delivered(Shape):
+    table: str
+    """Its name at the destination."""
+    rows: int
+    """All that the table there has, as the destination counted them."""
+    refused: int
+
+
 class TableResult(Counts):
     name: str
     source_id: str
@@ -100,6 +108,7 @@ class TableResult(Counts):
     load_type: LoadType | None = None
     """How it was loaded this time."""
     note: str | None = None
+    delivered: Delivered | None = None
     error: TableError | None = None
 
 

@@ -57,7 +57,7 @@ _CODES = {
     "42P01": "table_gone",
 }
 _NO_TLS = "rejected SSL upgrade"
-_ERRORS = (
+ERRORS = (
     asyncpg.PostgresError,
     asyncpg.InterfaceError,
     asyncpg.InternalClientError,
@@ -73,11 +73,11 @@ class Postgres(Database):
         self._loop = asyncio.Runner()
         self._run = self._loop.run
         try:
-            self._connection = self._run(_connect(location, addresses))
+            self._connection = self._run(connect(location, addresses))
             self._execute(_SESSION)
-        except (*_ERRORS, OSError) as error:
+        except (*ERRORS, OSError) as error:
             self._loop.close()
-            raise _explain(error) from None
+            raise explain(error) from None
 
     def tables(self) -> dict[str, str]:
         return dict(map(tuple, self._run(self._connection.fetch(_TABLES))))
@@ -107,11 +107,11 @@ class Postgres(Database):
                 yield
             except BaseException:
                 if in_snapshot:
-                    with suppress(*_ERRORS):
+                    with suppress(*ERRORS):
                         self._execute("ROLLBACK TO step")
                 raise
-        except _ERRORS as error:
-            raise _explain(error) from None
+        except ERRORS as error:
+            raise explain(error) from None
 
     def close(self) -> None:
         self._connection.terminate()
@@ -160,8 +160,8 @@ class Postgres(Database):
             hand_over()
 
 
-async def _connect(location: Location, addresses: list[str]) -> Any:
-    connect = partial(
+async def connect(location: Location, addresses: list[str]) -> Any:
+    dial = partial(
         asyncpg.connect,
         # The certificate is checked against the name, and proves who answered.
         host=location.host if location.ssl_mode == "verify-full" else addresses,
@@ -176,11 +176,11 @@ async def _connect(location: Location, addresses: list[str]) -> Any:
     )
     if location.ssl_mode != "disable":
         try:
-            return await connect(ssl=location.tls())
+            return await dial(ssl=location.tls())
         except ConnectionError as error:
             if location.ssl_mode != "prefer" or _NO_TLS not in str(error):
                 raise
-    return await connect(ssl=False)
+    return await dial(ssl=False)
 
 
 def _field(name: str, type_name: str, nullable: bool, modifier: int) -> Field:
@@ -195,7 +195,7 @@ def _field(name: str, type_name: str, nullable: bool, modifier: int) -> Field:
     )
 
 
-def _explain(error: BaseException) -> Problem:
+def explain(error: BaseException) -> Problem:
     if isinstance(error, ssl.SSLError) or _NO_TLS in str(error):
         return trouble("tls_failed")
     state = getattr(error, "sqlstate", None) or "08"

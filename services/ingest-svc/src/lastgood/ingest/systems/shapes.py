@@ -45,3 +45,9 @@ def decimal_field(name: str, nullable: bool, digits: int | None, scale: int | No
 def without_extension(file_name: str) -> str:
     """Unchanged for a kind of file that holds no table."""
     return re.sub(r"\.((csv|tsv|txt)(\.gz)?|xlsx|parquet)$", "", file_name, flags=re.IGNORECASE)
+
+
+def source_name(table: str) -> str:
+    """What a table, a file or a `file#sheet` is called, unless it is given a name."""
+    file_name, _, sheet = table.partition("#")
+    return without_extension(file_name) + (f"_{sheet}" if sheet else "")

@@ -132,6 +132,31 @@ async def reconnect(connector_id: str, visit: Visit, url: Text = "") -> Response
     return visit.go(f"/connectors/{connector_id}/connection", "Connected and saved")
 
 
+@router.get("/{connector_id}/destination")
+async def destination(connector_id: str, visit: Visit) -> Response:
+    return visit.show("connectors/destination.html", asset=await visit.get(f"/connectors/{connector_id}"))
+
+
+@router.post("/{connector_id}/destination")
+async def set_destination(
+    connector_id: str,
+    visit: Visit,
+    kind: Text = "",
+    url: Text = "",
+    error_tables: Check = False,
+    remove: Check = False,
+) -> Response:
+    wanted = None if remove else {"kind": kind, "url": url or None, "errorTables": error_tables}
+    await visit.send("PATCH", f"/connectors/{connector_id}", {"destination": wanted})
+    return visit.go(f"/connectors/{connector_id}/destination", "Its tables stay there" if remove else "Saved")
+
+
+@router.post("/{connector_id}/deliver")
+async def deliver(connector_id: str, visit: Visit) -> Response:
+    await visit.send("POST", f"/connectors/{connector_id}/deliver")
+    return visit.go(f"/connectors/{connector_id}")
+
+
 @router.post("/{connector_id}/test")
 async def test_connection(connector_id: str, visit: Visit) -> Response:
     found = await visit.send("GET", f"/connectors/{connector_id}/available-tables")

@@ -1,0 +1,54 @@
+"""What a delivery does to a table's outcome in a sync."""
+
+from lastgood.ingest.destinations.shapes import Staged
+from lastgood.ingest.syncing.shapes import (
+    Delivered,
+    LoadType,
+    LoggedError,
+    TableError,
+    TableOutcome,
+    TableResult,
+)
+
+
+def with_delivery(outcome: TableOutcome, staged: Staged) -> TableOutcome:
+    result, errors = outcome.result, [*outcome.errors, *staged.errors]
+    if staged.error:
+        errors += [] if staged.errors else [_logged(result, staged.error, "")]
+        kept = result.model_dump(include={"name", "source_id", "load_type", "note", "read"}, by_alias=False)
+        result = TableResult(
+            **kept, status="failed", failed=result.failed + staged.refused, error=staged.error
+        )
+    elif staged.rows is not None and staged.layout:
+        result = _delivered(
+            result, Delivered(table=staged.layout.table, rows=staged.rows, refused=staged.refused)
+        )
+    if staged.error_table_error:
+        errors.append(_logged(result, staged.error_table_error, "Its error table could not be written. "))
+        result = _with_errors(result)
+    return outcome.model_copy(update={"result": result, "errors": errors})
+
+
+def _delivered(result: TableResult, delivered: Delivered) -> TableResult:
+    """A refused record counts as failed if this load brought it, so that the counts still add up to what was read."""
+    brought = min(delivered.refused, result.inserted) if result.load_type is LoadType.FULL else 0
+    changes = {
+        "delivered": delivered,
+        "inserted": result.inserted - brought,
+        "failed": result.failed + brought,
+    }
+    return (
+        _with_errors(result.model_copy(update=changes))
+        if delivered.refused
+        else result.model_copy(update=changes)
+    )
+
+
+def _with_errors(result: TableResult) -> TableResult:
+    return result if result.error else result.model_copy(update={"status": "completed_with_errors"})
+
+
+def _logged(result: TableResult, error: TableError, lead: str) -> LoggedError:
+    return LoggedError(
+        table=result.name, key=None, error_type="table_error", cause=error.code, message=lead + error.message
+    )

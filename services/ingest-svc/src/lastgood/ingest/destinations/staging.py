@@ -1,0 +1,162 @@
+"""The first half of a delivery: each table's rows go into a staging table, and nothing that anyone reads is touched.
+
+Runs inside a child process.
+"""
+
+from contextlib import closing
+from functools import partial
+
+import polars as pl
+import polars.selectors as cs
+
+from lastgood.chassis.errors import Problem
+from lastgood.ingest.destinations import changed_rows, loading, naming
+from lastgood.ingest.destinations.changed_rows import scan
+from lastgood.ingest.destinations.connecting import connect, patiently
+from lastgood.ingest.destinations.contract import Destination, Table
+from lastgood.ingest.destinations.loading import CAUSE, MESSAGE
+from lastgood.ingest.destinations.shapes import Delivery, Kind, Layout, Rows, Shipment, Staged
+from lastgood.ingest.syncing.rejections import key_text
+from lastgood.ingest.syncing.reporting import columns_of, logged_for
+from lastgood.ingest.syncing.shapes import LoggedError, TableError
+from lastgood.tables.reading.reasons import KEPT_ASIDE_CAP
+from lastgood.tables.reading.report import counted
+
+
+def stage(delivery: Delivery) -> list[Staged]:
+    """A table that can't be staged stops no other."""
+    with closing(patiently(lambda: connect(delivery.target))) as destination:
+        present, taken, found = sweep(destination, delivery.prefix), list(delivery.taken), []
+        for number, shipment in enumerate(delivery.shipments):
+            layout = _layout(destination, shipment, taken)
+            taken += [layout.table, layout.error_table]
+            staging = staging_name(destination, delivery, str(number))
+            staged = Staged(source_id=shipment.source_id, layout=layout)
+            try:
+                found.append(_staged(destination, shipment, staged, staging, layout.table in present))
+            except Problem as problem:
+                found.append(staged.model_copy(update={"error": TableError.model_validate(problem)}))
+        return found
+
+
+def sweep(destination: Destination, prefix: str) -> set[str]:
+    """Drops the connector's staging tables, and returns the other tables.
+
+    That also fences an attempt that lost its lease: with its staging table gone, it has nothing to switch.
+    """
+    present = patiently(destination.tables)
+    left = {name for name in present if name.lower().startswith(prefix)}
+    for name in left:
+        patiently(partial(destination.drop, name))
+    return present - left
+
+
+def staging_name(destination: Destination, delivery: Delivery, suffix: str) -> str:
+    return destination.table_names.allowed(f"{delivery.prefix}{delivery.attempt}_{suffix}")
+
+
+def table_of(shipment: Shipment, layout: Layout) -> Table:
+    held = shipment.held
+    return Table(layout.table, layout.columns, held.layout.columns if held and held.content else {})
+
+
+def _layout(destination: Destination, shipment: Shipment, taken: list[str]) -> Layout:
+    known = shipment.held.layout if shipment.held else None
+    schema = scan(shipment.rows.parts).collect_schema() if shipment.rows else pl.Schema()
+    names = naming.column_names(list(schema), destination.column_names, known.names if known else {})
+    table = known.table if known else naming.free_name(shipment.wanted_name, destination.table_names, taken)
+    # Where plain names go into upper case, the whole of this one must.
+    errors = naming.ERROR_TABLE + (
+        shipment.wanted_name if table.lower() == shipment.wanted_name.lower() else table
+    )
+    return Layout(
+        table=table,
+        error_table=known.error_table
+        if known
+        else naming.free_name(errors, destination.table_names, [*taken, table]),
+        names=names,
+        columns={
+            names[column.name]: Kind(
+                type=column.type,
+                scale=getattr(type_, "scale", 0),
+                zoned=bool(getattr(type_, "time_zone", None)),
+            )
+            for column, type_ in zip(columns_of(schema), schema.values(), strict=True)
+        },
+    )
+
+
+def _staged(
+    destination: Destination, shipment: Shipment, staged: Staged, staging: str, exists: bool
+) -> Staged:
+    rows, held, layout = shipment.rows, shipment.held, staged.layout
+    if rows is None or layout is None:
+        return staged
+    there = patiently(lambda: destination.count(layout.table)) if exists else None
+    _require_room(destination, layout, is_taken=bool(there) and held is None)
+    # A table that someone has dropped, or added to, is not what we left.
+    content = held.content if held and there == held.rows else None
+    if content == rows.content:
+        return staged.model_copy(update={"rows": there})
+    base, is_alike = shipment.upserted_into, held is not None and held.layout.columns == layout.columns
+    merges = base is not None and is_alike and content == base.content
+    keys = changed_rows.changed_keys(base, rows, shipment.key) if base and merges else None
+    landed, refused = loading.load(
+        destination, table_of(shipment, layout), staging, _frames(rows, keys), layout.names
+    )
+    staged = staged.model_copy(
+        update={"staging": staging, "key": [layout.names[each] for each in shipment.key] * merges}
+    )
+    return staged if refused is None else _judged(shipment, staged, landed, refused)
+
+
+def _require_room(destination: Destination, layout: Layout, *, is_taken: bool) -> None:
+    if is_taken:
+        raise Problem(
+            "table_exists",
+            f"The destination already has a table {layout.table}, with rows that this connector didn't deliver. "
+            "Drop or empty it, or choose another schema.",
+        )
+    if len(layout.columns) > destination.max_columns:
+        message = f"It has {len(layout.columns):,} columns, and the destination takes at most {destination.max_columns:,}."
+        raise Problem("over_limit", message)
+
+
+def _frames(rows: Rows, keys: pl.DataFrame | None) -> loading.Frames:
+    def of(part: pl.LazyFrame) -> pl.DataFrame:
+        wanted = (
+            part
+            if keys is None
+            else part.join(keys.lazy(), on=keys.columns, how="semi", maintain_order="left")
+        )
+        return wanted.with_columns(cs.datetime().dt.cast_time_unit("us")).collect()
+
+    return lambda: (of(scan([path])) for path in rows.parts)
+
+
+def _judged(shipment: Shipment, staged: Staged, landed: int, refused: pl.DataFrame) -> Staged:
+    """A full load goes on without its refused records. An upsert doesn't, unless they were all refused before."""
+    base = shipment.upserted_into
+    new = refused if base is None else changed_rows.among_the_new(refused, base)
+    is_fatal = not landed if base is None else not new.is_empty()
+    told = new if is_fatal or staged.key else refused
+    changes = {"refused": told.height, "errors": _error_log(shipment, told)}
+    if not is_fatal:
+        return staged.model_copy(update=changes)
+    what = f"{counted(new.height, 'record')} could not" if base else "None of its records could"
+    error = TableError(
+        code=new[CAUSE][0], message=f"{what} be delivered, so no row changed. {new[MESSAGE][0]}"
+    )
+    return staged.model_copy(update=changes | {"error": error, "staging": None})
+
+
+def _error_log(shipment: Shipment, refused: pl.DataFrame) -> list[LoggedError]:
+    first = refused.head(KEPT_ASIDE_CAP).with_columns(key_text(shipment.key).alias("\x1fkey"))
+    stored: set[str] = set()
+    if base := shipment.upserted_into:
+        keys = scan(base.parts).select(key_text(shipment.key))
+        stored = set(keys.filter(pl.col("key").is_in(first["\x1fkey"].implode())).collect()["key"])
+    return [
+        logged_for(shipment.name, key, cause, message, is_update=key in stored)
+        for key, cause, message in first.select("\x1fkey", CAUSE, MESSAGE).iter_rows()
+    ]

@@ -1,0 +1,100 @@
+"""The second half of a delivery: each staging table becomes its table's rows in one atomic step, and the error tables
+are written. No staging table is left. Runs inside a child process."""
+
+from contextlib import closing, suppress
+
+import polars as pl
+
+from lastgood.chassis.errors import Problem
+from lastgood.ingest.destinations import loading
+from lastgood.ingest.destinations.connecting import connect, patiently
+from lastgood.ingest.destinations.contract import Destination, Table
+from lastgood.ingest.destinations.shapes import Kind, Shipment, Staged, Switching
+from lastgood.ingest.destinations.staging import staging_name, sweep, table_of
+from lastgood.ingest.syncing.shapes import LoggedError, TableError
+from lastgood.tables.columns import ColumnType
+
+_TEXT = Kind(type=ColumnType.TEXT)
+ERROR_COLUMNS = {
+    "AUTOSYNC_PRIMARYKEY": _TEXT,
+    "LAST_RUN": Kind(type=ColumnType.TIMESTAMP, zoned=True),
+    "INTEGRATION_NAME": _TEXT,
+    "ERROR_TYPE": _TEXT,
+    "ERROR_MSG": _TEXT,
+}
+_ERROR_TYPES = {"insert_error": "Insert Error", "update_error": "Update Error"}
+
+
+def switch(asked: Switching) -> list[Staged]:
+    delivery = asked.delivery
+    with closing(patiently(lambda: connect(delivery.target))) as destination:
+        pairs = zip(delivery.shipments, asked.staged, strict=True)
+        done = [_switched(destination, shipment, staged) for shipment, staged in pairs]
+        if asked.errors is not None:
+            present = patiently(destination.tables)
+            done = [
+                _with_error_table(destination, asked, number, each, present)
+                for number, each in enumerate(done)
+            ]
+        with suppress(Problem):  # The tables are delivered, and the next delivery sweeps again.
+            sweep(destination, delivery.prefix)
+        return done
+
+
+def _switched(destination: Destination, shipment: Shipment, staged: Staged) -> Staged:
+    if staged.staging is None or staged.layout is None:
+        return staged
+    table, staging = table_of(shipment, staged.layout), staged.staging
+    try:
+        patiently(
+            lambda: (
+                destination.merge(table, staging, staged.key)
+                if staged.key
+                else destination.replace(table, staging)
+            )
+        )
+        return staged.model_copy(update={"rows": patiently(lambda: destination.count(table.name))})
+    except Problem as problem:
+        return staged.model_copy(update={"error": TableError.model_validate(problem)})
+
+
+def _with_error_table(
+    destination: Destination, asked: Switching, number: int, staged: Staged, present: set[str]
+) -> Staged:
+    """A sync that runs again replaces its own rows, which have its time."""
+    assert asked.errors is not None and staged.layout
+    records = [
+        each for each in (*asked.errors[staged.source_id], *staged.errors) if each.error_type in _ERROR_TYPES
+    ]
+    exists = staged.layout.error_table in present
+    table = Table(staged.layout.error_table, ERROR_COLUMNS, ERROR_COLUMNS if exists else {})
+    staging = staging_name(destination, asked.delivery, f"errors_{number}")
+    try:
+        if records or not exists:
+            loading.load(
+                destination,
+                table,
+                staging,
+                lambda: [_frame(asked, records)],
+                {each: each for each in ERROR_COLUMNS},
+            )
+            run = ["INTEGRATION_NAME", "LAST_RUN"]
+            patiently(
+                lambda: (
+                    destination.merge(table, staging, run) if exists else destination.replace(table, staging)
+                )
+            )
+    except Problem as problem:
+        return staged.model_copy(update={"error_table_error": TableError.model_validate(problem)})
+    return staged
+
+
+def _frame(asked: Switching, records: list[LoggedError]) -> pl.DataFrame:
+    rows = [
+        (each.key, asked.run_at, asked.integration_name, _ERROR_TYPES[each.error_type], each.message)
+        for each in records
+    ]
+    schema = {
+        name: pl.String if kind is _TEXT else pl.Datetime("us", "UTC") for name, kind in ERROR_COLUMNS.items()
+    }
+    return pl.DataFrame(rows, schema, orient="row")

@@ -1,0 +1,235 @@
+"""Delivery to PostgreSQL: holds, rollbacks, kills, and what is particular to it. The contract suite is in ingest-svc."""
+
+import asyncio
+import sys
+from contextlib import asynccontextmanager
+
+import asyncpg
+import pytest
+
+from lastgood.chassis.errors import Problem
+from lastgood.ingest.destinations import connecting
+from lastgood.ingest.destinations.shapes import DestinationKind, Target
+from tests.support.holds import REVENUE, decide
+from tests.support.killing import kill_and_restart
+from tests.support.shop import Shop, outcomes
+from tests.support.visitor import signed_in
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+def there(postgres_warehouse):
+    return postgres_warehouse
+
+
+async def delivering(org, db, there):
+    shop = await Shop.of(org, db)
+    await org.patch(shop.path, {"destination": {"kind": "postgres", "url": there.url}})
+    return shop
+
+
+@pytest.fixture
+async def shop(org, sqlite_db, there):
+    made = await delivering(org, sqlite_db, there)
+    assert (await made.sync())["status"] == "completed"
+    return made
+
+
+def total(there):
+    return there.run(REVENUE)[0][0]
+
+
+@asynccontextmanager
+async def transaction(there, **options):
+    connection = await asyncpg.connect(there.url)
+    try:
+        async with connection.transaction(**options):
+            yield connection
+    finally:
+        await connection.close()
+
+
+async def test_a_held_load_is_delivered_only_when_released_and_a_rollback_is_too(platform, org, shop, there):
+    await org.kpi("Revenue", REVENUE, maxChangePercent=50)
+    shop.db.run("insert into orders values (3, 3000, 3)")
+
+    held = await shop.sync()
+    await platform.settle()
+    assert (held["status"], total(there)) == ("held", 30)
+
+    await decide(org, held, "release")
+    await platform.settle()
+    assert total(there) == 3030
+
+    await org.post(f"/sources/{shop.sources['orders']}/rollback", {"version": 1}, wait=60)
+    await platform.settle()
+    assert total(there) == 30
+    assert [each["kind"] for each in await org.items(f"{shop.path}/jobs")] == [
+        "deliver",
+        "deliver",
+        "sync",
+        "sync",
+    ]
+
+
+async def test_records_are_refused_one_by_one_and_none_is_cut_or_rounded(org, sqlite_db, there):
+    sqlite_db.run(
+        "create table t (id integer primary key, code text, price decimal(9, 3), n integer)",
+        "with recursive r(i) as (select 1 union all select i + 1 from r where i < 9000)"
+        " insert into t select i, 'c' || i, 1.25, i from r",
+        "update t set code = 'a' || char(0) where id = 2",
+        "update t set code = 'c1234  ' where id = 3",
+        "update t set price = 1.255 where id = 4",
+        "update t set n = 70000 where id = 5",
+        "update t set code = 'c1' where id = 8999",
+    )
+    there.run(
+        "create table t (code varchar(5) unique, price numeric(9, 2), n smallint, id int check (id % 1000 <> 7))"
+    )
+    destination = {"kind": "postgres", "url": there.url}
+    made = await org.post(
+        "/connectors",
+        {
+            "name": "T",
+            "kind": "sqlite",
+            "url": sqlite_db.url,
+            "tables": [{"name": "t"}],
+            "destination": destination,
+        },
+    )
+
+    job = await org.post(f"/connectors/{made['id']}/sync", wait=120)
+
+    causes = {int(each["key"]): each["cause"] for each in await org.items(f"/jobs/{job['id']}/errors")}
+    twin = ({1, 8999} & causes.keys()).pop()
+    invalid = dict.fromkeys([2, twin, *range(7, 9000, 1000)], "invalid_data")
+    assert causes == invalid | dict.fromkeys([3, 4, 5], "over_limit")
+    assert there.run("select id from t order by id") == [
+        (each,) for each in range(1, 9001) if each not in causes
+    ]
+
+
+async def test_grants_views_and_an_open_snapshot_survive_a_full_load(shop, there):
+    async with transaction(there, isolation="repeatable_read") as reader:
+        await reader.execute("select 1")
+        await shop.sync(full=True)
+        assert await reader.fetchval(REVENUE) == 30
+
+    there.run("create view revenue as " + REVENUE, "grant select on regions to public")
+    shop.db.run("update orders set amount = 1")
+    assert (await shop.sync(full=True))["status"] == "completed"
+    assert there.run("select sum, has_table_privilege('public', 'regions', 'select') from revenue") == [
+        (2, True)
+    ]
+
+
+async def test_a_table_that_was_changed_there_is_delivered_again_and_a_strangers_is_left_alone(
+    org, sqlite_db, there
+):
+    there.run("create table regions as select 'theirs' as name")
+    shop = await delivering(org, sqlite_db, there)
+
+    job = await shop.sync()
+    assert (outcomes(job), job["error"]["code"]) == (
+        {"orders": "completed", "regions": "failed"},
+        "table_exists",
+    )
+    assert there.run("select name from regions") == [("theirs",)]
+
+    there.run("delete from orders where id = 1", "drop table regions")
+    assert ((await shop.sync())["status"], total(there)) == ("completed", 30)
+
+
+async def test_a_busy_destination_is_waited_for(shop, there):
+    shop.db.run("insert into orders values (3, 70, 3)")
+    waits = "select query_start from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"
+    tries = set()
+
+    async def tried_twice():
+        tries.update(await asyncio.to_thread(there.run, waits))
+        return len(tries) > 1
+
+    async with transaction(there) as other:
+        await other.execute("lock table orders")
+        job = await shop.owner.post(f"{shop.path}/sync")
+        await eventually(tried_twice)
+
+    assert ((await shop.owner.get(f"/jobs/{job['id']}", wait=60))["status"], total(there)) == (
+        "completed",
+        100,
+    )
+
+
+async def test_wrong_credentials_and_a_missing_permission_are_named_and_change_nothing(org, shop, there):
+    name, place = there.url.rpartition("/")[2], there.url.rpartition("@")[2]
+    there.run(f"create role {name} login password 'SECRET'")
+
+    def as_role(password, more=""):
+        return {"destination": {"kind": "postgres", "url": f"postgresql://{name}:{password}@{place}{more}"}}
+
+    for body, code in (
+        (as_role("WRONG"), "wrong_credentials"),
+        (as_role("SECRET", "?schema=none"), "destination_missing"),
+    ):
+        assert (await org.refused("PATCH", shop.path, body)).code == code
+    assert "SECRET" not in str(await org.patch(shop.path, as_role("SECRET")))
+    shop.db.run("insert into orders values (3, 70, 3)")
+
+    job = await shop.sync()
+
+    assert (job["error"]["code"], await shop.total(), total(there)) == ("not_permitted", 30, 30)
+    editor = await org.person("Editor")
+    await org.grant(shop.id, editor, "edit")
+    assert (await editor.refused("PATCH", shop.path, {"destination": None})).code == "owner_only"
+
+
+async def test_the_page_turns_error_tables_on_and_stops_delivering(platform, org, shop, there):
+    visitor, path = await signed_in(platform, org), f"{shop.path}/destination"
+
+    page = await visitor.submit(path, kind="postgres", error_tables="on")
+    await visitor.submit(f"{shop.path}/deliver")
+    await platform.settle()
+
+    assert "orders orders Level 2" in page.text and there.url not in page.html
+    assert there.rows("autosync_error_table_orders") == []
+    assert "The destination's orders has 2 rows" in (await visitor.open(shop.path)).text
+    assert "Deliver to a warehouse too" in (await visitor.submit(path, remove="true")).text
+    assert total(there) == 30
+
+
+@pytest.mark.parametrize(("kind", "client"), [("snowflake", "snowflake"), ("bigquery", "google")])
+def test_a_missing_client_names_its_extra(monkeypatch, kind, client):
+    for name in [
+        name for name in sys.modules if name.startswith((client, f"{connecting.__package__}.{kind}"))
+    ]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setitem(sys.modules, client, None)
+
+    with pytest.raises(Problem, match=rf"pip install 'lastgood\[{kind}\]'"):
+        connecting.connect(Target(DestinationKind(kind), "", None))
+
+
+async def test_a_kill_while_staging_leaves_the_table_whole_and_no_staging_table(
+    server, server_org, sqlite_db, there
+):
+    shop = await delivering(server_org, sqlite_db, there)
+    await shop.sync()
+    shop.db.run(
+        "with recursive r(i) as (select 3 union all select i + 1 from r where i < 400002)"
+        " insert into orders select i, 1, 3 from r"
+    )
+    tables = "select tablename from pg_tables where schemaname = 'public' order by 1"
+
+    async with transaction(there) as other:
+        await other.execute("lock table orders in share mode")
+        job = await server_org.post(f"{shop.path}/sync")
+        await eventually(lambda: len(there.run(tables)) > 2)
+        await kill_and_restart(server, "ingest")
+        assert total(there) == 30
+
+    assert (await server_org.get(f"/jobs/{job['id']}", wait=120))["status"] == "completed"
+    assert (total(there), await shop.total(), there.run(tables)) == (
+        400030,
+        400030,
+        [("orders",), ("regions",)],
+    )
