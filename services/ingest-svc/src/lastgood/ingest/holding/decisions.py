@@ -9,6 +9,7 @@ from lastgood.chassis.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Person
 from lastgood.chassis.jobs.records import Job, JobRecord
 from lastgood.chassis.jobs.routes import open_job
+from lastgood.ingest.destinations.records import DELIVER
 from lastgood.ingest.holding import records
 from lastgood.ingest.holding.gate import bases_are_current
 from lastgood.ingest.holding.holds import Holds
@@ -71,8 +72,9 @@ class Decisions:
         return await self._context.jobs.get(job_id), hold
 
     async def _release(self, tx: Transaction, job: JobRecord, hold: StoredHold) -> None:
-        if await self._context.jobs.any_live(
-            tx, [job.asset_id, *(each.source_id for each in hold.load.candidates)]
+        assets = {job.asset_id, *(each.source_id for each in hold.load.candidates)}
+        if any(
+            each.kind != DELIVER and each.asset_id in assets for each in await self._context.jobs.live(tx)
         ):
             message = "A newer load is under way, and will take this one's place unless it fails. Nothing was changed."
             raise Conflict("newer_load_running", message)
