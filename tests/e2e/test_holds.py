@@ -6,6 +6,8 @@ from datetime import datetime, timedelta
 import pytest
 
 from lastgood.chassis.jobs.worker import NotYet
+from lastgood.events.contracts import AssetChanged
+from lastgood.events.outbox import Outbox
 from lastgood.tables.collector import Collector
 from lastgood.view.build_order import BuildOrder
 from tests.support.endpoint import Endpoint
@@ -379,3 +381,24 @@ async def test_an_increment_is_not_held_for_the_records_that_a_released_load_rej
     assert ((await shop.sync())["status"], await shop.total()) == ("completed", 35)
     shop.db.run("insert into orders values (11, 5, 11)")
     assert codes(await shop.sync(full=True)) == ["kept_aside"]
+
+
+async def test_a_late_event_about_an_earlier_edit_takes_no_guard_away(platform, org, orders, monkeypatch):
+    await org.source("other", EUROS)
+    kpi = await org.kpi("Revenue", "select sum(amount) from other", maxChangePercent=10)
+    await platform.settle()
+    [created] = platform.events(kpi, "asset.changed")
+    add = Outbox.add
+
+    async def delayed(self, tx, event):
+        if not isinstance(event, AssetChanged):
+            await add(self, tx, event)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Outbox, "add", delayed)
+        for sql in ("select sum(amount) + 0 from other", REVENUE):
+            await org.patch(f"/kpis/{kpi}", {"sql": sql}, wait=60)
+    await platform.deliver(platform.envelope(AssetChanged(**created["data"] | {"revision": 2}), "view"))
+    await platform.settle()
+
+    assert codes(await org.replace(orders, CENTS)) == ["kpi_moved"]

@@ -87,3 +87,16 @@ async def test_a_viewer_cannot_retry(platform, org):
     await org.patch(f"/users/{owner.id}", {"role": "viewer"})
     [card] = await owner.items("/inbox")
     assert (await owner.refused("POST", f"/inbox/{card['id']}/retry")).code == "read_only"
+
+
+async def test_a_monitors_card_loses_its_value_when_the_access_behind_it_is_narrowed(platform, org):
+    orders, mia = await org.source("orders", "id,amount\n1,7000\n2,654\n"), await org.person("Mia")
+    await org.grant(orders, mia)
+    kpi = await mia.kpi("Revenue", "select sum(amount) from orders")
+    await mia.post("/monitors", {"name": "High", "kpiId": kpi, "above": 10})
+    await platform.settle()
+    assert "7654" in (await mia.items("/inbox"))[0]["body"]
+
+    await org.grant(orders, mia, row_filter="id = 2")
+
+    assert "7654" not in (await mia.items("/inbox"))[0]["body"]

@@ -267,6 +267,8 @@ class Link(Shape):
     user_id: str
     id: str
     input_ids: list[str]
+    revision: int = 0
+    """The one that they will have."""
 
 
 class Reliances(Shape):

@@ -94,10 +94,12 @@ class Catalog:
         )
         return await self._peers.ask("catalog", "/amend", amendment, Access)
 
-    async def link(self, user_id: str, asset_id: str, input_ids: Collection[str]) -> None:
+    async def link(self, user_id: str, asset_id: str, input_ids: Collection[str], revision: int = 0) -> None:
         """Call this before committing new inputs. It refuses those that the asset's readers may not be shown."""
         await self._peers.tell(
-            "catalog", "/link", Link(user_id=user_id, id=asset_id, input_ids=list(input_ids))
+            "catalog",
+            "/link",
+            Link(user_id=user_id, id=asset_id, input_ids=list(input_ids), revision=revision),
         )
 
     async def begin_guard(self, kpi_id: str, revision: int) -> None:

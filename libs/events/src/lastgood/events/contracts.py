@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 
 from pydantic import ConfigDict, Field
 
-from lastgood.chassis.assets import AssetKind
+from lastgood.chassis.assets import AssetKind, Reliance
 from lastgood.chassis.jobs.records import JobStatus
 from lastgood.chassis.shapes import Shape
 from lastgood.events.kpi_moves import KpiMove
@@ -226,6 +226,8 @@ class MonitorCrossed(HealthEvent):
     bound: str
     value: str
     crossed_at: datetime
+    reliances: list[Reliance] = []
+    """The access that the value was worked out with."""
 
 
 class MonitorCleared(HealthEvent):

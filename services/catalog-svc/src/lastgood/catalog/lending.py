@@ -71,7 +71,7 @@ async def link(context: Context, wanted: Link) -> None:
             checks |= dict.fromkeys(await _grantees(tx, [asset.id]), shown)
         for grantee_id, input_ids in checks.items():
             await require_may_show(tx, wanted.user_id, grantee_id, input_ids)
-        await lineage.add_inputs(tx, asset.id, wanted.input_ids)
+        await lineage.add_inputs(tx, asset.id, wanted.input_ids, wanted.revision)
 
 
 async def lock_sharing(tx: Transaction, asset: Asset) -> None:

@@ -30,12 +30,19 @@ async def inputs_of(db: Reader, asset_id: str) -> set[str]:
     return {each for each in found if AssetKind.of(each) is not AssetKind.CONNECTOR}
 
 
-async def add_inputs(tx: Transaction, asset_id: str, input_ids: Collection[str]) -> None:
+async def add_inputs(tx: Transaction, asset_id: str, input_ids: Collection[str], revision: int = 0) -> None:
     await tx.insert_all_new(edges, [{"reader_id": asset_id, "input_id": each} for each in input_ids])
+    if revision:
+        own = (edges.c.reader_id == asset_id, edges.c.input_id.in_(input_ids), edges.c.revision < revision)
+        await tx.run(edges.update().where(*own).values(revision=revision))
 
 
-async def set_inputs(tx: Transaction, asset_id: str, input_ids: Collection[str]) -> None:
-    await tx.run(edges.delete().where(edges.c.reader_id == asset_id, edges.c.input_id.not_in(input_ids)))
+async def set_inputs(
+    tx: Transaction, asset_id: str, input_ids: Collection[str], revision: int = 2**31 - 1
+) -> None:
+    """As they were at `revision`. Those of a later one stay, or a load could miss a KPI that guards it."""
+    others = (edges.c.reader_id == asset_id, edges.c.input_id.not_in(input_ids), edges.c.revision <= revision)
+    await tx.run(edges.delete().where(*others))
     await add_inputs(tx, asset_id, input_ids)
 
 

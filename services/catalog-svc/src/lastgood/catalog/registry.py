@@ -107,7 +107,7 @@ async def on_asset_changed(tx: Transaction, event: AssetChanged) -> None:
     await tx.run(live.values(confirmed=True))
     await guards.follow(tx, event)
     if await tx.run(live.where(assets.c.revision < event.revision).values(revision=event.revision)):
-        await lineage.set_inputs(tx, event.asset_id, event.input_ids)
+        await lineage.set_inputs(tx, event.asset_id, event.input_ids, event.revision)
 
 
 async def on_asset_deleted(tx: Transaction, event: AssetDeleted) -> None:

@@ -117,4 +117,6 @@ edges = sa.Table(
     metadata,
     _belongs_to("reader_id", "assets.id", primary_key=True),
     sa.Column("input_id", sa.Text, primary_key=True, index=True),
+    # The reader's revision that it was last announced for. An event about an earlier one doesn't remove it.
+    sa.Column("revision", sa.Integer, nullable=False, server_default="0"),
 )

@@ -60,7 +60,7 @@ class Dashboards:
         opened.access.require_edit()
         inputs = opened.inputs if changes.items is None else {item: item for item in changes.items}
         if added := [item for item in inputs if item not in opened.inputs]:
-            await self._require_may_add(person, opened.access, added)
+            await self._require_may_add(person, opened.access, added, opened.row.revision + 1)
         charts = opened.row.definition["charts"] if changes.charts is None else changes.charts
         access = await self._context.catalog.amend(person, dashboard_id, changes)
         async with self._context.db.transaction() as tx:
@@ -83,7 +83,9 @@ class Dashboards:
             raise NotFound("KPI or view")
         return found
 
-    async def _require_may_add(self, person: Person, dashboard: Access, ids: Sequence[str]) -> None:
+    async def _require_may_add(
+        self, person: Person, dashboard: Access, ids: Sequence[str], revision: int
+    ) -> None:
         """Tiles are read with the owner's rights, so whoever adds one must have no less."""
         asset, found = dashboard.asset, await self._open_items(person, ids)
         if person.id != asset.owner_id:
@@ -92,7 +94,7 @@ class Dashboards:
                 access.require_whole()
                 if access.asset.id not in owners:
                     raise owner_lacks(asset, access.asset)
-        await self._context.catalog.link(person.id, asset.id, ids)
+        await self._context.catalog.link(person.id, asset.id, ids, revision)
 
 
 def shown(person: Person, opened: Opened) -> Dashboard:

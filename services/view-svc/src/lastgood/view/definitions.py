@@ -129,7 +129,7 @@ class Definitions:
         await self._inputs.require_no_borrowing(person, asset, opened.inputs.values(), found.values())
         async with self._context.db.read() as db:
             await graph.require_no_cycle(db, asset.id, inputs)
-        await self._context.catalog.link(person.id, asset.id, inputs.values())
+        await self._context.catalog.link(person.id, asset.id, inputs.values(), opened.row.revision + 1)
         return inputs
 
     async def _queue(self, tx: Transaction, asset: Asset, user_id: str, reason: Reason) -> Job:

@@ -143,6 +143,7 @@ class Monitors:
                 bound=f"{bound:f}",
                 value=f"{value:f}",
                 crossed_at=now,
+                reliances=kpi.provenance.reliances,
             )
             await self._outbox.add(tx, event)
 

@@ -54,7 +54,8 @@ class Inputs:
         inputs = old | {name: access.asset.id for name, access in heirs.items()}
         async with self._context.db.read() as db:
             await graph.require_no_cycle(db, asset.id, inputs)
-        await catalog.link(asset.owner_id, asset.id, inputs.values())
+        row, _ = await self._lifecycle.read(asset)
+        await catalog.link(asset.owner_id, asset.id, inputs.values(), row.revision + 1)
         async with self._context.db.transaction() as tx:
             row = await self._lifecycle.lock(tx, asset)
             if (await graph.inputs_of(tx, [asset.id]))[asset.id] == old:

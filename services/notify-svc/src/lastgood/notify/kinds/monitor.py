@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
-from lastgood.chassis.assets import Asset
+from pydantic import Field
+
+from lastgood.chassis.assets import Asset, Reliance
 from lastgood.events.contracts import MonitorCleared, MonitorCrossed
 from lastgood.notify.kinds.kind import Affected, Kind, Over, Reports, Sight, Tie, Trouble, Wording
 from lastgood.notify.phrases import moment
@@ -22,6 +24,7 @@ class Monitor(Kind):
     bound: str
     value: str
     crossed_at: datetime
+    built_with: list[Reliance] = Field([], alias="reliances")
 
     @classmethod
     def reports(cls) -> Reports:
@@ -38,11 +41,14 @@ class Monitor(Kind):
     def affected(self, downstream: Sequence[Asset]) -> list[Affected]:
         return [Affected(id=self.kpi_id)]
 
+    def reliances(self) -> set[Reliance]:
+        return set(self.built_with)
+
     def wording(self, sight: Sight) -> Wording:
         # The bound stays hidden with the value, since crossing it tells roughly what the value is.
         what = (
             f"{sight.items[0].name} was {self.value}, {self.direction} the bound of {self.bound},"
-            if sight.items
+            if sight.items and self.reliances().isdisjoint(sight.lapsed)
             else f"The KPI that it watches went {self.direction} its bound"
         )
         return Wording(

@@ -87,7 +87,7 @@ class Editing:
             raise _changed_meanwhile()
         draft = await self._draft(person, asset.workspace_id, new.ir, opened.inputs)
         await self._inputs.require_no_borrowing(person, asset, opened.inputs.values(), draft.found)
-        await self._link(person, asset, draft)
+        await self._link(person, asset, draft, opened.row.revision + 1)
         seen = await versions_now(
             self._context, [each for each in draft.found if each.asset.id not in opened.inputs.values()]
         )
@@ -182,14 +182,14 @@ class Editing:
             raise InvalidIr(faults)
         return _Draft(ir, {node.table: known[node.table] for node in ir.sources}, list(found.values()))
 
-    async def _link(self, person: Person, asset: Asset, draft: _Draft) -> None:
+    async def _link(self, person: Person, asset: Asset, draft: _Draft, revision: int) -> None:
         catalog = self._context.catalog
         built_on = {each.id for each in (await catalog.downstream(asset.id)).assets}
         for node in draft.ir.sources:
             if draft.inputs[node.table] in built_on:
                 message = f"This would make a cycle: {node.table} is itself built by this pipeline."
                 raise InvalidIr([fault_at(draft.ir, node, "table", message)])
-        await catalog.link(person.id, asset.id, await catalog.describe(draft.inputs.values()))
+        await catalog.link(person.id, asset.id, await catalog.describe(draft.inputs.values()), revision)
 
     @asynccontextmanager
     async def _reserved(

@@ -166,7 +166,9 @@ class Editing:
         asset, catalog = opened.access.asset, self._context.catalog
         draft = await self._draft(person, asset.workspace_id, steps, before, opened.inputs)
         await self._inputs.require_no_borrowing(person, asset, opened.inputs.values(), draft.found)
-        await catalog.link(person.id, asset.id, await catalog.describe(draft.inputs.values()))
+        await catalog.link(
+            person.id, asset.id, await catalog.describe(draft.inputs.values()), opened.row.revision + 1
+        )
         return draft
 
     async def _draft(
