@@ -52,7 +52,7 @@ class NameRule:
     longest: int
     """In bytes of UTF-8."""
     allowed: Callable[[str], str]
-    """The nearest name that the destination can take, whatever its length; a name that it can take is given back as it is."""
+    """The nearest name that the destination can take, whatever its length. One that it can take stays as it is."""
     ignores_case: bool
 
 
