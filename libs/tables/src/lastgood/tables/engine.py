@@ -47,12 +47,18 @@ class Engine:
             )
 
     async def write(
-        self, sql: str, tables: Sequence[TableInput], path: Path, seconds: float | None = None
+        self,
+        sql: str,
+        tables: Sequence[TableInput],
+        path: Path,
+        seconds: float | None = None,
+        *,
+        plain: bool = False,
     ) -> dict[str, Any]:
-        """Returns the columns and the row count of the Parquet file."""
+        """Returns the columns and the row count of the Parquet file. `plain` is for one that won't be kept."""
         with self._task(sql, tables, self._settings.max_file_bytes) as task:
             seconds = seconds or self._settings.build_seconds
-            return dict(await self.children.run("write", (task, path), seconds=seconds))
+            return dict(await self.children.run("write", (task, path, plain), seconds=seconds))
 
     async def one_value(self, sql: str, tables: Sequence[TableInput]) -> tuple[Column, Any]:
         with self._task(sql, tables, self._settings.max_file_bytes) as task:

@@ -25,10 +25,10 @@ def export(task: SqlTask, progress: Callable[[float], None]) -> str:
     return str(path)
 
 
-def write(argument: tuple[SqlTask, Path], progress: Callable[[float], None]) -> dict[str, Any]:
-    task, path = argument
+def write(argument: tuple[SqlTask, Path, bool], progress: Callable[[float], None]) -> dict[str, Any]:
+    task, path, plain = argument
     with confined.run(task) as relation:
-        columns, row_count = materialize.write_parquet(relation, path, task.disk_bytes)
+        columns, row_count = materialize.write_parquet(relation, path, task.disk_bytes, plain=plain)
     return {"columns": [asdict(column) for column in columns], "row_count": row_count}
 
 

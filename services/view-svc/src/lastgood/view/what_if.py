@@ -78,7 +78,7 @@ class WhatIf:
         (sql, tables), path = await self._opened(view), self._folder / f"{view.id}.parquet"
         async with self._slots:
             try:
-                written = await self._engine.write(sql, tables, path)
+                written = await self._engine.write(sql, tables, path, plain=True)
             except ChildDied:
                 raise _crashed() from None
         return Manifest(**written, files=[StoredFile(key=self._store.key(path), size_bytes=0, crc32=0)])
