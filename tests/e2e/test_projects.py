@@ -233,3 +233,22 @@ async def test_projects_are_among_the_affected_and_their_owners_are_told(platfor
         "below": (True, "traced"),
     }
     assert [each["name"] for each in cards["view_rebuild"]["affected"]] == ["below"]
+
+
+async def test_a_change_starts_no_run_that_would_mix_two_loads(platform, org):
+    source = await org.source("orders", ORDERS)
+    await org.view("totals", TOTAL)
+    mean = sql("mean", "select any_value(total) / count(*) from orders, totals")
+    project = await Project.of(org, mean, source=source, runOnChange=True)
+    await project.run()
+
+    for content, outcome, rows in ((RENAMED, "would_mix_loads", [[20.25]]), (MORE, None, [[15.4375]])):
+        await project.load(content)
+        await platform.settle()
+        await platform.advance(seconds=5)
+
+        assert ((await project.runs())[0]["result"].get("skipped"), await project.rows("mean")) == (
+            outcome,
+            rows,
+        )
+    await org.delete(project.path)

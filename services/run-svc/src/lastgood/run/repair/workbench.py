@@ -58,7 +58,7 @@ class Workbench:
         if key not in self._tables:
             path = next(self._paths)
             with self._task(*key) as task:
-                await self._children.run("write", (task, path), seconds=self._settings.step_seconds)
+                await self._children.run("write", (task, path, True), seconds=self._settings.step_seconds)
             self._tables[key] = path
         return TableInput(name, (self._tables[key],), None)
 
