@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from contextlib import asynccontextmanager
+from datetime import datetime
 
 import asyncpg
 import pytest
@@ -138,6 +139,90 @@ async def test_a_table_that_was_changed_there_is_delivered_again_and_a_strangers
 
     there.run("delete from orders where id = 1", "drop table regions")
     assert ((await shop.sync())["status"], total(there)) == ("completed", 30)
+
+
+async def first_sync(org, kind, url, there, *names):
+    body = {"name": "T", "kind": kind, "url": url, "tables": [{"name": each} for each in names]}
+    made = await org.post("/connectors", body | {"destination": {"kind": "postgres", "url": there}})
+    return await org.post(f"/connectors/{made['id']}/sync", wait=120)
+
+
+async def test_a_source_is_never_its_own_destination_even_if_empty_or_a_view(org, postgres_db):
+    postgres_db.run(
+        "create table empty (id int)",
+        "create table base as select 1 as id, 'kept' as note",
+        "create view narrow as select id from base",
+    )
+    alias = postgres_db.url.replace("127.0.0.1", "localhost")
+
+    job = await first_sync(org, "postgres", postgres_db.url, alias, "empty", "base", "narrow")
+
+    assert [each["error"]["code"] for each in job["result"]["tables"]] == ["table_exists"] * 3
+    assert postgres_db.run("select *, pg_typeof(id)::text from base") == [(1, "kept", "integer")]
+
+
+async def test_odd_files_arrive_exactly_or_are_refused(org, folder, there):
+    (folder / "bare.csv").write_text("id,amount\n")
+    (folder / "odd.csv").write_text("id,*,^i.*$,a\0b\n1,x,y,\\.\n2,z,w,v\n")
+    (folder / "times.csv").write_text(
+        "id,at\n1,2026-01-02 03:04:05.123456000\n2,2026-01-02 03:04:05.123456789\n"
+    )
+    (folder / "wide.csv").write_text(
+        ",".join(f"c{n}" for n in range(1601)) + "\n" + ",".join("1" * 1601) + "\n"
+    )
+
+    job = await first_sync(org, "files", str(folder), there.url, "bare", "odd", "times", "wide")
+
+    assert outcomes(job) == {
+        "bare": "completed",
+        "odd": "completed",
+        "times": "completed_with_errors",
+        "wide": "failed",
+    }
+    assert job["error"]["code"] == "over_limit"
+    assert there.rows("bare") == []
+    assert there.rows("odd")[0] == {"id": 1, "*": "x", "^i.*$": "y", "ab": "\\."}
+    assert there.run("select * from times") == [(1, datetime.fromisoformat("2026-01-02 03:04:05.123456"))]
+
+
+async def test_an_upsert_is_not_rounded_into_a_column_that_was_narrowed_there(shop, there):
+    there.run("alter table orders alter amount type real")
+    shop.db.run("insert into orders values (3, 123456789, 3)")
+
+    assert ((await shop.sync())["status"], total(there)) == ("completed", 123456819)
+
+
+SWALLOWS = "create function swallow() returns trigger language plpgsql as 'begin return null; end'"
+
+
+@pytest.mark.parametrize(
+    "addition",
+    [
+        "create trigger t before delete on orders for each row execute function swallow()",
+        "create trigger t before insert on orders for each row execute function swallow()",
+        "alter table lines add foreign key (id) references orders (id) on delete cascade",
+    ],
+    ids=["doubled", "missing", "cascaded"],
+)
+async def test_a_switch_that_would_double_or_lose_rows_changes_nothing(shop, there, addition):
+    there.run(SWALLOWS, "create table lines as select 2::int8 as id")
+    there.run(*["create unique index on orders (id)"] * ("foreign" in addition), addition)
+    shop.db.run("update orders set amount = 25, n = 3 where id = 2")
+
+    for _ in ("merged", "replaced"):
+        assert (await shop.sync())["status"] == "failed"
+        assert (total(there), await shop.total(), there.rows("lines")) == (30, 30, [{"id": 2}])
+
+
+async def test_a_table_that_is_held_once_another_fails_its_switch_is_taken_back(platform, org, shop, there):
+    await org.kpi("Mean", f"select ({REVENUE}) / count(*) from regions", maxChangePercent=50)
+    there.run(SWALLOWS, "create trigger t before insert on regions for each row execute function swallow()")
+    shop.db.run("insert into orders values (3, 30, 3)", "insert into regions values ('South')")
+
+    job = await shop.sync()
+    await platform.settle()
+
+    assert (job["status"], await shop.total(), total(there)) == ("held", 30, 30)
 
 
 async def test_a_busy_destination_is_waited_for(shop, there):

@@ -22,7 +22,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from google.cloud.bigquery.job.base import _error_result_to_exception
 
 from lastgood.chassis.errors import Problem
-from lastgood.ingest.destinations import bigquery, bigquery_rules
+from lastgood.ingest.destinations import bigquery, bigquery_rules, loading
 from lastgood.ingest.destinations.bigquery_errors import translated
 from lastgood.ingest.destinations.bigquery_url import parse
 from lastgood.ingest.destinations.contract import Busy, Table
@@ -279,8 +279,18 @@ def test_frames_share_load_jobs(destination, bigquery_warehouse, monkeypatch):
 
 def test_rows_that_go_missing_fail_the_load(destination, monkeypatch):
     monkeypatch.setattr(destination._client, "load_table_from_file", lambda *_, **__: Mock())
-    with pytest.raises(Problem, match="sent 2 rows, but counted 0"):
-        destination.stage(IDS, "staging", [pl.DataFrame({"id": [1, 2]})])
+    with pytest.raises(Problem, match="should be 2 rows, but the destination's staging table holds 0"):
+        loading.load(destination, IDS, "staging", lambda: [pl.DataFrame({"id": [1, 2]})], {"id": "id"})
+
+
+def test_a_column_with_a_precision_would_round_and_so_does_not_fit(google):
+    table = Table("orders", {"amount": Kind(type="decimal", scale=3)})
+    place = {"projectId": "shop", "datasetId": "raw", "tableId": "orders"}
+    with closing(bigquery.connect(google.url, ANYWHERE)) as connected:
+        for narrowed in ({}, {"precision": "9", "scale": "2"}):
+            fields = [{"name": "amount", "type": "NUMERIC", **narrowed}, {"name": "own", "type": "DATE"}]
+            google.answer = 200, {"tableReference": place, "schema": {"fields": fields}}
+            assert connected.fits(table, "staging") == (not narrowed)
 
 
 def test_a_merge_replaces_every_row_of_a_key_even_nan(destination, bigquery_warehouse):

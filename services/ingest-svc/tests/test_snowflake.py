@@ -19,7 +19,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from lastgood.chassis.errors import Problem
-from lastgood.ingest.destinations import snowflake
+from lastgood.ingest.destinations import loading, snowflake
 from lastgood.ingest.destinations import snowflake_rules as rules
 from lastgood.ingest.destinations.contract import Table
 from lastgood.ingest.destinations.shapes import Kind
@@ -240,9 +240,9 @@ def test_the_search_for_refused_rows_has_an_end(relay, monkeypatch):
 def test_a_file_that_goes_missing_fails_the_load(relay):
     relay.answer = lambda _, body: body.startswith(b"PAR1") and httpx.Response(200)
     with closing(snowflake.connect(relay.url, ANYWHERE)) as connected:
-        assert (
-            "loaded 0 of 1 records" in refusal(connected.stage, ORDERS, "STAGED", [orders((1, "a"))]).message
-        )
+        names = {each: each for each in ORDERS.columns}
+        problem = refusal(loading.load, connected, ORDERS, "STAGED", lambda: [orders((1, "a"))], names)
+    assert "staging table holds 0" in problem.message
 
 
 def test_a_table_is_made_anew_only_if_its_columns_differ_and_then_keeps_its_grants(relay):
@@ -280,7 +280,9 @@ def test_every_type_arrives_exactly_even_in_a_table_that_was_narrowed(snowflake_
     )
     snowflake_warehouse.run(f"CREATE TABLE {rules.quoted(table.name)} ({narrowed.replace('38, 9', '38, 2')})")
     destination.stage(table, "STAGED", [pl.DataFrame({name: [value, None] for name, value in row.items()})])
+    assert not destination.fits(table, "STAGED")
     destination.replace(table, "STAGED")
+    assert destination.fits(table, "STAGED")
     assert sorted(snowflake_warehouse.rows(table.name), key=lambda each: not each["WHOLE"]) == [
         row,
         dict.fromkeys(row),

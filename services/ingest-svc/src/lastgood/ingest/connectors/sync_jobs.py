@@ -18,7 +18,7 @@ from lastgood.ingest.connectors import error_log, records
 from lastgood.ingest.connectors.results import as_result, ending
 from lastgood.ingest.destinations.courier import Courier, Parcel
 from lastgood.ingest.destinations.outcomes import with_delivery
-from lastgood.ingest.destinations.records import destination_of
+from lastgood.ingest.destinations.records import catch_up, destination_of
 from lastgood.ingest.holding.gate import Gate
 from lastgood.ingest.holding.records import Candidate, Verdict
 from lastgood.ingest.mending.mender import Mender
@@ -89,7 +89,8 @@ class SyncJobs:
         if destination := destination_of(row):
             courier = Courier(self._context, self._children, attempt, destination, connector.name)
             staged, verdict = await self._deliver(job, courier, staged, verdict)
-        while not await self._settle(job, staged, verdict):
+        delivered = [each.task.source_id for each in staged if each.outcome.result.delivered]
+        while not await self._settle(job, staged, verdict, delivered):
             async with self._context.db.read() as db:
                 staged = [each for each in staged if await _still_wanted(db, each)]
             verdict = await self._gate.judge(job, _candidates(staged))
@@ -117,8 +118,13 @@ class SyncJobs:
             replace(each, outcome=with_delivery(each.outcome, found[each.task.source_id])) for each in staged
         ], verdict
 
-    async def _settle(self, job: JobRecord, staged: Sequence[Staged], verdict: Verdict) -> bool:
-        """False if a table has dropped out since the verdict, which must then be found again without it."""
+    async def _settle(
+        self, job: JobRecord, staged: Sequence[Staged], verdict: Verdict, delivered: Sequence[str]
+    ) -> bool:
+        """False if a table has dropped out since the verdict, which must then be found again without it.
+
+        That can hold a table that is `delivered` already, and the destination must then get its last good rows back.
+        """
         async with self._context.db.transaction() as tx:
             for asset_id in (job.asset_id, *(each.task.source_id for each in staged)):
                 await tx.lock(asset_id)
@@ -130,6 +136,8 @@ class SyncJobs:
                 tx, job, _candidates(staged), verdict, as_result(results), *ending(results), unchanged=read
             )
             await error_log.record(tx, job, [error for each in staged for error in each.outcome.errors])
+            if delivered:
+                await catch_up(self._context, tx, job.asset_id, delivered)
             for each in results:
                 await tx.run(
                     sources.update()

@@ -10,7 +10,6 @@ import polars as pl
 from google.api_core.exceptions import NotFound
 from google.cloud import bigquery
 
-from lastgood.chassis.errors import Problem
 from lastgood.ingest.destinations import bigquery_rules as rules
 from lastgood.ingest.destinations.bigquery_client import client_for
 from lastgood.ingest.destinations.bigquery_errors import translated
@@ -59,20 +58,19 @@ class BigQuery:
     def stage(self, table: Table, staging: str, frames: Iterable[pl.DataFrame]) -> dict[int, Fault]:
         """BigQuery names only the first few rows that it refuses, so any that the checks missed fails the load."""
         self._require_idle(staging)
-        self.drop(staging)
         self._client.create_table(bigquery.Table(self._dataset.table(staging), _schema(table)), True, RETRY)
-        sent = 0
-        for file, rows in _files(table, frames):
+        for file in _files(table, frames):
             self._load(table, staging, file)
-            sent += rows
-        if sent and (landed := self.count(staging)) != sent:
-            raise Problem("destination_failed", f"BigQuery was sent {sent:,} rows, but counted {landed:,}.")
         return {}
+
+    @translated()
+    def fits(self, table: Table, staging: str) -> bool:
+        return _types(_schema(table)).items() <= self._types_there(table.name).items()
 
     @translated()
     def replace(self, table: Table, staging: str) -> None:
         """A transaction can't change columns. A copy job can, but it drops row access policies."""
-        if self._has_columns(table):
+        if list(self._types_there(table.name).items()) == list(_types(_schema(table)).items()):
             self._swap_rows(table, staging, "TRUE")
             return
         self._require_idle(table.name)
@@ -116,13 +114,10 @@ class BigQuery:
             job_config=config,
         ).result(retry=RETRY)
 
-    def _has_columns(self, table: Table) -> bool:
+    def _types_there(self, name: str) -> dict[str, tuple[str, int | None]]:
         with suppress(NotFound):
-            there = self._client.get_table(self._dataset.table(table.name), retry=RETRY).schema
-            return [(each.name, each.field_type) for each in there] == [
-                (each.name, each.field_type) for each in _schema(table)
-            ]
-        return False
+            return _types(self._client.get_table(self._dataset.table(name), retry=RETRY).schema)
+        return {}
 
     def _swap_rows(self, table: Table, staging: str, leaving: str) -> None:
         self._require_idle(table.name)
@@ -160,22 +155,25 @@ def _schema(table: Table) -> list[bigquery.SchemaField]:
     return [bigquery.SchemaField(name, rules.type_of(kind)) for name, kind in table.columns.items()]
 
 
+def _types(schema: Iterable[bigquery.SchemaField]) -> dict[str, tuple[str, int | None]]:
+    """Ours have no precision. One that has, such as NUMERIC(9, 2), would round what it is given."""
+    return {each.name: (each.field_type, each.precision) for each in schema}
+
+
 def _key(table: Table, alias: str, name: str) -> str:
     """NaN doesn't equal itself, but its text does."""
     column = f"{alias}.{quoted(name)}"
     return f"CAST({column} AS STRING)" if table.columns[name].type is ColumnType.FLOAT else column
 
 
-def _files(table: Table, frames: Iterable[pl.DataFrame]) -> Iterator[tuple[IO[bytes], int]]:
-    """Lines of JSON, and how many. A file has no name, so a crash leaves none behind."""
+def _files(table: Table, frames: Iterable[pl.DataFrame]) -> Iterator[IO[bytes]]:
+    """Lines of JSON. A file has no name, so a crash leaves none behind."""
     values = [rules.as_loaded(*column) for column in table.columns.items()]
     remaining = (frame for frame in frames if frame.height)
     while True:
         with tempfile.TemporaryFile() as file:
-            rows = 0
             while file.tell() < LOAD_BYTES and (frame := next(remaining, None)) is not None:
                 file.write(frame.select(values).write_ndjson().encode())
-                rows += frame.height
-            if not rows:
+            if not file.tell():
                 return
-            yield file, rows
+            yield file

@@ -6,7 +6,7 @@ schema or warehouse), `over_limit` or `destination_failed`; or Busy, where tryin
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol
 
 import polars as pl
@@ -27,8 +27,6 @@ class Table:
     name: str
     columns: Mapping[str, Kind]
     """In order, by their names there."""
-    before: Mapping[str, Kind] = field(default_factory=dict)
-    """As we last delivered it. Empty if we never have, or can't be sure."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +71,10 @@ class Destination(Protocol):
 
     def stage(self, table: Table, staging: str, frames: Iterable[pl.DataFrame]) -> dict[int, Fault]:
         """Make the table `staging` and bulk-load the frames into it; there may be none. Returns the rows that it
-        refused in spite of the checks, by their position among all the frames' rows. The rest are loaded."""
+        refused in spite of the checks, by their position among all the frames' rows. The caller counts the rest."""
+
+    def fits(self, table: Table, staging: str) -> bool:
+        """The table there still has each staged column, with a type that would round none of its values."""
 
     def replace(self, table: Table, staging: str) -> None:
         """In one atomic step, give the table the staged rows and `table.columns`, making it if need be. Its grants
@@ -81,7 +82,7 @@ class Destination(Protocol):
 
     def merge(self, table: Table, staging: str, key: Sequence[str]) -> None:
         """In one atomic step, remove every row that has a staged key, and add all the staged rows. A key is never
-        null, and can have several rows. The table exists, with these columns."""
+        null, and can have several rows. The table exists, and `fits`."""
 
     def drop(self, name: str) -> None:
         """If it exists."""

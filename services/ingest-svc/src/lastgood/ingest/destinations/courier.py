@@ -13,11 +13,12 @@ from lastgood.chassis.children import Children
 from lastgood.chassis.context import Context
 from lastgood.chassis.errors import Problem
 from lastgood.chassis.jobs.worker import Attempt
-from lastgood.ingest.connectors.records import reach_of
+from lastgood.ingest.connectors.records import reach_of, stored_visit
 from lastgood.ingest.destinations import records
 from lastgood.ingest.destinations.records import StoredDestination
 from lastgood.ingest.destinations.shapes import Delivery, Held, Rows, Shipment, Staged, Switching, Target
 from lastgood.ingest.reports import LoadDetails
+from lastgood.ingest.storage import connectors
 from lastgood.ingest.syncing.shapes import LoggedError, TableChoice, TableError
 from lastgood.ingest.systems.shapes import source_name
 from lastgood.tables.store import Store
@@ -53,6 +54,7 @@ class Courier:
         job, destination = self._attempt.job, self._destination
         async with self._context.db.read() as db:
             held = await records.held(db, job.asset_id, destination.address)
+            connector = await db.one(connectors.select().filter_by(id=job.asset_id))
         if afresh:
             held = {source_id: each.model_copy(update={"content": None}) for source_id, each in held.items()}
         self._delivery = Delivery(
@@ -63,6 +65,7 @@ class Courier:
             f"lastgood_staging_{hashlib.sha256(job.asset_id.encode()).hexdigest()[:10]}_",
             f"{job.number}_{job.attempt}",
             [name for each in held.values() for name in (each.layout.table, each.layout.error_table)],
+            stored_visit(self._context, connector).location,
         )
         unstaged = [Staged(source_id=each.source_id) for each in parcels]
         return await self._run(

@@ -25,11 +25,8 @@ class DeliveryJobs:
     async def on_published(self, tx: Transaction, event: TablePublished) -> None:
         """By event, since a release or a rollback has locked its source, and a connector's lock comes before that."""
         source = await tx.first(LIVE_SOURCES.where(sources.c.id == event.asset_id, sources.c.is_synced))
-        connector = source and await tx.first(connectors.select().filter_by(id=source.connector_id))
-        if connector and await records.behind(tx, connector, [event.asset_id]):
-            await self._context.jobs.ensure(
-                tx, records.DELIVER, organization_id=event.organization_id, asset_id=connector.id
-            )
+        if source:
+            await records.catch_up(self._context, tx, source.connector_id, [event.asset_id])
 
     async def run(self, attempt: Attempt) -> None:
         job = attempt.job
@@ -60,5 +57,9 @@ class DeliveryJobs:
         ]
         results = [each.result for each in outcomes]
         async with self._context.db.transaction() as tx:
+            await tx.lock(job.asset_id)
             await self._context.jobs.finish(tx, job, as_result(results), *ending(results, "delivered"))
             await error_log.record(tx, job, [error for each in outcomes for error in each.errors])
+            # A rollback that came meanwhile may have found the destination level, just before it was switched.
+            delivered = [each.source_id for each in results if each.delivered]
+            await records.catch_up(self._context, tx, job.asset_id, delivered)

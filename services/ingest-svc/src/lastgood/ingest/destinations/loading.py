@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import polars as pl
+import polars.selectors as cs
 
 from lastgood.ingest.destinations.connecting import patiently
 from lastgood.ingest.destinations.contract import Check, Destination, Fault, Table
@@ -46,19 +47,30 @@ class _Sieve:
 
     def __call__(self, frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         for frame in (piece for each in frames for piece in each.iter_slices(FRAME_ROWS)):
-            rows = self._sifted(frame) if self.checks else frame
+            rows = self._sifted(frame)
             self.passed += rows.height
             if rows.height:
                 yield rows
 
     def _sifted(self, frame: pl.DataFrame) -> pl.DataFrame:
-        first = pl.coalesce(pl.when(check.failing).then(number) for number, check in enumerate(self.checks))
+        checks = [*self.checks, *_finer_than_microseconds(frame)]
+        frame = frame.with_columns(cs.datetime().dt.cast_time_unit("us"))
+        if not checks:
+            return frame
+        first = pl.coalesce(pl.when(check.failing).then(number) for number, check in enumerate(checks))
         causes = frame.rename(self.names_of(frame)).with_columns(first.alias(CAUSE))[CAUSE]
         if causes.null_count() == frame.height:
             return frame
-        faults = [self.checks[number].fault for number in causes.drop_nulls()]
+        faults = [checks[number].fault for number in causes.drop_nulls()]
         self.caught.append(_with_faults(frame.filter(causes.is_not_null()), faults))
         return frame.filter(causes.is_null())
+
+
+def _finer_than_microseconds(frame: pl.DataFrame) -> Iterator[Check]:
+    for name, type_ in frame.schema.items():
+        if isinstance(type_, pl.Datetime) and type_.time_unit == "ns":
+            message = f"The column {name} has a time finer than a microsecond, which would be cut."
+            yield Check(pl.lit(frame[name].to_physical() % 1000 != 0), Fault("over_limit", message))
 
 
 def _at(frames: Iterable[pl.DataFrame], faults: Mapping[int, Fault]) -> Iterator[pl.DataFrame]:

@@ -55,6 +55,9 @@ SELECT old.relkind = 'r' AND NOT old.relrowsecurity AND old.relowner = new.relow
       AND usename IS NOT NULL AND age(backend_xmin) >= age(new.xmin))
 FROM pg_class old, pg_class new WHERE old.oid = $1::text::regclass AND new.oid = $2::text::regclass
 """
+_CASCADES = """
+SELECT EXISTS (SELECT FROM pg_constraint WHERE confrelid = $1::text::regclass AND confdeltype IN ('c', 'n', 'd'))
+"""
 
 
 def connect(url: str, reach: Reach) -> "Postgres":
@@ -103,6 +106,10 @@ class Postgres:
         self._execute("RESET synchronous_commit", f"ALTER TABLE {named} RESET (autovacuum_enabled)")
         return faults
 
+    def fits(self, table: Table, staging: str) -> bool:
+        slots = self._slots(table.name) or {}
+        return all(name in slots and slots[name].suits(kind) for name, kind in table.columns.items())
+
     def replace(self, table: Table, staging: str) -> None:
         self._run(
             self._replace(table, self._named(table.name), self._named(staging), self._slots(table.name))
@@ -111,11 +118,8 @@ class Postgres:
     def merge(self, table: Table, staging: str, key: Sequence[str]) -> None:
         named, staged = self._named(table.name), self._named(staging)
         same = " AND ".join(f"t.{quoted(each)} = s.{quoted(each)}" for each in key)
-        self._execute(
-            f"ANALYZE {staged}",
-            f"DELETE FROM {named} t WHERE EXISTS (SELECT FROM {staged} s WHERE {same})",
-            _insert(table, named, staged),
-        )
+        self._execute(f"ANALYZE {staged}")
+        self._run(self._rewrite(table, named, staged, f"EXISTS (SELECT FROM {staged} s WHERE {same})"))
 
     def drop(self, name: str) -> None:
         self._execute(f"DROP TABLE IF EXISTS {self._named(name)}")
@@ -134,13 +138,28 @@ class Postgres:
             elif await self._db.fetchval(_CAN_BE_SWAPPED, named, staged):
                 await self._db.execute(f"DROP TABLE {named}; {rename}")
             else:
-                changes = columns.alterations(named, table, slots)
-                await self._db.execute(
-                    "; ".join([f"DELETE FROM {named}", *changes, _insert(table, named, staged)])
-                )
+                await self._rewrite(table, named, staged, "TRUE", *columns.alterations(named, table, slots))
+
+    async def _rewrite(self, table: Table, named: str, staged: str, leaving: str, *changes: str) -> None:
+        """The staged rows take the place of those that are `leaving`, and nothing else may come or go with them."""
+        async with self._db.transaction():
+            deleted = await self._db.execute(f"DELETE FROM {named} t WHERE {leaving}")
+            if deleted != "DELETE 0" and await self._db.fetchval(_CASCADES, named):
+                message = "Replacing its rows would change others, through a foreign key's ON DELETE action."
+                raise Problem("destination_failed", message)
+            await self._db.execute("; ".join([*changes, _insert(table, named, staged)]))
+            if not await self._db.fetchval(
+                f"SELECT count(*) = (SELECT count(*) FROM {staged}) FROM {named} t WHERE {leaving}"
+            ):
+                message = "A trigger, a rule or a policy at the destination kept rows from being replaced."
+                raise Problem("destination_failed", message)
 
     def _slots(self, name: str) -> dict[str, columns.Slot] | None:
-        """None if there is no such table."""
+        """None if there is no such table. Writing to a view would change the table behind it."""
+        query = "SELECT relkind NOT IN ('r', 'p') FROM pg_class WHERE oid = to_regclass($1)"
+        if self._run(self._db.fetchval(query, self._named(name))):
+            message = f"The destination has something named {name} that isn't a table, such as a view."
+            raise Problem("table_exists", message)
         rows = self._run(self._db.fetch(columns.SLOTS, self._named(name)))
         return {row["name"]: columns.Slot(**row) for row in rows} if rows else None
 

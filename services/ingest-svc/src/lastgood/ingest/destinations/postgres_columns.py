@@ -74,10 +74,11 @@ def alterations(named: str, table: Table, slots: Mapping[str, Slot]) -> list[str
 
 
 def checks(table: Table, slots: Mapping[str, Slot]) -> list[Check]:
+    """By position, since `pl.col` would take a name such as `*` for a pattern."""
     return [
         Check(failing, Fault(cause, f"The column {name} {what}."))
-        for name, kind in table.columns.items()
-        for failing, cause, what in _checks(pl.col(name), kind, slots.get(name))
+        for position, (name, kind) in enumerate(table.columns.items())
+        for failing, cause, what in _checks(pl.nth(position), kind, slots.get(name))
     ]
 
 

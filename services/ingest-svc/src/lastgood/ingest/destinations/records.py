@@ -3,10 +3,11 @@
 import hashlib
 from collections.abc import Collection, Mapping
 
+from lastgood.chassis.context import Context
 from lastgood.chassis.database import Reader, Row, Transaction
 from lastgood.chassis.shapes import Shape
 from lastgood.ingest.destinations.shapes import DeliveredTable, DestinationKind, Held, ShownDestination
-from lastgood.ingest.storage import deliveries
+from lastgood.ingest.storage import connectors, deliveries
 from lastgood.ingest.syncing.shapes import TableChoice
 from lastgood.tables import versions
 from lastgood.tables.versions import Manifest
@@ -51,6 +52,15 @@ async def behind(db: Reader, connector: Row, source_ids: Collection[str]) -> lis
         for id_, each in (await versions.current(db, source_ids)).items()
         if there.get(id_) != content_of(each)
     ]
+
+
+async def catch_up(context: Context, tx: Transaction, connector_id: str, source_ids: Collection[str]) -> None:
+    """Queues a delivery if the destination has another version of any of these than the current one."""
+    connector = await tx.first(connectors.select().filter_by(id=connector_id))
+    if connector and await behind(tx, connector, source_ids):
+        await context.jobs.ensure(
+            tx, DELIVER, organization_id=connector.organization_id, asset_id=connector_id
+        )
 
 
 async def shown(db: Reader, connector: Row, tables: Mapping[str, TableChoice]) -> ShownDestination | None:

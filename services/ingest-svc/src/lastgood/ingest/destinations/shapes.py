@@ -10,7 +10,7 @@ from pydantic import Field
 
 from lastgood.chassis.shapes import Body, Shape
 from lastgood.ingest.syncing.shapes import LoggedError, TableError
-from lastgood.ingest.systems.location import Reach
+from lastgood.ingest.systems.location import Location, Reach
 from lastgood.tables.columns import ColumnType
 
 
@@ -111,6 +111,7 @@ class Delivery:
     attempt: str
     taken: list[str]
     """The names there of the connector's other tables."""
+    source: Location
 
 
 class Staged(Shape):

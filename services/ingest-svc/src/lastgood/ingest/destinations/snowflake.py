@@ -91,10 +91,12 @@ class Snowflake:
                 message = f"Snowflake refused more than {MAX_REFUSED} records. Its query history says why."
                 raise Problem("destination_failed", message)
             sent += frame.height
-        if (landed := self.count(staging)) != sent - len(refused):
-            message = f"Snowflake loaded {landed:,} of {sent - len(refused):,} records, so the table is left as it was."
-            raise Problem("destination_failed", message)
         return refused
+
+    def fits(self, table: Table, staging: str) -> bool:
+        """Asked of Snowflake, since a column that someone has narrowed there would round what it is given."""
+        there = self._described(table.name)
+        return [there.get(name) for name in table.columns] == list(self._described(staging).values())
 
     def replace(self, table: Table, staging: str) -> None:
         target, rows = self._path(table.name), f"SELECT * FROM {self._path(staging)}"
@@ -102,7 +104,7 @@ class Snowflake:
         if table.name not in self.tables():
             # Without COPY GRANTS, which would keep it from getting the schema's future grants.
             self._run(f"CREATE TABLE {target} ({columns}) AS {rows}")
-        elif self._fits(table, staging):
+        elif list(self._described(table.name)) == list(table.columns) and self.fits(table, staging):
             # It stays the same table, and so also keeps its policies, streams and history.
             self._run(f"INSERT OVERWRITE INTO {target} {rows}")
         else:
@@ -151,17 +153,13 @@ class Snowflake:
             cursor.execute(put, file_stream=content)
             cursor.execute(f"COPY INTO {self._path(staging)} FROM @{self._stage}/{name} {_COPY_OPTIONS}")
 
-    def _fits(self, table: Table, staging: str) -> bool:
-        """Asked of Snowflake, since a column that someone has narrowed there would round what it is given."""
-        names, types = self._described(table.name)
-        return names == list(table.columns) and types == self._described(staging)[1]
-
-    def _described(self, name: str) -> tuple[list[str], list[tuple[Any, ...]]]:
+    def _described(self, name: str) -> dict[str, tuple[Any, ...]]:
         with explained(), self._connection.cursor() as cursor:
             cursor.execute(f"SELECT * FROM {self._path(name)} LIMIT 0")
             columns = cursor.description or []
-        types = [(each.type_code, each.internal_size, each.precision, each.scale) for each in columns]
-        return [each.name for each in columns], types
+        return {
+            each.name: (each.type_code, each.internal_size, each.precision, each.scale) for each in columns
+        }
 
     def _run(self, statement: str, *values: str) -> list[Any]:
         with explained(), self._connection.cursor() as cursor:

@@ -7,7 +7,6 @@ from contextlib import closing
 from functools import partial
 
 import polars as pl
-import polars.selectors as cs
 
 from lastgood.chassis.errors import Problem
 from lastgood.ingest.destinations import changed_rows, loading, naming
@@ -15,10 +14,19 @@ from lastgood.ingest.destinations.changed_rows import scan
 from lastgood.ingest.destinations.connecting import connect, patiently
 from lastgood.ingest.destinations.contract import Destination, Table
 from lastgood.ingest.destinations.loading import CAUSE, MESSAGE
-from lastgood.ingest.destinations.shapes import Delivery, Kind, Layout, Rows, Shipment, Staged
+from lastgood.ingest.destinations.shapes import (
+    Delivery,
+    DestinationKind,
+    Kind,
+    Layout,
+    Rows,
+    Shipment,
+    Staged,
+)
 from lastgood.ingest.syncing.rejections import key_text
 from lastgood.ingest.syncing.reporting import columns_of, logged_for
 from lastgood.ingest.syncing.shapes import LoggedError, TableError
+from lastgood.ingest.systems.location import SystemKind, parse
 from lastgood.tables.reading.reasons import KEPT_ASIDE_CAP
 from lastgood.tables.reading.report import counted
 
@@ -33,7 +41,10 @@ def stage(delivery: Delivery) -> list[Staged]:
             staging = staging_name(destination, delivery, str(number))
             staged = Staged(source_id=shipment.source_id, layout=layout)
             try:
-                found.append(_staged(destination, shipment, staged, staging, layout.table in present))
+                exists = layout.table in present
+                if exists and shipment.rows and shipment.held is None:
+                    _require_free(destination, delivery, layout.table)
+                found.append(_staged(destination, shipment, staged, staging, exists))
             except Problem as problem:
                 found.append(staged.model_copy(update={"error": TableError.model_validate(problem)}))
         return found
@@ -55,9 +66,8 @@ def staging_name(destination: Destination, delivery: Delivery, suffix: str) -> s
     return destination.table_names.allowed(f"{delivery.prefix}{delivery.attempt}_{suffix}")
 
 
-def table_of(shipment: Shipment, layout: Layout) -> Table:
-    held = shipment.held
-    return Table(layout.table, layout.columns, held.layout.columns if held and held.content else {})
+def table_of(layout: Layout) -> Table:
+    return Table(layout.table, layout.columns)
 
 
 def _layout(destination: Destination, shipment: Shipment, taken: list[str]) -> Layout:
@@ -93,7 +103,7 @@ def _staged(
     if rows is None or layout is None:
         return staged
     there = patiently(lambda: destination.count(layout.table)) if exists else None
-    _require_room(destination, layout, is_taken=bool(there) and held is None)
+    _require_room(destination, layout)
     # A table that someone has dropped, or added to, is not what we left.
     content = held.content if held and there == held.rows else None
     if content == rows.content:
@@ -101,22 +111,44 @@ def _staged(
     base, is_alike = shipment.upserted_into, held is not None and held.layout.columns == layout.columns
     merges = base is not None and is_alike and content == base.content
     keys = changed_rows.changed_keys(base, rows, shipment.key) if base and merges else None
-    landed, refused = loading.load(
-        destination, table_of(shipment, layout), staging, _frames(rows, keys), layout.names
-    )
+    table = table_of(layout)
+    landed, refused = loading.load(destination, table, staging, _frames(rows, keys), layout.names)
+    if merges and not patiently(lambda: destination.fits(table, staging)):
+        merges = False
+        landed, refused = loading.load(destination, table, staging, _frames(rows, None), layout.names)
     staged = staged.model_copy(
         update={"staging": staging, "key": [layout.names[each] for each in shipment.key] * merges}
     )
     return staged if refused is None else _judged(shipment, staged, landed, refused)
 
 
-def _require_room(destination: Destination, layout: Layout, *, is_taken: bool) -> None:
-    if is_taken:
+def _require_free(destination: Destination, delivery: Delivery, name: str) -> None:
+    """An empty table is taken over, unless the source's own application may be about to fill it."""
+    if _is_the_source(delivery):
         raise Problem(
             "table_exists",
-            f"The destination already has a table {layout.table}, with rows that this connector didn't deliver. "
+            f"The destination is the source's own database, and already has a table {name}. Choose another schema.",
+        )
+    if patiently(lambda: destination.count(name)):
+        raise Problem(
+            "table_exists",
+            f"The destination already has a table {name}, with rows that this connector didn't deliver. "
             "Drop or empty it, or choose another schema.",
         )
+
+
+def _is_the_source(delivery: Delivery) -> bool:
+    source, target = delivery.source, delivery.target
+    if (source.kind, target.kind) != (SystemKind.POSTGRES, DestinationKind.POSTGRES):
+        return False
+    there = parse(SystemKind.POSTGRES, target.url, "schema")
+    if (source.path, source.port or 5432) != (there.path, there.port or 5432):
+        return False
+    one, other = (set(target.reach.addresses(each.host or "")) for each in (source, there))
+    return not one.isdisjoint(other)
+
+
+def _require_room(destination: Destination, layout: Layout) -> None:
     if len(layout.columns) > destination.max_columns:
         message = f"It has {len(layout.columns):,} columns, and the destination takes at most {destination.max_columns:,}."
         raise Problem("over_limit", message)
@@ -129,7 +161,7 @@ def _frames(rows: Rows, keys: pl.DataFrame | None) -> loading.Frames:
             if keys is None
             else part.join(keys.lazy(), on=keys.columns, how="semi", maintain_order="left")
         )
-        return wanted.with_columns(cs.datetime().dt.cast_time_unit("us")).collect()
+        return wanted.collect()
 
     return lambda: (of(scan([path])) for path in rows.parts)
 

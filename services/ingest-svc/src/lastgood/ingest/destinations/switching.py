@@ -9,7 +9,7 @@ from lastgood.chassis.errors import Problem
 from lastgood.ingest.destinations import loading
 from lastgood.ingest.destinations.connecting import connect, patiently
 from lastgood.ingest.destinations.contract import Destination, Table
-from lastgood.ingest.destinations.shapes import Kind, Shipment, Staged, Switching
+from lastgood.ingest.destinations.shapes import Kind, Staged, Switching
 from lastgood.ingest.destinations.staging import staging_name, sweep, table_of
 from lastgood.ingest.syncing.shapes import LoggedError, TableError
 from lastgood.tables.columns import ColumnType
@@ -28,8 +28,7 @@ _ERROR_TYPES = {"insert_error": "Insert Error", "update_error": "Update Error"}
 def switch(asked: Switching) -> list[Staged]:
     delivery = asked.delivery
     with closing(patiently(lambda: connect(delivery.target))) as destination:
-        pairs = zip(delivery.shipments, asked.staged, strict=True)
-        done = [_switched(destination, shipment, staged) for shipment, staged in pairs]
+        done = [_switched(destination, each) for each in asked.staged]
         if asked.errors is not None:
             present = patiently(destination.tables)
             done = [
@@ -41,10 +40,10 @@ def switch(asked: Switching) -> list[Staged]:
         return done
 
 
-def _switched(destination: Destination, shipment: Shipment, staged: Staged) -> Staged:
+def _switched(destination: Destination, staged: Staged) -> Staged:
     if staged.staging is None or staged.layout is None:
         return staged
-    table, staging = table_of(shipment, staged.layout), staged.staging
+    table, staging = table_of(staged.layout), staged.staging
     try:
         patiently(
             lambda: (
@@ -67,7 +66,7 @@ def _with_error_table(
         each for each in (*asked.errors[staged.source_id], *staged.errors) if each.error_type in _ERROR_TYPES
     ]
     exists = staged.layout.error_table in present
-    table = Table(staged.layout.error_table, ERROR_COLUMNS, ERROR_COLUMNS if exists else {})
+    table = Table(staged.layout.error_table, ERROR_COLUMNS)
     staging = staging_name(destination, asked.delivery, f"errors_{number}")
     try:
         if records or not exists:
