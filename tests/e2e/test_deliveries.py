@@ -11,6 +11,7 @@ import pytest
 from lastgood.chassis.errors import Problem
 from lastgood.ingest.destinations import connecting
 from lastgood.ingest.destinations.shapes import DestinationKind, Target
+from tests.support.files import SHORT_ORDERS
 from tests.support.holds import REVENUE, decide
 from tests.support.killing import kill_and_restart
 from tests.support.shop import Shop, outcomes
@@ -183,6 +184,28 @@ async def test_odd_files_arrive_exactly_or_are_refused(org, folder, there):
     assert there.rows("bare") == []
     assert there.rows("odd")[0] == {"id": 1, "*": "x", "^i.*$": "y", "ab": "\\."}
     assert there.run("select * from times") == [(1, datetime.fromisoformat("2026-01-02 03:04:05.123456"))]
+
+
+async def test_a_mend_is_delivered(platform, org, folder, there):
+    (folder / "orders.csv").write_text(SHORT_ORDERS)
+    source = (await first_sync(org, "files", str(folder), there.url, "orders"))["result"]["tables"][0][
+        "sourceId"
+    ]
+    fix = {"line": 12, "raw": "11,South,2026-03-11,2.125"}
+
+    await org.post(f"/sources/{source}/kept-aside/replay", {"fixes": [fix]}, wait=120)
+    await platform.settle()
+
+    assert there.run("select count(*), sum(amount)::text from orders") == [(10, "51.625")]
+
+
+async def test_the_page_does_not_call_a_table_level_that_lacks_refused_rows(platform, org, shop):
+    shop.db.run("insert into regions values ('a' || char(0))")
+    await shop.sync()
+
+    page = await (await signed_in(platform, org)).open(f"{shop.path}/destination")
+
+    assert "orders orders Level 2" in page.text and "regions regions Lacks 1 refused row 1" in page.text
 
 
 async def test_an_upsert_is_not_rounded_into_a_column_that_was_narrowed_there(shop, there):

@@ -67,6 +67,7 @@ async def shown(db: Reader, connector: Row, tables: Mapping[str, TableChoice]) -
     if (destination := destination_of(connector)) is None:
         return None
     there, lagging = await held(db, connector.id, destination.address), await behind(db, connector, tables)
+    here = await versions.current(db, tables.keys() - set(lagging))
     return ShownDestination(
         **dict(destination),
         tables=[
@@ -77,6 +78,7 @@ async def shown(db: Reader, connector: Row, tables: Mapping[str, TableChoice]) -
                     a: b for a, b in each.layout.names.items() if a != b and b in each.layout.columns
                 },
                 rows=each.rows,
+                lacking=max(0, here[source_id].row_count - (each.rows or 0)) if source_id in here else 0,
                 is_level=source_id not in lagging and each.content is not None,
                 delivered_at=each.delivered_at,
             )

@@ -35,6 +35,8 @@ class DeliveredTable(Shape):
     renamed_columns: dict[str, str]
     rows: int | None
     """As the destination counted them. Null while a delivery is under way, or after one was cut short."""
+    lacking: int = 0
+    """Of a level table: how many of the rows here it refused."""
     is_level: bool
     """It has the version that is current here, but for any records that it refused."""
     delivered_at: datetime | None
