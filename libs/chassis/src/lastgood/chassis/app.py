@@ -39,6 +39,7 @@ def make_app(
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         responses={"4XX": {"model": ProblemDetails, "description": "A problem, as RFC 9457 JSON"}},
         generate_unique_id_function=lambda route: route.name,
     )

@@ -22,6 +22,11 @@ _LONGEST_ANSWER_BYTES = 256 * 1024**2
 class ChildDied(Exception):
     """The child ended, or raised something unforeseen, before it answered."""
 
+    @property
+    def log_code(self) -> str:
+        """An exit status, or a type and a stack: the child has left the message out."""
+        return str(self)
+
 
 class Children:
     def __init__(self, module: str, size: int, memory_bytes: int = 0) -> None:

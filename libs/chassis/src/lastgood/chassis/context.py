@@ -17,6 +17,8 @@ from lastgood.chassis.keys import Keys
 from lastgood.chassis.loops import Loop
 from lastgood.chassis.peers import Peers
 from lastgood.chassis.settings import Settings
+from lastgood.chassis.telemetry.backlogs import Backlog
+from lastgood.chassis.telemetry.traces import Tracer
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class BareContext:
     identities: Identities
     peers: Peers
     catalog: Catalog
+    tracer: Tracer = field(default_factory=Tracer, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class Service:
     handlers: Mapping[type[Any], Callable[[Transaction, Any], Awaitable[None]]] = field(default_factory=dict)
     """By event class. A handler's writes commit together with the mark that says the event was handled."""
     loops: Sequence[Loop] = ()
+    backlogs: Sequence[Backlog] = ()
+    """Its own tables of waiting work, for the metrics. Jobs and events are counted for it."""
     children: Sequence[Children] = ()
     on_start: Callable[[], Awaitable[None]] | None = None
     on_stop: Callable[[], Awaitable[None]] | None = None

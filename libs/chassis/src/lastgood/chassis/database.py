@@ -1,7 +1,7 @@
 """One service's database, on SQLite or PostgreSQL, with the same transactions on both."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from datetime import UTC, datetime
 from typing import Any
@@ -60,6 +60,7 @@ class Transaction(Reader):
     def __init__(self, connection: AsyncConnection) -> None:
         super().__init__(connection)
         self.signals: set[str] = set()
+        self.on_commit: list[Callable[[], None]] = []
 
     async def run(self, statement: sa.Executable) -> int:
         """Returns how many rows it changed."""
@@ -132,6 +133,8 @@ class Database:
                 )
         for name in tx.signals:
             self.signals.send(name)
+        for callback in tx.on_commit:
+            callback()
 
     def seconds(self) -> sa.ColumnElement[float]:
         """The database's clock, in seconds since 1970: the one clock that all replicas agree on."""

@@ -23,7 +23,7 @@ class Loop:
     step: Callable[[], Awaitable[bool | None]]
     idle_seconds: float = 1.0
 
-    async def run(self, signals: Signals) -> None:
+    async def run(self, signals: Signals, on_failure: Callable[[], None] = lambda: None) -> None:
         failures = 0
         while True:
             signal = signals.next(self.name)
@@ -34,6 +34,7 @@ class Loop:
                     "The %s loop failed and will try again: %r", self.name, error, exc_info=not failures
                 )
                 failures += 1
+                on_failure()
                 await asyncio.sleep(min(LONGEST_PAUSE_SECONDS, 0.1 * 2 ** min(failures, 10)))
             else:
                 failures = 0

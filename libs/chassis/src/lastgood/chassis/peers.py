@@ -9,6 +9,7 @@ import httpx
 from lastgood.chassis.errors import Problem, Unavailable
 from lastgood.chassis.identity import Identities, Person
 from lastgood.chassis.shapes import Shape
+from lastgood.chassis.telemetry.traces import traceparent
 
 S = TypeVar("S", bound=Shape)
 
@@ -43,6 +44,8 @@ class Peers:
             content=content,
             extensions={"timeout": {"connect": 3.0}},
         )
+        if parent := traceparent():
+            request.headers["traceparent"] = parent
         try:
             return await self._transport.handle_async_request(request)
         except httpx.TransportError as error:

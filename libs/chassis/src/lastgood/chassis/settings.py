@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from platformdirs import user_data_path
 from pydantic import BeforeValidator, Field, IPvAnyNetwork, SecretStr
@@ -50,6 +50,10 @@ class Settings(BaseSettings):
     kafka_topic_prefix: str = "lastgood"
     kafka_replicas: int = Field(1, ge=1)
     service_urls: dict[str, str] = {}
+
+    metrics_token: SecretStr | None = Field(None, min_length=16)
+    log_format: Literal["text", "json"] = "text"
+    otlp_endpoint: str | None = Field(None, pattern=r"^https?://\S+$")
 
     job_slots: int = Field(2, ge=1)
     lease_seconds: float = Field(15, gt=0)

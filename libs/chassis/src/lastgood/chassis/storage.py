@@ -26,6 +26,7 @@ jobs = sa.Table(
     sa.Column("due_seconds", sa.Double, nullable=False, default=0.0),
     sa.Column("created_at", Instant, nullable=False),
     sa.Column("finished_at", Instant),
+    sa.Column("traceparent", sa.Text),
     sa.Index(
         "one_running_job_per_asset",
         "asset_id",

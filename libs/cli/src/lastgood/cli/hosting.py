@@ -3,7 +3,6 @@
 import argparse
 import asyncio
 import gc
-import logging
 import signal
 import socket
 from collections.abc import Iterable, Iterator
@@ -16,6 +15,7 @@ from pydantic import ValidationError
 
 from lastgood.chassis.imports import import_for_good
 from lastgood.chassis.settings import Settings
+from lastgood.chassis.telemetry import logs
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -25,17 +25,18 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def settings_from(args: argparse.Namespace) -> Settings:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     flags = {
         name: value
         for name in ("data_dir", "port", "host")
         if (value := getattr(args, name, None)) is not None
     }
     try:
-        return Settings(**flags)
+        settings = Settings(**flags)
     except ValidationError as error:
         faults = (f"LASTGOOD_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
         raise SystemExit("\n".join(faults)) from None
+    logs.configure(settings.log_format)
+    return settings
 
 
 def listen(settings: Settings) -> socket.socket:

@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import httpx
@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from lastgood.chassis.in_process import InProcessTransport
 from lastgood.chassis.settings import Settings
+from lastgood.chassis.telemetry.metrics import Metrics
 from lastgood.events.transport import EmbeddedTransport, Transport
 
 SERVICES = ("catalog", "ingest", "schema", "view", "run", "scheduler", "notify", "web")
@@ -23,6 +24,8 @@ class Mode:
     bus: Transport
     http: httpx.AsyncBaseTransport
     service_urls: Mapping[str, str]
+    metrics: Metrics = field(default_factory=Metrics)
+    """Shared by the services of a process, so in embedded mode one scrape has them all."""
 
 
 def embedded(settings: Settings) -> Mode:

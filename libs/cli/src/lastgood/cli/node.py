@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import logging
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 
@@ -11,18 +12,25 @@ from lastgood.chassis.app import make_app
 from lastgood.chassis.catalog import Catalog
 from lastgood.chassis.clock import Clock
 from lastgood.chassis.context import BareContext, Context, Service
-from lastgood.chassis.database import Database
+from lastgood.chassis.database import Database, Transaction
 from lastgood.chassis.idempotency import forget_old_keys
 from lastgood.chassis.identity import Identities
 from lastgood.chassis.jobs.queue import JOBS_SIGNAL, JobQueue
+from lastgood.chassis.jobs.records import JobRecord
 from lastgood.chassis.jobs.worker import Worker
 from lastgood.chassis.keys import Keys
 from lastgood.chassis.loops import Loop
 from lastgood.chassis.peers import Peers
 from lastgood.chassis.settings import HOUR, Settings
+from lastgood.chassis.telemetry.http import observe
+from lastgood.chassis.telemetry.metrics import Reading
+from lastgood.chassis.telemetry.traces import Tracer, mark_failed
 from lastgood.cli.modes import Mode
+from lastgood.events.backlogs import EVENT_BACKLOGS
 from lastgood.events.outbox import OUTBOX_SIGNAL, Outbox
 from lastgood.events.received import RECEIVED_SIGNAL, Subscriber
+
+log = logging.getLogger(__name__)
 
 
 def migrations_of(name: str) -> tuple[str, ...]:
@@ -35,13 +43,19 @@ class Node:
         keys = Keys(mode.secret_key)
         identities = Identities(keys, name)
         peers = Peers(identities, mode.service_urls, mode.http)
+        tracer = Tracer(name, settings.otlp_endpoint)
         self.name = name
-        self.context = BareContext(name, settings, clock, keys, identities, peers, Catalog(peers))
+        self.context = BareContext(
+            name, settings, clock, keys, identities, peers, Catalog(peers), tracer=tracer
+        )
         if migrations_of(name):
             db = Database(mode.database_url(name))
             self.context = Context(**vars(self.context), db=db, jobs=JobQueue(db, name, clock))
+            self.context.jobs.on_end(self._count_job)
         self.service: Service = importlib.import_module(f"lastgood.{name}.service").build(self.context)
         self.app = make_app(self.context, self.service, self._checks)
+        observe(self.app, self.context, mode.metrics)
+        self._metrics = mode.metrics
         self._bus = mode.bus
         self._worker: Worker | None = None
         self._loops = [
@@ -52,6 +66,8 @@ class Node:
         self._probe: asyncio.Task[bool] | None = None
 
     async def start(self, cleanup: AsyncExitStack) -> None:
+        self._metrics.services[self.name] = self._reading
+        cleanup.push_async_callback(asyncio.to_thread, self.context.tracer.close)
         for children in self.service.children:
             cleanup.push_async_callback(children.close)
             await children.warm()
@@ -60,8 +76,15 @@ class Node:
         if self.service.on_stop:
             cleanup.push_async_callback(self.service.on_stop)
         if isinstance(self.context, Context):
-            self._tasks = [asyncio.create_task(loop.run(self.context.db.signals)) for loop in self._loops]
+            self._tasks = [asyncio.create_task(self._run(loop, self.context.db)) for loop in self._loops]
             cleanup.push_async_callback(self._stop)
+
+    async def _run(self, loop: Loop, database: Database) -> None:
+        try:
+            await loop.run(database.signals, self._metrics.loop_failures.labels(self.name, loop.name).inc)
+        finally:
+            if self._tasks:
+                log.critical("The %s loop of %s has died. Restart the service.", loop.name, self.name)
 
     def _own_loops(self, context: Context) -> list[Loop]:
         loops = [
@@ -72,7 +95,9 @@ class Node:
             loops.append(Loop("replicas", context.db.hear_replicas))
         if self.service.jobs:
             settings = context.settings
-            self._worker = Worker(context.jobs, self.service.jobs, settings.job_slots, settings.lease_seconds)
+            self._worker = Worker(
+                context.jobs, self.service.jobs, settings.job_slots, settings.lease_seconds, context.tracer
+            )
             loops.append(Loop(JOBS_SIGNAL, self._worker.step))
         if self.service.handlers:
             subscriber = Subscriber(context, self.service.handlers)
@@ -80,11 +105,26 @@ class Node:
         return loops
 
     async def _stop(self) -> None:
-        for task in self._tasks:
+        tasks, self._tasks = self._tasks, []
+        for task in tasks:
             task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await asyncio.gather(*tasks, return_exceptions=True)
         if self._worker:
             await self._worker.close()
+
+    async def _count_job(self, tx: Transaction, job: JobRecord) -> None:
+        tx.on_commit.append(self._metrics.jobs.labels(self.name, job.kind, job.status).inc)
+        if job.error:
+            mark_failed(job.error.code)
+
+    async def _reading(self) -> Reading:
+        checks = await self._checks()
+        if isinstance(self.context, Context) and checks["database"]:
+            backlogs = (*EVENT_BACKLOGS, self.context.jobs.backlog, *self.service.backlogs)
+            async with self.context.db.read() as db:
+                now = self.context.clock()
+                return Reading(checks, {each.name: await each.measure(db, now) for each in backlogs})
+        return Reading(checks)
 
     async def _checks(self) -> dict[str, bool]:
         if not isinstance(self.context, Context):

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from lastgood.chassis.ids import new_id
+from lastgood.chassis.telemetry.traces import traceparent
 from lastgood.events.contracts import Event
 
 DATA_VERSION = 1
@@ -31,6 +32,8 @@ class Envelope(BaseModel):
     datacontenttype: str = "application/json"
     dataversion: int = DATA_VERSION
     """An extension: the major version of `data`. A reader parks what is newer than it knows."""
+    traceparent: str | None = Field(None, exclude_if=lambda value: value is None)
+    """An extension: the W3C trace context of the work that made the event. Absent unless tracing is on."""
     data: dict[str, Any]
 
 
@@ -42,5 +45,6 @@ def wrap(event: Event, service: str, now: datetime) -> Envelope:
         type=event.event_type,
         subject=event.asset_id,
         time=now,
+        traceparent=traceparent(),
         data=event.model_dump(mode="json"),
     )

@@ -35,6 +35,11 @@ class State(StrEnum):
 class Unreadable(Exception):
     """Trying again can't help."""
 
+    @property
+    def log_code(self) -> str:
+        """It names fields, and none of their values."""
+        return str(self)
+
 
 class Subscriber:
     def __init__(self, context: Context, handlers: Mapping[type[Event], Handler]) -> None:
@@ -96,16 +101,20 @@ class Subscriber:
             taken = set(await tx.values(take.values(state=State.HANDLED, body=b"").returning(events.number)))
             for row in rows:
                 if row.number in taken:
-                    handler, event = self._decode(row.body)
-                    await handler(tx, event)
+                    await self._apply(tx, *self._decode(row.body))
 
-    def _decode(self, body: bytes) -> tuple[Handler, Event]:
+    async def _apply(self, tx: Transaction, envelope: Envelope, handler: Handler, event: Event) -> None:
+        ids = {"event_id": envelope.id, "asset_id": envelope.subject}
+        with self._context.tracer.span(f"event {envelope.type}", envelope.traceparent, ids):
+            await handler(tx, event)
+
+    def _decode(self, body: bytes) -> tuple[Envelope, Handler, Event]:
         try:
             envelope = Envelope.model_validate_json(body)
             if envelope.dataversion > DATA_VERSION:
                 raise Unreadable(f"its data has version {envelope.dataversion}")
             kind, handler = self._handlers[envelope.type]
-            return handler, kind.model_validate(envelope.data)
+            return envelope, handler, kind.model_validate(envelope.data)
         except ValidationError as error:
             raise Unreadable(
                 ", ".join(f"{fault['type']} at {fault['loc']}" for fault in error.errors())

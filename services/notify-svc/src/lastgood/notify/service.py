@@ -4,6 +4,7 @@ import httpcore
 
 from lastgood.chassis.context import Context, Service
 from lastgood.chassis.loops import Loop
+from lastgood.chassis.telemetry.backlogs import Backlog
 from lastgood.notify.announcements import ANNOUNCE, Announcements
 from lastgood.notify.delivery.addresses import Guard, system_resolve
 from lastgood.notify.delivery.courier import Courier
@@ -18,6 +19,7 @@ from lastgood.notify.inbox import Inbox
 from lastgood.notify.incidents import Incidents
 from lastgood.notify.reminders import Reminders
 from lastgood.notify.routes import deliveries, inbox, notices, webhooks
+from lastgood.notify.storage import deliveries as delivery_rows
 from lastgood.notify.webhooks import Webhooks
 
 MIGRATIONS = ("lastgood.chassis", "lastgood.events", "lastgood.notify")
@@ -44,5 +46,6 @@ def build(context: Context) -> Service:
         jobs={ANNOUNCE: announcements.run},
         handlers=incidents.handlers,
         loops=[courier.loop, reminders.loop, Loop("stranded notices", announcements.resume, idle_seconds=60)],
+        backlogs=[Backlog("due_deliveries", delivery_rows.c.due_at, queue.due)],
         on_stop=courier.close,
     )

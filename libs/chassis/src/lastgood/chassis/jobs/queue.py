@@ -13,6 +13,8 @@ from lastgood.chassis.ids import new_id
 from lastgood.chassis.jobs.records import LIVE, Job, JobError, JobRecord, JobStatus
 from lastgood.chassis.signals import wait
 from lastgood.chassis.storage import jobs
+from lastgood.chassis.telemetry.backlogs import Backlog
+from lastgood.chassis.telemetry.traces import traceparent
 
 JOBS_SIGNAL = "jobs"
 
@@ -41,6 +43,9 @@ class JobQueue:
         self._has_expired = (jobs.c.status == JobStatus.RUNNING) & (jobs.c.due_seconds < db.seconds())
         self._claimable = sa.select(jobs.c.id).where(self._is_due, ~_BLOCKED).order_by(jobs.c.number).limit(8)
         self._expired = jobs.select().where(self._has_expired)
+        # A job that was put off counts too, or one that an outage puts off for ever would never look old.
+        waiting = ((jobs.c.status == JobStatus.QUEUED) & ~_BLOCKED) | self._has_expired
+        self.backlog = Backlog("due_jobs", jobs.c.created_at, lambda: waiting)
 
     def on_abort(self, kind: str, hook: Hook) -> None:
         """Run `hook` in the transaction that records a job of this kind as failed or stopped."""
@@ -82,6 +87,7 @@ class JobQueue:
             payload=payload or {},
             status=JobStatus.QUEUED,
             created_at=self._clock(),
+            traceparent=traceparent(),
         )
         tx.signal(JOBS_SIGNAL)
         return JobRecord.model_validate(await tx.one(insert.returning(jobs)))

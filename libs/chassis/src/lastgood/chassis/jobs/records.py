@@ -46,6 +46,8 @@ class JobRecord(Job):
     payload: dict[str, Any]
     attempt: int
     crashes: int
+    traceparent: str | None = None
+    """The span that asked for it."""
 
     def public(self) -> Job:
         return Job.model_validate(self.model_dump())

@@ -12,6 +12,7 @@ from lastgood.chassis.errors import Problem, Unavailable
 from lastgood.chassis.jobs.queue import JOBS_SIGNAL, JobQueue, LeaseLost
 from lastgood.chassis.jobs.records import JobError, JobRecord
 from lastgood.chassis.signals import wait
+from lastgood.chassis.telemetry.traces import Tracer, mark_failed
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,15 @@ Run = Callable[[Attempt], Awaitable[None]]
 
 
 class Worker:
-    def __init__(self, queue: JobQueue, kinds: Mapping[str, Run], slots: int, lease_seconds: float) -> None:
+    def __init__(
+        self,
+        queue: JobQueue,
+        kinds: Mapping[str, Run],
+        slots: int,
+        lease_seconds: float,
+        tracer: Tracer | None = None,
+    ) -> None:
+        self._tracer = tracer or Tracer()
         self._queue = queue
         self._kinds = kinds
         self._slots = slots
@@ -70,7 +79,11 @@ class Worker:
             log.warning("An outcome could not be recorded; the job's lease will run out: %r", error)
 
     async def _supervise(self, attempt: Attempt) -> None:
-        with suppress(LeaseLost):
+        job = attempt.job
+        span = self._tracer.span(
+            f"job {job.kind}", job.traceparent, {"job_id": job.id, "asset_id": job.asset_id}
+        )
+        with span, suppress(LeaseLost):
             try:
                 await self._run_under_lease(attempt)
             except LeaseLost:
@@ -109,6 +122,7 @@ class Worker:
             await self._queue.fail(tx, job, JobError(code=error.code, message=error.message))
         else:
             log.error("Job %s crashed", job.id, exc_info=error)
+            mark_failed(type(error).__name__)
             await self._crashed(tx, job)
 
     async def _crashed(self, tx: Transaction, job: JobRecord) -> None:
