@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from lastgood.cli.reading_flags import add_reading_flags, options_json
+from lastgood.cli.terminal import printable
 from lastgood.tables.reading.options import Limits, ReadOptions
 from lastgood.tables.reading.process import tuned_imports
 from lastgood.tables.reading.reasons import KEPT_ASIDE_CAP, describe
@@ -154,7 +155,7 @@ def render(report: dict[str, Any]) -> str:
     if report["warnings"]:
         lines += ["", "Warnings", *(f"  {warning['message']}" for warning in report["warnings"])]
     # A column's name comes from the file, and could hold a terminal's control codes.
-    return "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in lines)
+    return "\n".join(map(printable, lines))
 
 
 def _how_it_was_read(reading: dict[str, Any]) -> str:

@@ -13,6 +13,8 @@ COMMANDS = {
     "upload": "Create or replace a source on a server",
     "serve": "Run one service of a cluster",
     "migrate": "Bring a cluster's databases up to date",
+    "verify": "Check the stored data against the promises",
+    "events": "List or replay parked events",
     "reset-password": "Give someone a new password, from the server's own machine",
     "score-repairs": "Score your AI model's repairs on a set of broken steps",
 }

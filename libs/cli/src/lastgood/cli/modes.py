@@ -4,6 +4,7 @@ import os
 import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -29,15 +30,20 @@ class Mode:
 
 
 def embedded(settings: Settings) -> Mode:
-    def database_url(service: str) -> str:
-        return sa.URL.create(
-            "sqlite", database=str(settings.data_dir / f"{service}.sqlite")
-        ).render_as_string()
-
     secret = (
         settings.secret_key.get_secret_value() if settings.secret_key else stored_secret(settings.data_dir)
     )
-    return Mode(secret, database_url, EmbeddedTransport(), InProcessTransport(), {})
+    return Mode(
+        secret, partial(embedded_database_url, settings), EmbeddedTransport(), InProcessTransport(), {}
+    )
+
+
+def embedded_database_file(settings: Settings, service: str) -> Path:
+    return settings.data_dir / f"{service}.sqlite"
+
+
+def embedded_database_url(settings: Settings, service: str) -> str:
+    return sa.URL.create("sqlite", database=str(embedded_database_file(settings, service))).render_as_string()
 
 
 def cluster(settings: Settings) -> Mode:

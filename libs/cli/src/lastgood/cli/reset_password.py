@@ -18,8 +18,8 @@ def run(args: argparse.Namespace) -> int:
     settings = hosting.settings_from(args)
     if settings.database_url:
         url = modes.cluster_database_url(settings, "catalog")
-    elif (settings.data_dir / "catalog.sqlite").exists():
-        url = modes.embedded(settings).database_url("catalog")
+    elif modes.embedded_database_file(settings, "catalog").exists():
+        url = modes.embedded_database_url(settings, "catalog")
     else:
         raise SystemExit(f"There is no Lastgood in {settings.data_dir}. Try --data-dir.")
     password = asyncio.run(_reset(Database(url), args.email))

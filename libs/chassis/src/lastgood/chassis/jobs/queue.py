@@ -21,7 +21,7 @@ JOBS_SIGNAL = "jobs"
 Hook = Callable[[Transaction, JobRecord], Awaitable[None]]
 
 _earlier = jobs.alias("earlier")
-_BLOCKED = sa.exists().where(
+BLOCKED = sa.exists().where(
     _earlier.c.asset_id == jobs.c.asset_id, _earlier.c.number < jobs.c.number, _earlier.c.status.in_(LIVE)
 )
 
@@ -41,10 +41,10 @@ class JobQueue:
         # Workers ask these at every signal, and building one takes longer than running it.
         self._is_due = (jobs.c.status == JobStatus.QUEUED) & (jobs.c.due_seconds <= db.seconds())
         self._has_expired = (jobs.c.status == JobStatus.RUNNING) & (jobs.c.due_seconds < db.seconds())
-        self._claimable = sa.select(jobs.c.id).where(self._is_due, ~_BLOCKED).order_by(jobs.c.number).limit(8)
+        self._claimable = sa.select(jobs.c.id).where(self._is_due, ~BLOCKED).order_by(jobs.c.number).limit(8)
         self._expired = jobs.select().where(self._has_expired)
         # A job that was put off counts too, or one that an outage puts off for ever would never look old.
-        waiting = ((jobs.c.status == JobStatus.QUEUED) & ~_BLOCKED) | self._has_expired
+        waiting = ((jobs.c.status == JobStatus.QUEUED) & ~BLOCKED) | self._has_expired
         self.backlog = Backlog("due_jobs", jobs.c.created_at, lambda: waiting)
 
     def on_abort(self, kind: str, hook: Hook) -> None:

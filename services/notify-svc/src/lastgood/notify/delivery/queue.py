@@ -26,7 +26,7 @@ _PENDING = deliveries.c.status == DeliveryStatus.PENDING
 
 # A recovery or a reminder waits for the notice that it follows, so the two can't swap places.
 _first = deliveries.alias("first")
-_OVERTAKES = sa.exists().where(
+OVERTAKES = sa.exists().where(
     _first.c.notice_id == deliveries.c.notice_id,
     _first.c.recipient_id == deliveries.c.recipient_id,
     _first.c.number < deliveries.c.number,
@@ -41,7 +41,7 @@ class DeliveryQueue:
         self._lease_seconds = DEADLINE_SECONDS + context.settings.delivery_seconds + 5
 
     def due(self) -> sa.ColumnElement[bool]:
-        return _PENDING & (deliveries.c.due_at <= self._context.clock()) & ~_OVERTAKES
+        return _PENDING & (deliveries.c.due_at <= self._context.clock()) & ~OVERTAKES
 
     async def endpoints_due(self, db: Reader) -> Sequence[str]:
         return await db.values(sa.select(deliveries.c.endpoint).where(self.due(), self._free()).distinct())

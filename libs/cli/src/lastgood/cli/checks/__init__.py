@@ -1,0 +1,1 @@
+"""What `lastgood verify` looks for. Each rule is one statement, so it sees one committed state."""
