@@ -1,4 +1,4 @@
-"""`lastgood verify` passes a healthy installation and finds each kind of damage; `lastgood events` mends one."""
+"""`lastgood verify` passes a healthy installation and finds each kind of damage. Replay and pruning keep it healthy."""
 
 import asyncio
 import json
@@ -9,19 +9,21 @@ from types import SimpleNamespace
 import pytest
 import sqlalchemy as sa
 
+from lastgood.chassis.storage import jobs
 from lastgood.cli.checks.findings import Inspection
 from lastgood.cli.checks.installation import confirmed, inspect
 from lastgood.cli.checks.stored_files import StoredFiles
 from lastgood.cli.main import main
 from lastgood.events.contracts import AssetDeleted
 from lastgood.events.storage import received_events
-from lastgood.ingest.storage import holds
+from lastgood.ingest.storage import holds, sync_errors
 from lastgood.tables import versions
 from lastgood.tables.storage import table_versions
 from lastgood.tables.store import Store
 from tests.support.holds import CENTS, EUROS, REVENUE
 from tests.support.pipelines import Pipeline, usual
 from tests.support.projects import TOTAL, Project, sql
+from tests.support.waiting import eventually
 
 LONG_AGO = "'2020-01-01 00:00:00'"
 SETTLED = f"update jobs set created_at = {LONG_AGO}, finished_at = {LONG_AGO}"
@@ -242,6 +244,36 @@ async def test_a_database_that_is_missing_is_reported_and_not_made(site, lastgoo
     assert (status, [each["code"] for each in report["findings"]]) == (1, ["database_unreadable"] * 7)
     assert (await lastgood("events", "list"))[0] == 1
     assert [path.name for path in tmp_path.iterdir()] == ["view.sqlite"]
+
+
+@pytest.mark.parametrize("service", ["ingest", "run"])
+async def test_a_running_service_prunes_old_jobs_except_those_that_its_tables_need(site, lastgood, service):
+    db, long_ago = db_of(site, service), datetime(2020, 1, 1, tzinfo=UTC)
+    old = {"kind": "old", "organization_id": "org_1", "asset_id": "", "payload": {}, "status": "completed"}
+    error = dict.fromkeys(("connector_id", "table", "error_type", "cause", "message"), "x")
+
+    async def ids():
+        async with db.read() as reader:
+            return set(await reader.values(sa.select(jobs.c.id)))
+
+    async def is_pruned():
+        return "job_unneeded" not in await ids()
+
+    needed = await ids()
+    async with db.transaction() as tx:
+        for id in ("job_unneeded", "job_logged", "job_latest"):
+            await tx.insert(jobs, id=id, created_at=long_ago, **old)
+        # With one asset for all, only the last is kept for being the latest.
+        await tx.run(jobs.update().values(finished_at=long_ago, asset_id="con_1"))
+        if service == "ingest":
+            number = await tx.value(sa.select(jobs.c.number).filter_by(id="job_logged"))
+            await tx.insert(sync_errors, job_number=number, position=0, **error)
+            needed.add("job_logged")
+        tx.signal("pruning")
+
+    await eventually(is_pruned)
+    assert await ids() == needed | {"job_latest"}
+    assert (await lastgood("verify", "--service", service))[0] == 0
 
 
 async def test_what_is_gone_at_a_second_look_is_not_reported():

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import sqlalchemy as sa
 from fastapi import APIRouter, FastAPI
 
 from lastgood.chassis.catalog import Catalog
@@ -47,6 +48,8 @@ class Service:
     parts: Sequence[object] = ()
     """The objects that its routes ask for by type; see `routing.part`."""
     jobs: Mapping[str, Run] = field(default_factory=dict)
+    needed_jobs: Sequence[sa.Select[str]] = ()
+    """The ids of the jobs that its own tables need, which are not pruned however old they are."""
     handlers: Mapping[type[Any], Callable[[Transaction, Any], Awaitable[None]]] = field(default_factory=dict)
     """By event class. A handler's writes commit together with the mark that says the event was handled."""
     loops: Sequence[Loop] = ()

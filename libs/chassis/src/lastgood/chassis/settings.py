@@ -93,6 +93,8 @@ class Settings(BaseSettings):
 
     # Its floor is above the longest that a reader may take, so the collector never removes a file in use.
     version_retention_seconds: int = Field(7 * DAY, ge=2 * HOUR)
+    # Its floor is above the week for which Kafka can send an event again, whose id must then be known.
+    history_retention_seconds: int = Field(90 * DAY, ge=8 * DAY, le=36_500 * DAY)
 
     @property
     def address(self) -> str:

@@ -26,6 +26,7 @@ from lastgood.chassis.telemetry.http import observe
 from lastgood.chassis.telemetry.metrics import Reading
 from lastgood.chassis.telemetry.traces import Tracer, mark_failed
 from lastgood.cli.modes import Mode
+from lastgood.cli.pruning import prune
 from lastgood.events.backlogs import EVENT_BACKLOGS
 from lastgood.events.outbox import OUTBOX_SIGNAL, Outbox
 from lastgood.events.received import RECEIVED_SIGNAL, Subscriber
@@ -90,6 +91,7 @@ class Node:
         loops = [
             Loop(OUTBOX_SIGNAL, partial(Outbox(context).relay, self._bus)),
             Loop("idempotency keys", partial(forget_old_keys, context), HOUR),
+            Loop("pruning", partial(prune, context, self.service.needed_jobs), HOUR),
         ]
         if not context.db.is_sqlite:
             loops.append(Loop("replicas", context.db.hear_replicas))

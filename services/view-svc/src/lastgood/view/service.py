@@ -8,6 +8,7 @@ from lastgood.tables.built.lifecycle import Lifecycle
 from lastgood.tables.collector import Collector
 from lastgood.tables.engine import Engine
 from lastgood.tables.store import Store
+from lastgood.tables.versions import JOBS_OF_KEPT_VERSIONS
 from lastgood.view.build_order import BuildOrder
 from lastgood.view.build_rules import REBUILD
 from lastgood.view.builds import Builds
@@ -57,6 +58,7 @@ def build(context: Context) -> Service:
             Survey(context, lifecycle, receipts),
         ],
         jobs={REBUILD: builds.run},
+        needed_jobs=[JOBS_OF_KEPT_VERSIONS],
         handlers={
             TablePublished: order.on_table_published,
             AssetDeleted: order.on_asset_deleted,
