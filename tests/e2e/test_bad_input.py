@@ -2,16 +2,12 @@
 
 import asyncio
 import gzip
-import re
 from pathlib import Path
 
 import pytest
 
 from tests.support.api import form
 from tests.support.files import IMAGE, ORDERS, SHORT_ORDERS
-from tests.support.pipelines import Pipeline, ir, target
-from tests.support.pipelines import source as source_node
-from tests.support.projects import STEPS, Project
 from tests.support.waiting import eventually
 
 FILE_PART = b'--cut\r\nContent-Disposition: form-data; name="file"; filename="orders.csv"\r\n\r\n'
@@ -214,77 +210,3 @@ async def test_a_request_that_makes_no_sense_is_a_problem_with_a_code(org):
         ("DELETE", "/audit", None, {}, 405),
     ):
         assert (await org.refused(method, path, body, **query)).status == status, (method, path)
-
-
-async def test_another_organizations_id_is_a_404_on_every_route(platform, org):
-    job = await org.upload("orders", SHORT_ORDERS)
-    source, ada = job["assetId"], await org.person("Ada")
-    await org.grant(source, ada)
-    nodes, step = (source_node(), target("src")), STEPS[0]
-    pipeline, project = await Pipeline.of(org, *nodes), await Project.of(org, step)
-    run, held = await pipeline.run(), await org.replace(source, "id,region,day,amount\n")
-    theirs = dict.fromkeys(("source_id", "asset_id", "table_id"), source) | {
-        "job_id": held["id"],
-        "pipeline_id": pipeline.id,
-        "run_id": run["id"],
-        "target_id": (await org.items("/targets"))[0]["id"],
-        "project_id": project.id,
-        "name": "total",
-        "user_id": ada.id,
-        "grantee_id": ada.id,
-        "workspace_id": (await org.post("/workspaces", {"name": "Finance"}))["id"],
-        "token_id": (await org.items("/tokens"))[0]["id"],
-    }
-    requests = {
-        "replace_file": form(ORDERS),
-        "put_grant": {"body": {"level": "edit"}},
-        "rename_workspace": {"body": {"name": "Ours"}},
-        "roll_back_source": {"body": {"version": 1}},
-        "put_ir": {"body": {"ir": ir(*nodes)}},
-        "put_step": {"body": {"kind": "sql", "code": step["code"]}},
-        "restore_step": {"body": {"version": 1}},
-        "approve_repair": {"body": {"offerId": "offer_1"}},
-        "propose_fix": {"body": {"prompt": "Fix it."}},
-    } | {name: {"body": {"fixes": [{"line": 11, "skip": True}]}} for name in ("check_fixes", "replay_fixes")}
-    before, stranger = await as_seen(org), await platform.first_admin.organization()
-
-    tried = set()
-    for path, methods in (await platform.http.get("/openapi.json")).json()["paths"].items():
-        if (names := set(re.findall(r"{(\w+)}", path))) and names <= set(theirs):
-            for method, operation in methods.items():
-                request = requests.get(
-                    operation["operationId"], {"body": {} if "requestBody" in operation else None}
-                )
-                real, made_up = [
-                    await stranger.refused(method, path.removeprefix("/api/v1").format(**ids), **request)
-                    for ids in (theirs, {name: f"{value}0" for name, value in theirs.items()})
-                ]
-                assert (real.status, real) == (404, made_up), (method, path)
-                tried |= names
-
-    assert tried == set(theirs)
-    assert await as_seen(org) == before
-    assert (await org.get(f"/jobs/{held['id']}"))["status"] == "held"
-    assert await ada.rows("select count(*) from orders") == [[9]]
-
-
-async def test_another_organizations_id_is_a_404_beside_one_of_your_own(platform, org):
-    other = await platform.first_admin.organization()
-    [[ours], [theirs]] = [[each["id"] for each in await admin.items("/workspaces")] for admin in (org, other)]
-    await other.source("payroll", ORDERS)
-    source = await org.source("orders", ORDERS)
-    person = {"email": f"x{org.email}", "name": "X", "password": "long enough"}
-
-    for method, path, request in (
-        ("PUT", f"/assets/{source}/grants/{other.id}", {"body": {"level": "view"}}),
-        ("PUT", f"/assets/{source}/grants/{theirs}", {"body": {"level": "view"}}),
-        ("PATCH", f"/sources/{source}", {"body": {"ownerId": other.id}}),
-        ("PATCH", f"/sources/{source}", {"body": {"workspaceId": theirs}}),
-        ("PUT", f"/workspaces/{ours}/members/{other.id}", {}),
-        ("PUT", f"/workspaces/{theirs}/members/{org.id}", {}),
-        ("POST", "/sources", form(ORDERS, workspaceId=theirs)),
-        ("POST", "/users", {"body": person | {"workspaceId": theirs}}),
-        ("POST", "/query", {"body": {"sql": "from payroll", "workspaceId": theirs}}),
-    ):
-        assert (await org.refused(method, path, **request)).status == 404, (method, path)
-    assert await org.items("/sources", workspaceId=theirs) == []

@@ -1,0 +1,162 @@
+"""Every route of the OpenAPI document, tried by those who may not use it.
+
+A new route fails here until `Estate` has an id for its path and a valid body for it.
+"""
+
+import re
+from dataclasses import dataclass
+
+import pytest
+
+from tests.support.api import Api, form
+from tests.support.estate import Estate
+from tests.support.files import ORDERS
+
+PUBLIC = {"get_status", "create_token"}
+FOR_ADMINS = re.compile("/(ai|deliveries(?!/channels)|notices|webhooks)")
+# No GETs, but they only read, or concern the caller alone.
+HARMLESS = {"run_query", "get_trust", "check_ir", "create_own_token"}
+# A viewer may do these to their own card, token, name and job.
+OWN_AFFAIRS = {"dismiss_card", "revoke_token", "change_user", "stop_job"}
+# These name nothing of another organization: they act on the caller's own.
+NO_ID = {"create_organization", "create_own_token", "change_role", "test_connection", "create_workspace"}
+
+
+@dataclass(frozen=True)
+class Route:
+    name: str
+    method: str
+    path: str
+    takes_body: bool
+
+    @property
+    def names_an_id(self):
+        return "_id}" in self.path
+
+
+@pytest.fixture(scope="module")
+async def routes(platform):
+    paths = (await platform.http.get("/openapi.json")).json()["paths"]
+    return [
+        Route(each["operationId"], method.upper(), path.removeprefix("/api/v1"), "requestBody" in each)
+        for path, methods in paths.items()
+        for method, each in methods.items()
+    ]
+
+
+@pytest.fixture(scope="module")
+async def estate(platform, connector_root, routes):
+    async with Estate.of(platform, connector_root) as made:
+        reads = [each for each in routes if each.method == "GET"]
+        assert await answered(made, made.owner, reads, lambda status: status != 200) == {}
+        await made.owner_becomes_a_viewer()
+        yield made
+
+
+@pytest.fixture(scope="module", autouse=True)
+async def nothing_changes(platform, estate, routes):
+    """Every GET answers the same after all these tests as before them."""
+
+    async def as_seen():
+        await platform.settle()
+        reads = [each for each in routes if each.method == "GET" and each.name not in PUBLIC]
+        return {each.name: steady((await estate.send(estate.reader_of(each), each)).text) for each in reads}
+
+    before = await as_seen()
+    yield
+    assert await as_seen() == before
+
+
+def steady(text):
+    return re.sub(r'"lastUsedAt":[^,}]*', "", text)
+
+
+async def answered(estate, person, routes, wrongly):
+    """The routes whose status is wrong, so that one run shows them all."""
+    assert routes
+    answers = {each.name: await estate.send(person, each) for each in routes}
+    return {
+        name: (each.status_code, each.text[:200])
+        for name, each in answers.items()
+        if wrongly(each.status_code)
+    }
+
+
+@pytest.mark.parametrize("token", [None, "made-up"], ids=["no token", "a made-up token"])
+async def test_without_a_token_every_route_is_a_401(platform, estate, routes, token):
+    guarded = [each for each in routes if each.name not in PUBLIC]
+
+    assert await answered(estate, Api(platform.http, token), guarded, lambda status: status != 401) == {}
+
+
+async def test_another_organizations_id_gets_the_404_of_one_that_does_not_exist(estate, routes):
+    wrong = {}
+    for route in (each for each in routes if each.names_an_id):
+        real, made_up = [await estate.send(estate.stranger, route, suffix) for suffix in ("", "0")]
+        said = [(each.status_code, each.text and each.json().get("detail")) for each in (real, made_up)]
+        if real.status_code != 404 or said[0] != said[1]:
+            wrong[route.name] = said
+
+    assert wrong == {}
+
+
+async def test_another_organization_lists_nothing_of_ours_and_makes_nothing_here(estate, routes):
+    rest = [each for each in routes if not each.names_an_id and each.name not in PUBLIC | NO_ID]
+    lists = [each for each in rest if each.method == "GET" or each.name == "get_trust"]
+    for route in lists:
+        answer = await estate.send(estate.stranger, route)
+        assert answer.status_code == 200, route
+        assert [id for id in estate.all_ids if id in answer.text] == [], route
+
+    writes = [each for each in rest if each not in lists]
+    assert await answered(estate, estate.stranger, writes, lambda status: status != 404) == {}
+    for route in (each for each in routes if each.name in NO_ID - {"create_own_token"}):
+        answer = await estate.send(estate.stranger, route)
+        assert answer.status_code == 403 if route.name == "create_organization" else answer.is_success, route
+
+
+async def test_another_organizations_id_is_a_404_beside_one_of_your_own(estate):
+    org, other, theirs = estate.admin, estate.stranger, estate.ids["workspace_id"]
+    ours, source = (await other.items("/workspaces"))[0]["id"], estate.strangers_source
+
+    for method, path, request in (
+        ("PUT", f"/assets/{source}/grants/{org.id}", {"body": {"level": "view"}}),
+        ("PUT", f"/assets/{source}/grants/{theirs}", {"body": {"level": "view"}}),
+        ("PATCH", f"/sources/{source}", {"body": {"ownerId": org.id}}),
+        ("PATCH", f"/sources/{source}", {"body": {"workspaceId": theirs}}),
+        ("PUT", f"/workspaces/{ours}/members/{org.id}", {}),
+        ("PUT", f"/workspaces/{theirs}/members/{other.id}", {}),
+        ("POST", "/sources", form(ORDERS, workspaceId=theirs)),
+        ("POST", "/dashboards", {"body": {"name": "Theirs", "items": [estate.kpi]}}),
+        ("POST", "/monitors", {"body": {"name": "Theirs", "kpiId": estate.kpi, "above": 1}}),
+        ("POST", "/schedules", {"body": {"assetId": estate.ids["project_id"], "everySeconds": 3600}}),
+    ):
+        assert (await other.refused(method, path, **request)).status == 404, (method, path)
+    assert await other.items("/sources", workspaceId=theirs) == []
+
+
+@pytest.mark.parametrize("who", ["owner", "grantee"])
+async def test_a_viewer_changes_nothing_that_they_own_or_may_edit(estate, routes, who):
+    allowed = PUBLIC | HARMLESS | (OWN_AFFAIRS if who == "owner" else set())
+    writes = [each for each in routes if each.method != "GET" and each.name not in allowed]
+    # A card or a token is its holder's alone, so to anyone else it doesn't exist.
+    private = [each for each in writes if who != "owner" and re.search("{(card|token)_id}", each.path)]
+    closed = [each for each in routes if FOR_ADMINS.match(each.path)]
+    viewer = getattr(estate, who)
+
+    forbidden = [each for each in writes + closed if each not in private]
+    assert await answered(estate, viewer, forbidden, lambda status: status != 403) == {}
+    assert [(await estate.send(viewer, each)).status_code for each in private] == [404] * len(private)
+    assert (await viewer.refused("PATCH", f"/users/{viewer.id}", {"role": "admin"})).status == 403
+    assert await viewer.rows("select count(*) from orders") == [[2]]
+
+
+async def test_a_viewer_with_no_grant_opens_no_asset(estate, routes):
+    directory = {"get_user", "get_workspace"}
+    named = [each for each in routes if each.names_an_id and each.name not in directory]
+
+    assert await answered(estate, estate.outsider, named, lambda status: status not in (403, 404)) == {}
+    for route in (each for each in routes if each.method == "GET" and not each.names_an_id):
+        answer = await estate.send(estate.outsider, route)
+        assert answer.status_code in (200, 403), route
+        assert [id for id in estate.assets if id in answer.text] == [], route
