@@ -27,6 +27,7 @@ class Kafka:
         self.port = port or free_port()
         self.servers = f"127.0.0.1:{self.port}"
         self._folder = folder
+        self._users: list[str] = []
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "server.properties").write_text(_properties(self.port, free_port()), "utf-8")
         (folder / "log4j2.properties").write_text(_LOGGING, "utf-8")
@@ -36,9 +37,23 @@ class Kafka:
         command = [*self._java, "kafka.Kafka", "server.properties"]
         self.process = Process("Kafka", command, folder / "log", cwd=folder, process_group=group)
 
+    def add_secure_listeners(
+        self, certificate: Path, client: Path, user: str, password: str
+    ) -> dict[str, str]:
+        """Before the first start. Returns the address for each protocol; SSL needs the client's certificate."""
+        servers = {protocol: f"127.0.0.1:{free_port()}" for protocol in ("SSL", "SASL_SSL")}
+        self._users = ["--add-scram", f"SCRAM-SHA-512=[name={user},password={password}]"]
+        added = "".join(f"{protocol}://{address}," for protocol, address in servers.items())
+        path = self._folder / "server.properties"
+        usual = path.read_text("utf-8").replace("listeners=", f"listeners={added}")
+        usual = usual.replace("protocol.map=", "protocol.map=SSL:SSL,SASL_SSL:SASL_SSL,")
+        path.write_text(usual + _security(certificate, client, user, password), "utf-8")
+        return servers
+
     def start(self) -> None:
         if not (self._folder / "data" / "meta.properties").exists():
             tool = ["kafka.tools.StorageTool", "format", "-t", _CLUSTER_ID, "-c", "server.properties"]
+            tool += self._users
             subprocess.run([*self._java, *tool], cwd=self._folder, stdout=subprocess.DEVNULL, check=True)
         self.process.start()
         self.process.wait_until(lambda: is_listening(self.port))
@@ -53,6 +68,20 @@ class Kafka:
 
     def stop(self) -> None:
         self.process.stop()
+
+
+def _security(certificate: Path, client: Path, user: str, password: str) -> str:
+    modules = "org.apache.kafka.common.security"
+    return f"""\
+ssl.keystore.type=PEM
+ssl.keystore.location={certificate}
+ssl.truststore.type=PEM
+ssl.truststore.location={client}
+ssl.client.auth=required
+sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512
+listener.name.sasl_ssl.plain.sasl.jaas.config={modules}.plain.PlainLoginModule required user_{user}="{password}";
+listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config={modules}.scram.ScramLoginModule required;
+"""
 
 
 def _properties(port: int, controller_port: int) -> str:

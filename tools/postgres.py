@@ -45,6 +45,18 @@ class Postgres:
     def stop(self) -> None:
         self.process.stop()
 
+    def use_certificate(self, certificate: Path) -> None:
+        """Offer TLS from the next start. The file holds the certificate and its key."""
+        if not (self._folder / "data" / "PG_VERSION").exists():
+            self._initialize()
+        data = self._folder / "data"
+        for name in ("server.crt", "server.key"):
+            (data / name).write_bytes(certificate.read_bytes())
+            (data / name).chmod(0o600)
+            os.chown(data / name, data.stat().st_uid, -1)
+        with (data / "postgresql.conf").open("a", encoding="utf-8") as settings:
+            settings.write("ssl = on\n")
+
     def create_databases(self, names: Iterable[str]) -> None:
         present = self._sql("SELECT datname FROM pg_database").split()
         if missing := [name for name in names if name not in present]:

@@ -1,6 +1,7 @@
 """One service's database, on SQLite or PostgreSQL, with the same transactions on both."""
 
 import asyncio
+import ssl
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from datetime import UTC, datetime
@@ -10,6 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
+from lastgood.chassis import database_tls
 from lastgood.chassis.signals import Signals
 
 Row = sa.Row[*tuple[Any, ...]]
@@ -18,7 +20,7 @@ Row = sa.Row[*tuple[Any, ...]]
 Serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 
 # What a database that is down or out of reach raises.
-OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError, ConnectionError)
+OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError, ConnectionError, ssl.SSLError)
 
 _SIGNAL_CHANNEL = "lastgood"
 
@@ -161,12 +163,12 @@ class Database:
 
 def _postgres_engine(url: sa.URL, **options: Any) -> AsyncEngine:
     return create_async_engine(
-        url.set(drivername="postgresql+asyncpg"),
+        url.set(drivername="postgresql+asyncpg").difference_update_query(database_tls.PARAMETERS),
         pool_size=5,
         max_overflow=2,
         pool_pre_ping=True,
         hide_parameters=True,
-        connect_args={"timeout": 10},
+        connect_args={"timeout": 10, "dsn": database_tls.as_dsn(url)},
         **options,
     )
 

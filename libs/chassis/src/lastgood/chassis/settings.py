@@ -49,6 +49,13 @@ class Settings(BaseSettings):
     kafka_servers: str | None = None
     kafka_topic_prefix: str = "lastgood"
     kafka_replicas: int = Field(1, ge=1)
+    kafka_security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
+    kafka_ca_file: Path | None = None
+    kafka_cert_file: Path | None = None
+    kafka_key_file: Path | None = None
+    kafka_sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
+    kafka_sasl_user: SecretStr | None = None
+    kafka_sasl_password: SecretStr | None = None
     service_urls: dict[str, str] = {}
 
     metrics_token: SecretStr | None = Field(None, min_length=16)

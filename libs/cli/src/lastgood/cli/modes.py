@@ -10,9 +10,11 @@ from pathlib import Path
 import httpx
 import sqlalchemy as sa
 
+from lastgood.chassis import database_tls
 from lastgood.chassis.in_process import InProcessTransport
 from lastgood.chassis.settings import Settings
 from lastgood.chassis.telemetry.metrics import Metrics
+from lastgood.events.kafka_security import client_options
 from lastgood.events.transport import EmbeddedTransport, Transport
 
 SERVICES = ("catalog", "ingest", "schema", "view", "run", "scheduler", "notify", "web")
@@ -51,10 +53,16 @@ def cluster(settings: Settings) -> Mode:
 
     if not (settings.secret_key and settings.kafka_servers):
         raise SystemExit("A cluster's services need LASTGOOD_SECRET_KEY and LASTGOOD_KAFKA_SERVERS.")
+    try:
+        security = client_options(settings)
+    except ValueError as error:
+        raise SystemExit(str(error)) from None
     return Mode(
         settings.secret_key.get_secret_value(),
         lambda service: cluster_database_url(settings, service),
-        KafkaTransport(settings.kafka_servers, settings.kafka_topic_prefix, settings.kafka_replicas),
+        KafkaTransport(
+            settings.kafka_servers, settings.kafka_topic_prefix, settings.kafka_replicas, **security
+        ),
         # Idle connections are dropped well before the other side drops them, so none is closed under a request.
         httpx.AsyncHTTPTransport(
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=30)
@@ -66,7 +74,12 @@ def cluster(settings: Settings) -> Mode:
 def cluster_database_url(settings: Settings, service: str) -> str:
     if not settings.database_url:
         raise SystemExit("Set LASTGOOD_DATABASE_URL, such as postgresql://user@host/lastgood_{service}.")
-    return settings.database_url.get_secret_value().replace("{service}", service)
+    url = settings.database_url.get_secret_value().replace("{service}", service)
+    try:
+        database_tls.check(sa.make_url(url))
+    except (ValueError, sa.exc.ArgumentError) as error:
+        raise SystemExit(f"LASTGOOD_DATABASE_URL: {error}") from None
+    return url
 
 
 def stored_secret(data_dir: Path) -> str:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
@@ -27,8 +28,8 @@ _HEADERS = [("content-type", CONTENT_TYPE.encode())]
 
 
 class KafkaTransport:
-    def __init__(self, servers: str, topic_prefix: str, replicas: int) -> None:
-        self._servers = servers
+    def __init__(self, servers: str, topic_prefix: str, replicas: int, **security: Any) -> None:
+        self._connection = {"bootstrap_servers": servers, **security}
         self._prefix = topic_prefix
         self._replicas = replicas
         self._producer: AIOKafkaProducer | None = None
@@ -73,7 +74,7 @@ class KafkaTransport:
         await self._create(topics)
         consumer = AIOKafkaConsumer(
             *topics,
-            bootstrap_servers=self._servers,
+            **self._connection,
             group_id=self._topic(subscriber.name),
             enable_auto_commit=False,
             auto_offset_reset="earliest",
@@ -100,9 +101,7 @@ class KafkaTransport:
     async def _connected_producer(self) -> AIOKafkaProducer:
         async with self._connecting:
             if self._producer is None:
-                producer = AIOKafkaProducer(
-                    bootstrap_servers=self._servers, enable_idempotence=True, acks="all"
-                )
+                producer = AIOKafkaProducer(**self._connection, enable_idempotence=True, acks="all")
                 try:
                     await producer.start()
                 except BaseException:
@@ -115,7 +114,7 @@ class KafkaTransport:
         missing = set(topics) - self._topics
         if not missing:
             return
-        admin = AIOKafkaAdminClient(bootstrap_servers=self._servers)
+        admin = AIOKafkaAdminClient(**self._connection)
         try:
             await admin.start()
             # Topics that an operator made beforehand need no right to create them.
