@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import sqlalchemy as sa
 from fastapi import APIRouter, FastAPI
 
 from lastgood.chassis.catalog import Catalog
@@ -17,6 +18,8 @@ from lastgood.chassis.keys import Keys
 from lastgood.chassis.loops import Loop
 from lastgood.chassis.peers import Peers
 from lastgood.chassis.settings import Settings
+from lastgood.chassis.telemetry.backlogs import Backlog
+from lastgood.chassis.telemetry.traces import Tracer
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class BareContext:
     identities: Identities
     peers: Peers
     catalog: Catalog
+    tracer: Tracer = field(default_factory=Tracer, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -44,9 +48,13 @@ class Service:
     parts: Sequence[object] = ()
     """The objects that its routes ask for by type; see `routing.part`."""
     jobs: Mapping[str, Run] = field(default_factory=dict)
+    needed_jobs: Sequence[sa.Select[str]] = ()
+    """The ids of the jobs that its own tables need, which are not pruned however old they are."""
     handlers: Mapping[type[Any], Callable[[Transaction, Any], Awaitable[None]]] = field(default_factory=dict)
     """By event class. A handler's writes commit together with the mark that says the event was handled."""
     loops: Sequence[Loop] = ()
+    backlogs: Sequence[Backlog] = ()
+    """Its own tables of waiting work, for the metrics. Jobs and events are counted for it."""
     children: Sequence[Children] = ()
     on_start: Callable[[], Awaitable[None]] | None = None
     on_stop: Callable[[], Awaitable[None]] | None = None

@@ -1,7 +1,8 @@
 """One service's database, on SQLite or PostgreSQL, with the same transactions on both."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping, Sequence
+import ssl
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from datetime import UTC, datetime
 from typing import Any
@@ -10,6 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
+from lastgood.chassis import database_tls
 from lastgood.chassis.signals import Signals
 
 Row = sa.Row[*tuple[Any, ...]]
@@ -18,7 +20,7 @@ Row = sa.Row[*tuple[Any, ...]]
 Serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 
 # What a database that is down or out of reach raises.
-OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError, ConnectionError)
+OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError, ConnectionError, ssl.SSLError)
 
 _SIGNAL_CHANNEL = "lastgood"
 
@@ -60,6 +62,7 @@ class Transaction(Reader):
     def __init__(self, connection: AsyncConnection) -> None:
         super().__init__(connection)
         self.signals: set[str] = set()
+        self.on_commit: list[Callable[[], None]] = []
 
     async def run(self, statement: sa.Executable) -> int:
         """Returns how many rows it changed."""
@@ -132,6 +135,8 @@ class Database:
                 )
         for name in tx.signals:
             self.signals.send(name)
+        for callback in tx.on_commit:
+            callback()
 
     def seconds(self) -> sa.ColumnElement[float]:
         """The database's clock, in seconds since 1970: the one clock that all replicas agree on."""
@@ -158,12 +163,12 @@ class Database:
 
 def _postgres_engine(url: sa.URL, **options: Any) -> AsyncEngine:
     return create_async_engine(
-        url.set(drivername="postgresql+asyncpg"),
+        url.set(drivername="postgresql+asyncpg").difference_update_query(database_tls.PARAMETERS),
         pool_size=5,
         max_overflow=2,
         pool_pre_ping=True,
         hide_parameters=True,
-        connect_args={"timeout": 10},
+        connect_args={"timeout": 10, "dsn": database_tls.as_dsn(url)},
         **options,
     )
 

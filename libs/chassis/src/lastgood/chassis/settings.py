@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from platformdirs import user_data_path
 from pydantic import BeforeValidator, Field, IPvAnyNetwork, SecretStr
@@ -49,7 +49,18 @@ class Settings(BaseSettings):
     kafka_servers: str | None = None
     kafka_topic_prefix: str = "lastgood"
     kafka_replicas: int = Field(1, ge=1)
+    kafka_security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
+    kafka_ca_file: Path | None = None
+    kafka_cert_file: Path | None = None
+    kafka_key_file: Path | None = None
+    kafka_sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
+    kafka_sasl_user: SecretStr | None = None
+    kafka_sasl_password: SecretStr | None = None
     service_urls: dict[str, str] = {}
+
+    metrics_token: SecretStr | None = Field(None, min_length=16)
+    log_format: Literal["text", "json"] = "text"
+    otlp_endpoint: str | None = Field(None, pattern=r"^https?://\S+$")
 
     job_slots: int = Field(2, ge=1)
     lease_seconds: float = Field(15, gt=0)
@@ -89,6 +100,8 @@ class Settings(BaseSettings):
 
     # Its floor is above the longest that a reader may take, so the collector never removes a file in use.
     version_retention_seconds: int = Field(7 * DAY, ge=2 * HOUR)
+    # Its floor is above the week for which Kafka can send an event again, whose id must then be known.
+    history_retention_seconds: int = Field(90 * DAY, ge=8 * DAY, le=36_500 * DAY)
 
     @property
     def address(self) -> str:

@@ -3,14 +3,18 @@
 import os
 import secrets
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import httpx
 import sqlalchemy as sa
 
+from lastgood.chassis import database_tls
 from lastgood.chassis.in_process import InProcessTransport
 from lastgood.chassis.settings import Settings
+from lastgood.chassis.telemetry.metrics import Metrics
+from lastgood.events.kafka_security import client_options
 from lastgood.events.transport import EmbeddedTransport, Transport
 
 SERVICES = ("catalog", "ingest", "schema", "view", "run", "scheduler", "notify", "web")
@@ -23,18 +27,25 @@ class Mode:
     bus: Transport
     http: httpx.AsyncBaseTransport
     service_urls: Mapping[str, str]
+    metrics: Metrics = field(default_factory=Metrics)
+    """Shared by the services of a process, so in embedded mode one scrape has them all."""
 
 
 def embedded(settings: Settings) -> Mode:
-    def database_url(service: str) -> str:
-        return sa.URL.create(
-            "sqlite", database=str(settings.data_dir / f"{service}.sqlite")
-        ).render_as_string()
-
     secret = (
         settings.secret_key.get_secret_value() if settings.secret_key else stored_secret(settings.data_dir)
     )
-    return Mode(secret, database_url, EmbeddedTransport(), InProcessTransport(), {})
+    return Mode(
+        secret, partial(embedded_database_url, settings), EmbeddedTransport(), InProcessTransport(), {}
+    )
+
+
+def embedded_database_file(settings: Settings, service: str) -> Path:
+    return settings.data_dir / f"{service}.sqlite"
+
+
+def embedded_database_url(settings: Settings, service: str) -> str:
+    return sa.URL.create("sqlite", database=str(embedded_database_file(settings, service))).render_as_string()
 
 
 def cluster(settings: Settings) -> Mode:
@@ -42,10 +53,16 @@ def cluster(settings: Settings) -> Mode:
 
     if not (settings.secret_key and settings.kafka_servers):
         raise SystemExit("A cluster's services need LASTGOOD_SECRET_KEY and LASTGOOD_KAFKA_SERVERS.")
+    try:
+        security = client_options(settings)
+    except ValueError as error:
+        raise SystemExit(str(error)) from None
     return Mode(
         settings.secret_key.get_secret_value(),
         lambda service: cluster_database_url(settings, service),
-        KafkaTransport(settings.kafka_servers, settings.kafka_topic_prefix, settings.kafka_replicas),
+        KafkaTransport(
+            settings.kafka_servers, settings.kafka_topic_prefix, settings.kafka_replicas, **security
+        ),
         # Idle connections are dropped well before the other side drops them, so none is closed under a request.
         httpx.AsyncHTTPTransport(
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=30)
@@ -57,7 +74,12 @@ def cluster(settings: Settings) -> Mode:
 def cluster_database_url(settings: Settings, service: str) -> str:
     if not settings.database_url:
         raise SystemExit("Set LASTGOOD_DATABASE_URL, such as postgresql://user@host/lastgood_{service}.")
-    return settings.database_url.get_secret_value().replace("{service}", service)
+    url = settings.database_url.get_secret_value().replace("{service}", service)
+    try:
+        database_tls.check(sa.make_url(url))
+    except (ValueError, sa.exc.ArgumentError) as error:
+        raise SystemExit(f"LASTGOOD_DATABASE_URL: {error}") from None
+    return url
 
 
 def stored_secret(data_dir: Path) -> str:
