@@ -80,11 +80,11 @@ async def test_it_goes_to_the_owner_the_loader_and_owners_of_views_who_can_open_
     assert [(each["reason"], each["explanation"]) for each in answers] == [
         ("told", "Owner owns the source."),
         ("told", "Loader ran the load."),
-        ("told", "Near owns a view or project downstream."),
+        ("told", "Near owns a view downstream."),
         ("cannot_open", "Far owns a view downstream, but couldn't open the source."),
         (
             "not_in_audience",
-            "This goes to whoever owns the source, its connector or a view downstream, or uploaded the file. "
+            "This goes to whoever owns the source, its connector or a view or project downstream, or uploaded the file. "
             "At the time, that didn't include Reader.",
         ),
     ]
