@@ -157,6 +157,7 @@ async def test_a_schedule_made_on_the_page_starts_unattended_runs(platform, org,
     run, _ = await project.runs()
     assert (run["status"], run["result"]["reason"], model.repairs) == ("failed", "scheduled", [])
     assert f"/jobs/{run['id']}" in (await visitor.open(tab)).links
+    await org.delete(project.path)  # Or its schedule would fire whenever a later test moves the clock.
 
 
 async def test_a_run_shows_its_steps_as_it_goes_and_stop_leaves_everything_as_it_was(platform, org, model):
