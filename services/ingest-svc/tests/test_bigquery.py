@@ -265,6 +265,7 @@ def test_values_arrive_exactly(destination, bigquery_warehouse):
     for _ in ("made", "replaced"):
         destination.stage(table, "staging", [pl.DataFrame(rows)])
         destination.replace(table, "staging")
+        destination.drop("staging")
         assert sorted(bigquery_warehouse.rows(table.name), key=lambda row: row["text"] is None) == rows
 
 
