@@ -11,7 +11,7 @@ table_versions = sa.Table(
     metadata,
     sa.Column("asset_id", sa.Text, primary_key=True),
     sa.Column("version", sa.Integer, primary_key=True),
-    sa.Column("job_id", sa.Text, nullable=False),
+    sa.Column("job_id", sa.Text, nullable=False, index=True),
     sa.Column("columns", sa.JSON, nullable=False),
     sa.Column("row_count", sa.BigInteger, nullable=False),
     sa.Column("files", sa.JSON, nullable=False),
