@@ -1,17 +1,15 @@
 """Two million orders delivered to PostgreSQL, beside a bare COPY of the same rows."""
 
 import asyncio
-import secrets
 import time
 from io import BytesIO
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
 
 import asyncpg
 import polars as pl
 
-from benchmarks.installation import running
+from benchmarks.installation import folder_and_postgres, running
 from benchmarks.measure import print_header, print_row, spread
 from tests.support.api import Api
 from tools.make_orders import write_orders
@@ -83,13 +81,7 @@ async def cases(folder: Path, postgres: Postgres) -> None:
 
 
 def main() -> None:
-    with TemporaryDirectory() as name:
-        folder = Path(name)
+    with folder_and_postgres(durable=True) as (folder, postgres):
         (folder / "files").mkdir()
-        postgres = Postgres(folder / "postgres", secrets.token_hex())
-        try:
-            postgres.start()
-            postgres.create_databases(["warehouse"])
-            asyncio.run(cases(folder, postgres))
-        finally:
-            postgres.stop()
+        postgres.create_databases(["warehouse"])
+        asyncio.run(cases(folder, postgres))

@@ -2,9 +2,10 @@
 
 import re
 import secrets
-from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psutil
 
@@ -52,6 +53,18 @@ def child_peak_mib(server: Server, service: str, tasks: str) -> float:
     ]
     statuses = "".join(Path(f"/proc/{each.pid}/status").read_text() for each in children)
     return max(map(int, re.findall(r"VmHWM:\s*(\d+)", statuses))) / 1024
+
+
+@contextmanager
+def folder_and_postgres(*, durable: bool) -> Iterator[tuple[Path, Postgres]]:
+    """To sync from, or to deliver to."""
+    with TemporaryDirectory() as folder:
+        postgres = Postgres(Path(folder, "postgres"), secrets.token_hex(), durable=durable)
+        try:
+            postgres.start()
+            yield Path(folder), postgres
+        finally:
+            postgres.stop()
 
 
 @asynccontextmanager

@@ -1,16 +1,14 @@
 """What profiles and the automatic checks cost: each load goes to a table that has them, and to a twin that doesn't."""
 
 import asyncio
-import secrets
 import time
 from datetime import date, timedelta
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from benchmarks.installation import child_peak_mib, running
+from benchmarks.installation import child_peak_mib, folder_and_postgres, running
 from benchmarks.measure import print_header, print_row, spread
 from benchmarks.syncing import CHANGED, Orders, recent
 from tests.support.api import Api
@@ -137,10 +135,5 @@ async def run(folder: Path, postgres: Postgres) -> None:
 
 
 def main() -> None:
-    with TemporaryDirectory() as folder:
-        postgres = Postgres(Path(folder, "postgres"), secrets.token_hex(), durable=False)
-        try:
-            postgres.start()
-            asyncio.run(run(Path(folder), postgres))
-        finally:
-            postgres.stop()
+    with folder_and_postgres(durable=False) as (folder, postgres):
+        asyncio.run(run(folder, postgres))

@@ -1,7 +1,6 @@
 """Syncs from PostgreSQL through a running server, beside dlt and deltalake on the same rows."""
 
 import asyncio
-import secrets
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,9 +8,8 @@ from datetime import date, timedelta
 from itertools import count
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
 
-from benchmarks.installation import child_peak_mib, running
+from benchmarks.installation import child_peak_mib, folder_and_postgres, running
 from benchmarks.measure import measure, print_header, print_row, spread
 from tests.support.api import Api
 from tests.support.server import Server
@@ -159,10 +157,5 @@ async def run(folder: Path, postgres: Postgres) -> None:
 
 
 def main() -> None:
-    with TemporaryDirectory() as folder:
-        postgres = Postgres(Path(folder, "postgres"), secrets.token_hex(), durable=False)
-        try:
-            postgres.start()
-            asyncio.run(run(Path(folder), postgres))
-        finally:
-            postgres.stop()
+    with folder_and_postgres(durable=False) as (folder, postgres):
+        asyncio.run(run(folder, postgres))
