@@ -56,5 +56,6 @@ def quoted(name: str) -> str:
 
 
 def literal(text: str) -> str:
-    """A text, for SQL."""
-    return "'{}'".format(text.replace("'", "''"))
+    """A text, for SQL. A NUL would end the statement, so it is spelled out."""
+    parts = ["'{}'".format(each.replace("'", "''")) for each in text.split("\0")]
+    return parts[0] if len(parts) == 1 else f"({' || chr(0) || '.join(parts)})"

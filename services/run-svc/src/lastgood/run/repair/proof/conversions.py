@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, replace
 
-from lastgood.reader.columns import NUMBER_TYPES, ColumnType
-from lastgood.run.repair.proof.fields import NUMBER, Field, Table, is_number, literal, scale_of
+from lastgood.reader.columns import NUMBER_TYPES, ColumnType, literal
+from lastgood.run.repair.proof.fields import NUMBER, Field, Table, is_number, scale_of
 from lastgood.run.repair.workbench import Workbench
 
 _RESCALED_DIGITS = 1.7

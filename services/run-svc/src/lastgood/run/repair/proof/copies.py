@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from lastgood.reader.columns import DATE_TYPES, ColumnType
-from lastgood.run.repair.proof.fields import Field, literal
+from lastgood.reader.columns import DATE_TYPES, ColumnType, literal
+from lastgood.run.repair.proof.fields import Field
 from lastgood.run.repair.proof.words import changed_numbers, numbers_in, texts_in
 
 SAMPLE_ROWS = 50_000

@@ -67,10 +67,6 @@ def is_number(value: str) -> str:
     return f"regexp_full_match(trim({value}), '{NUMBER}')"
 
 
-def literal(text: str) -> str:
-    return "'{}'".format(text.replace("'", "''").replace("\0", ""))
-
-
 def scale_of(sql_type: str) -> int:
     found = re.fullmatch(r"DECIMAL\(\d+, ?(\d+)\)", sql_type)
     return int(found[1]) if found else 0

@@ -6,10 +6,9 @@ with stand-ins that show whether the result depends on it at all.
 
 from dataclasses import dataclass, replace
 
-from lastgood.reader.columns import DATE_TYPES
+from lastgood.reader.columns import DATE_TYPES, literal
 from lastgood.run.repair.proof.comparison import same_rows
 from lastgood.run.repair.proof.conversions import Conversion
-from lastgood.run.repair.proof.fields import literal
 from lastgood.run.repair.verdicts import Refusal
 from lastgood.run.repair.workbench import Inputs, Result, Workbench, swapped
 from lastgood.tables.sql.inputs import TableInput
