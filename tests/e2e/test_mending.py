@@ -145,6 +145,32 @@ async def test_a_mend_that_moves_a_kpi_is_held_and_lands_once_on_release(org):
     assert (await org.refused("POST", f"{path}/replay", {"fixes": [fix]})).code == "not_kept_aside"
 
 
+async def test_neither_a_mend_nor_a_new_reading_takes_the_place_of_what_else_is_held(platform, org):
+    source = await org.source("orders", SHORT_ORDERS)
+    await org.kpi("Revenue", REVENUE, maxChangePercent=0)
+    path, as_text = f"/sources/{source}", {"options": {"allText": True}}
+    mend = f"{path}/kept-aside/replay", {"fixes": [DATE_FIX]}
+    skip = f"{path}/kept-aside/replay", {"fixes": [{"line": 12, "skip": True}]}
+    read_again = f"{path}/reload", {"options": {}}
+
+    async def outlasts(held, *requests):
+        assert [(await org.refused("POST", *each)).code for each in requests] == ["load_held"] * len(requests)
+        assert (await decide(org, held, "discard"))["status"] == "discarded"
+
+    await outlasts(await org.replace(source, ORDERS + "10,West,2026-03-10,5\n"), mend, skip, read_again)
+    await outlasts(await replay(org, source, DATE_FIX), read_again)
+    await outlasts(await org.post(f"{path}/reload", as_text, wait=120), mend)
+
+    # The file waits to be judged, so these are accepted before it is held.
+    async with platform.down("view"):
+        newer = await org.replace(source, ORDERS + "10,West,2026-03-10,6\n", wait=0)
+        queued = [await org.post(*each) for each in (mend, read_again)]
+    assert [(await org.get(f"/jobs/{each['id']}", wait=120))["error"]["code"] for each in queued] == [
+        "load_held"
+    ] * 2
+    assert (await org.get(path))["heldJobId"] == newer["id"]
+
+
 async def test_a_mend_is_not_held_for_the_rows_that_are_still_aside(org):
     source = await org.source("orders", SHORT_ORDERS)
     await org.put(f"/sources/{source}/guard", {"maxKeptAsidePercent": 0})

@@ -19,8 +19,9 @@ from lastgood.chassis.identity import Person
 from lastgood.chassis.jobs.models import Job
 from lastgood.chassis.schemas import Body, Name
 from lastgood.ingest.lifecycle import Lifecycle
-from lastgood.ingest.sources.loads import LOAD, LoadRequest, require_no_newer_file
+from lastgood.ingest.sources.loads import LOAD, LoadRequest
 from lastgood.ingest.sources.lookup import Lookup
+from lastgood.ingest.sources.reworking import require_may_read_again
 from lastgood.ingest.sources.uploads import Upload, receive_upload
 from lastgood.ingest.storage import LIVE_SOURCES, in_workbook_of, sources
 from lastgood.tables.files.store import Store
@@ -80,7 +81,7 @@ class Sources:
     async def reload(self, person: Person, source_id: str, options: Options, once: IdempotentWrite) -> Job:
         await self._require_may_load(person, source_id)
         async with self._context.db.transaction() as tx:
-            await require_no_newer_file(tx, source_id)
+            await require_may_read_again(tx, source_id)
             return await once.record(tx, await self._queue(tx, person, source_id, None, options))
 
     async def amend(

@@ -10,12 +10,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import sqlalchemy as sa
-
 from lastgood.api.sources import LoadReport, Options
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import Access, Asset, AssetKind
-from lastgood.chassis.db.database import Reader, Transaction
+from lastgood.chassis.db.database import Transaction
 from lastgood.chassis.errors import Conflict, NotFound, Problem
 from lastgood.chassis.jobs.models import JobRecord, JobStatus
 from lastgood.chassis.jobs.worker import Attempt
@@ -28,12 +26,12 @@ from lastgood.ingest.notes import flaws_of
 from lastgood.ingest.reports import LoadDetails
 from lastgood.ingest.sources import sheets
 from lastgood.ingest.sources.options import merge
-from lastgood.ingest.storage import in_workbook_of, sources
+from lastgood.ingest.sources.reworking import require_may_read_again
+from lastgood.ingest.storage import sources
 from lastgood.ingest.table_owner import FromFile
 from lastgood.tables import versions
 from lastgood.tables.files.store import Store, StoredFile
 from lastgood.tables.provenance import Provenance
-from lastgood.tables.publishing import holds
 from lastgood.tables.publishing.gate import Gate
 from lastgood.tables.publishing.models import Candidate, Change, Ending
 from lastgood.tables.versions import Manifest, Version
@@ -80,8 +78,6 @@ class Loads:
     async def run(self, attempt: Attempt) -> None:
         job, is_read_again = attempt.job, attempt.job.payload.get("file") is None
         async with self._context.db.read() as db:
-            if is_read_again:
-                await require_no_newer_file(db, job.asset_id)
             source = await db.one(sources.select().where(sources.c.id == job.asset_id))
             rows = await db.all(sources.select().where(sources.c.workbook_id == source.workbook_id))
             before = await versions.current(db, [row.id for row in rows])
@@ -130,6 +126,8 @@ class Loads:
         )
         verdict = await self._gate.judge(job, change)
         async with self._context.db.transaction() as tx:
+            if is_read_again:
+                await require_may_read_again(tx, job.asset_id)
             for each in staged:
                 if each.new_asset:
                     await self._lifecycle.create(tx, each.new_asset, source.workbook_id, each.table.sheet)
@@ -223,17 +221,6 @@ class Loads:
             details=details.model_dump(mode="json"),
             provenance=Provenance(flaws=flaws_of(source_id, table.report)),
         )
-
-
-async def require_no_newer_file(db: Reader, source_id: str) -> None:
-    """Reading the last good file again would supersede a held one, with nobody deciding."""
-    members = await db.values(sa.select(sources.c.id).where(in_workbook_of(source_id)))
-    current = await versions.current(db, [source_id])
-    for job_id in set((await holds.waiting(db, members)).values()):
-        hold = await holds.get(db, job_id)
-        if hold and not _filled_from(hold.change.candidates[0].manifest.attachments.get("upload"), current):
-            message = "A newer file is held for review. Release or discard it first. Nothing was changed."
-            raise Conflict("load_held", message)
 
 
 def _filled_from(file: StoredFile | None, current: Mapping[str, Version]) -> list[str]:

@@ -12,6 +12,7 @@ from lastgood.ingest.mending.schemas import Fixes
 from lastgood.ingest.reports import LoadDetails
 from lastgood.ingest.sources.kept_aside import KeptAside
 from lastgood.ingest.sources.lookup import Lookup
+from lastgood.ingest.sources.reworking import require_may_mend
 from lastgood.ingest.storage import LIVE_SOURCES, sources
 from lastgood.reader.report import RECIPE
 from lastgood.tables import versions
@@ -39,7 +40,7 @@ class Mends:
     async def replay(self, person: Person, source_id: str, wanted: Fixes, once: IdempotentWrite) -> Job:
         base = await self._open(person, source_id, wanted)
         async with self._context.db.transaction() as tx:
-            await tx.lock(source_id)
+            await require_may_mend(tx, source_id)
             if not await tx.first(LIVE_SOURCES.where(sources.c.id == source_id)):
                 raise NotFound("source")
             job = await self._context.jobs.add(
@@ -69,6 +70,7 @@ class Mends:
         change = Change(candidates=candidates, ending=Ending(status=status, result=result))
         verdict = await self._gate.judge(job, change)
         async with self._context.db.transaction() as tx:
+            await require_may_mend(tx, job.asset_id)
             await self._gate.settle(tx, job, change, verdict)
 
     async def _open(self, person: Person, source_id: str, wanted: Fixes) -> Version:

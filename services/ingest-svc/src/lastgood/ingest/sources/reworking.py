@@ -1,0 +1,52 @@
+"""A mend and a new reading start from the last good version. Neither may supersede a hold that has what they lack."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from lastgood.chassis.db.database import Transaction
+from lastgood.chassis.errors import Conflict
+from lastgood.ingest.reports import LoadDetails
+from lastgood.ingest.storage import in_workbook_of, sources
+from lastgood.tables import versions
+from lastgood.tables.publishing import holds
+from lastgood.tables.versions import Manifest
+
+
+async def require_may_mend(tx: Transaction, source_id: str) -> None:
+    """It may take the place of another mend."""
+    for held in await _held(tx, [source_id]):
+        if not _details(held).is_mend:
+            raise _refusal(held)
+
+
+async def require_may_read_again(tx: Transaction, source_id: str) -> None:
+    """It may take the place of another reading of the same file."""
+    members = await tx.values(sa.select(sources.c.id).where(in_workbook_of(source_id)))
+    for held in await _held(tx, members):
+        current = (await versions.current(tx, [source_id])).get(source_id)
+        is_same_file = current and current.attachments.get("upload") == held.attachments.get("upload")
+        if not is_same_file or _details(held).is_mend:
+            raise _refusal(held)
+
+
+async def _held(tx: Transaction, source_ids: Sequence[str]) -> list[Manifest]:
+    """The locks keep a sync, or the load of another sheet, from being held before this transaction ends."""
+    for each in sorted(source_ids):
+        await tx.lock(each)
+    waiting = await holds.waiting(tx, source_ids)
+    found = [await holds.get(tx, job_id) for job_id in set(waiting.values())]
+    return [
+        each.manifest for hold in found if hold for each in hold.change.candidates if each.table_id in waiting
+    ]
+
+
+def _details(manifest: Manifest) -> LoadDetails:
+    return LoadDetails.model_validate(manifest.details)
+
+
+def _refusal(held: Manifest) -> Conflict:
+    details = _details(held)
+    what = "mend" if details.is_mend else "reading of the file" if details.is_read_again else "load"
+    message = f"A newer {what} is held for review. Release or discard it first. Nothing was changed."
+    return Conflict("load_held", message)
