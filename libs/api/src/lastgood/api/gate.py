@@ -7,7 +7,7 @@ from pydantic import Field, StringConstraints
 
 from lastgood.assets.schemas import AssetKind
 from lastgood.chassis.codes import OpenEnum, OrNewer
-from lastgood.chassis.schemas import Body, Shape
+from lastgood.chassis.schemas import Body, Page, Shape
 from lastgood.reader.columns import Column, ColumnType
 
 TableId = Annotated[str, Field(alias="sourceId", description="A source, a view, a KPI or a target")]
@@ -143,6 +143,13 @@ class Review(Hold):
     can_decide: bool
     unknown_kpis: list[UnknownKpi] = []
     """While it waits."""
+
+
+class WaitingHolds(Page[Review]):
+    unavailable: list[str] = Field(
+        default=[],
+        description="The services that didn't answer, whose holds are missing: `view` for views and KPIs, `run` for targets",
+    )
 
 
 class Deciding(Body):

@@ -6,14 +6,14 @@ from typing import Annotated, Any
 import httpx
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from lastgood.api.gate import Review
+from lastgood.api.gate import WaitingHolds
 from lastgood.chassis.calls.peers import Peers
 from lastgood.chassis.errors import Unauthenticated, Unavailable
 from lastgood.chassis.http.app import Health
 from lastgood.chassis.http.body_limits import takes_file
 from lastgood.chassis.http.routing import Bearer, Paging
 from lastgood.chassis.identity import Person
-from lastgood.chassis.schemas import Page, Shape
+from lastgood.chassis.schemas import Shape
 from lastgood.events import asyncapi
 from lastgood.web.gateway import Inward
 from lastgood.web.openapi import public_document
@@ -73,7 +73,7 @@ async def list_holds(
     gateway: Inward,
     window: Paging,
     all_kpis: Annotated[bool, Query(alias="allKpis")] = True,
-) -> Page[Review]:
+) -> WaitingHolds:
     return await waiting_holds(gateway, person, window.limit, window.cursor, all_kpis=all_kpis)
 
 

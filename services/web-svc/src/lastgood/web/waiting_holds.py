@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Sequence
 
-from lastgood.api.gate import Review
+from lastgood.api.gate import Review, WaitingHolds
+from lastgood.chassis.errors import Unavailable
 from lastgood.chassis.identity import Person
 from lastgood.chassis.schemas import Page
 from lastgood.web.gateway import Gateway, parsed
@@ -14,12 +15,21 @@ LONGEST_PAGE = 100
 
 async def waiting_holds(
     gateway: Gateway, person: Person, limit: int, cursor: str | None, *, all_kpis: bool
-) -> Page[Review]:
+) -> WaitingHolds:
+    """A program may take a list with no load in it to mean that none is held, so without ingest there is no answer."""
     limit = min(limit, LONGEST_PAGE)
-    pages = await asyncio.gather(
-        *(holds_in(each, gateway, person, limit, cursor, all_kpis=all_kpis) for each in HOLDING_SERVICES)
-    )
-    return merged(pages, limit)
+
+    async def answer(service: str) -> Page[Review] | None:
+        try:
+            return await holds_in(service, gateway, person, limit, cursor, all_kpis=all_kpis)
+        except Unavailable:
+            if service == "ingest":
+                raise
+            return None
+
+    pages = dict(zip(HOLDING_SERVICES, await asyncio.gather(*map(answer, HOLDING_SERVICES)), strict=True))
+    found = merged([each for each in pages.values() if each], limit)
+    return WaitingHolds(**dict(found), unavailable=[name for name, each in pages.items() if each is None])
 
 
 async def holds_in(

@@ -13,6 +13,7 @@ from lastgood.api.gate import (
     ReasonRows,
     Review,
     Rollback,
+    WaitingHolds,
 )
 from lastgood.assets.job_routes import Wait, answer
 from lastgood.assets.owners import Episodes
@@ -54,9 +55,9 @@ router, internal = api_router(TAG), internal_router()
 @router.get("/holds")
 async def list_holds(
     person: Caller, reviews: Reviewing, window: Paging, all_kpis: AllKpis = True
-) -> Page[Review]:
+) -> WaitingHolds:
     """The loads, edits, builds and runs that wait for a decision."""
-    return await reviews.page(person, None, window, all_kpis=all_kpis)
+    return WaitingHolds(**dict(await reviews.page(person, None, window, all_kpis=all_kpis)))
 
 
 @router.get("/holds/{job_id}")
