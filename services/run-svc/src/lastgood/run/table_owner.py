@@ -1,6 +1,6 @@
 """What the gate needs to know of targets, and what follows when a pipeline's run or replay is published."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from lastgood.assets.schemas import AssetKind
 from lastgood.chassis.db.database import Reader, Transaction
@@ -9,13 +9,14 @@ from lastgood.chassis.jobs.models import Job, JobRecord
 from lastgood.run.pipelines import run_records
 from lastgood.run.projects import step_tables
 from lastgood.run.projects.definition import Definition
+from lastgood.run.projects.restoring import results_with
 from lastgood.run.target_status import troubles_of
 from lastgood.run.targets.models import TargetDefinition, TargetDetails
 from lastgood.tables.derived import graph
 from lastgood.tables.derived.owner import DerivedOwner
-from lastgood.tables.derived.storage import assets
+from lastgood.tables.derived.storage import LIVE_ASSETS, assets
 from lastgood.tables.publishing.models import Change
-from lastgood.tables.publishing.owner import Facts
+from lastgood.tables.publishing.owner import Facts, Restored
 from lastgood.tables.versions import Manifest, Version
 
 
@@ -36,6 +37,14 @@ class TargetOwner(DerivedOwner):
         if change.effects:
             run = run_records.Saving.model_validate(change.effects)
             await run_records.save(tx, job, change.ending.status, run, self._context.clock())
+
+    async def restoring(self, db: Reader, wanted: Sequence[Version]) -> Restored:
+        row = await db.one(assets.select().filter_by(id=wanted[0].asset_id))
+        writer_id = TargetDefinition.model_validate(row.definition).writer_id
+        project = await db.first(
+            LIVE_ASSETS.where(assets.c.id == writer_id, assets.c.kind == AssetKind.PROJECT)
+        )
+        return await results_with(db, project, wanted) if project else Restored()
 
     async def has_same_code(self, db: Reader, job: Job, change: Change) -> bool:
         row = await db.one(assets.select().filter_by(id=job.asset_id))

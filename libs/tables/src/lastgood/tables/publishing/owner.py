@@ -1,7 +1,7 @@
 """What the gate needs from the service that owns the tables."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -42,6 +42,14 @@ class Facts:
     """It is made from data that had come already, as a mend, a replay and a file read again are."""
 
 
+@dataclass(frozen=True)
+class Restored:
+    records: dict[str, Manifest] = field(default_factory=dict)
+    """As a change's."""
+    taken_from: list[Version] = field(default_factory=list)
+    """The versions whose files those have."""
+
+
 class TableOwner(ABC):
     rows: ClassVar[sa.Table]
     """One for each table, with its `id`, `guard` and `deleted_at`."""
@@ -70,6 +78,10 @@ class TableOwner(ABC):
     async def check_rollback(self, tx: Transaction, table_id: str) -> None:
         """Raises if the table can't be rolled back just now."""
         return
+
+    async def restoring(self, db: Reader, wanted: Sequence[Version]) -> Restored:
+        """What goes back with these versions of tables. The one that was asked for comes first."""
+        return Restored()
 
     async def has_same_code(self, db: Reader, job: Job, change: Change) -> bool:
         """Whether the SQL, the steps or the IR that made the change still stand."""

@@ -74,11 +74,18 @@ class Rollbacks:
         own, *others = [Candidate.of(id_, current[id_], _again(old)) for id_, old in wanted.items()]
         result = own.manifest.details.get("report", {}) | _outcome(own) | {"rowCount": own.manifest.row_count}
         result["rolledBackWith"] = [{"sourceId": each.table_id} | _outcome(each) for each in others]
-        change = Change(candidates=[own, *others], ending=Ending(result=result), is_rollback=True)
+        async with self._context.db.read() as db:
+            restored = await self._owner.restoring(db, list(wanted.values()))
+        change = Change(
+            candidates=[own, *others],
+            ending=Ending(result=result),
+            records=restored.records,
+            is_rollback=True,
+        )
         verdict = await self._gate.judge(job, change)
         async with self._context.db.transaction() as tx:
             await self._gate.settle(tx, job, change, verdict)
-            for old in wanted.values():
+            for old in (*wanted.values(), *restored.taken_from):
                 if not await versions.renew(tx, old, self._context.clock()):
                     raise _expired(job.payload["version"])
 
@@ -119,6 +126,12 @@ class Rollbacks:
         if len(await showable(catalog, user_id, past, to_others=True)) < len(past):
             message = "That version was made from data that this table's readers may not be shown."
             raise Forbidden("rights_changed", f"{message} Nothing was changed.")
+
+
+async def beside(db: Reader, version: Version, owner_id: str) -> Version | None:
+    """The version of something else that was current when a job that wrote both superseded this one."""
+    found = await db.all(_BEFORE_LATER_JOBS, table_id=version.asset_id, number=version.version)
+    return await versions.get(db, owner_id, next((number for id_, number in found if id_ == owner_id), 0))
 
 
 async def as_they_were(db: Reader, table_id: str, number: int) -> dict[str, int]:

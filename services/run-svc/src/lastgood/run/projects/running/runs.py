@@ -104,9 +104,9 @@ class Runs:
         if run.repairs:
             await self._keep_repairs(tx, run, row)
         if run.results:
-            results = {
-                name: each for name, each in (run.earlier_results | run.results).items() if name in present
-            }
+            # A rollback may have ended since the run began.
+            earlier = results_in((await versions.current(tx, [row.id])).get(row.id))
+            results = {name: each for name, each in (earlier | run.results).items() if name in present}
             change = change.model_copy(update={"records": {row.id: manifest_of(results)}})
         await self._gate.settle(tx, job, change, verdict)
         troubles = {name: each for name, each in run.troubles.items() if name in present}
