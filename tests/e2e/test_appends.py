@@ -6,6 +6,7 @@ import pytest
 
 from lastgood.tables.storage import table_versions
 from tests.support.pipelines import GOOD, MENDED, ORDERS, Pipeline, source, target, transform, usual
+from tests.support.projects import Project, python, sql
 from tests.support.shop import Shop
 
 embedded = pytest.mark.only_in("embedded")
@@ -210,8 +211,8 @@ async def test_an_edit_of_a_view_loses_and_doubles_no_row(org):
     pipeline = await appending(org, "part")
     await pipeline.run()
 
-    async def edit(sql):
-        await org.patch(f"/views/{view}", {"sql": sql}, wait=120)
+    async def edit(query):
+        await org.patch(f"/views/{view}", {"sql": query}, wait=120)
 
     await edit("select id, amount from orders where region = 'South'")
     assert await run(pipeline) == (2, None, -380)
@@ -240,8 +241,8 @@ async def test_two_files_with_one_size_and_checksum_are_both_appended(org):
 @embedded
 async def test_a_snapshot_is_appended_once_a_day(org):
     def nodes(day):
-        sql = f"select {day} as day, now() as taken, id, amount from src"
-        return source(), transform("t", "src", sql), target("t", mode="append")
+        query = f"select {day} as day, now() as taken, id, amount from src"
+        return source(), transform("t", "src", query), target("t", mode="append")
 
     await org.source("orders", MONDAY)
     # The clock that SQL reads can't be moved, so the days are moved in the SQL.
@@ -279,3 +280,78 @@ async def test_another_pipelines_target_gives_its_rows_once_whatever_its_mode(or
         await first.put(source(), target("src", "staged", mode))
         await first.run()
         assert (await run(second))[2] == 305
+
+
+async def priced(org):
+    """The lookup table comes first, and no column of the result tells which order a row is."""
+    join = {"id": "j", "kind": "join", "left": "r", "right": "src", "on": ["region"]}
+    cells = transform("t", "j", "select 0 as id, amount * rate as amount from j")
+    return await Pipeline.of(org, source("r", "rates"), source(), join, cells, target("t", mode="append"))
+
+
+@embedded
+@pytest.mark.parametrize("unmatched", ["", "3,W,5\n"])
+async def test_a_join_that_shows_no_lookup_table_takes_no_new_file_on_one_side(org, unmatched):
+    await org.source("orders", "id,region,amount\n1,N,10\n2,S,20\n" + unmatched)
+    rates = await org.source("rates", "region,rate\nN,1\nS,1\n")
+    pipeline = await priced(org)
+    await pipeline.run()
+
+    await org.replace(rates, "region,rate\nN,3\nS,3\n")
+
+    assert "first, in a left join" in (await pipeline.run())["error"]["message"]
+    assert await pipeline.rows() == [[0, 10], [0, 20]]
+
+
+@embedded
+async def test_a_lookup_table_is_known_by_its_repeats_however_long_it_is(org):
+    orders = await org.source("orders", "id,region,amount\n1,N,10\n2,N,20\n3,S,30\n")
+    rates = await org.source("rates", "region,rate\nN,1\nS,1\nE,1\nW,1\n")
+    pipeline = await priced(org)
+    await pipeline.run()
+
+    await org.replace(orders, "id,region,amount\n4,N,7\n")
+    assert await run(pipeline) == (1, None, 67)
+
+    await org.replace(rates, "region,rate\nN,2\nS,1\nE,1\nW,1\n")
+    assert "only a table that it joins to has changed" in (await pipeline.run())["error"]["message"]
+
+
+@embedded
+@pytest.mark.parametrize("maker", ["steps", "upsert"])
+async def test_a_table_that_is_stamped_afresh_from_the_same_input_adds_nothing(org, maker):
+    orders = await org.source("orders", "id,amount\n1,100\n")
+    stamping = "select id, amount, uuid()::text as mark from {}"
+    if maker == "steps":
+        last = sql("last", "from first") | {"table": "stamped"}
+        above = await Project.of(org, sql("first", stamping.format("orders")), last)
+    else:
+        nodes = source(), transform("t", "src", stamping.format("src")), target("t", "stamped", "upsert")
+        above = await Pipeline.of(org, *nodes, name="Stamp")
+    await above.run()
+    pipeline = await appending(org, "stamped")
+    await pipeline.run()
+
+    await above.run()
+    assert await run(pipeline) == (0, NOTHING, 100)
+
+    await org.replace(orders, "id,amount\n2,5\n")
+    await above.run()
+    assert (await run(pipeline))[::2] == (1, 105)
+
+
+@embedded
+async def test_other_rows_from_python_and_the_same_input_are_refused(org):
+    orders = await org.source("orders", "id,amount\n1,100\n")
+    body = "import uuid; return inputs['orders'].with_columns(mark=pl.lit(uuid.uuid4().hex))"
+    project = await Project.of(org, python("stamp", body, "orders") | {"table": "stamped"})
+    await project.run()
+    pipeline = await appending(org, "stamped")
+    await pipeline.run()
+
+    await project.run()
+    assert "Python step" in (await pipeline.run())["error"]["message"]
+
+    await org.replace(orders, "id,amount\n2,5\n")
+    await project.run()
+    assert await run(pipeline) == (1, None, 105)

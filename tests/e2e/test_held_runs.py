@@ -1,11 +1,15 @@
 """What pipelines and projects write passes the gate, and can be rolled back."""
 
+from operator import itemgetter
+
 import pytest
 
 from lastgood.chassis.jobs.worker import NotYet
 from lastgood.run.starting import Starting
+from lastgood.tables import versions
+from lastgood.tables.storage import table_versions
 from tests.support.holds import codes, decide, moves, reading, refusal
-from tests.support.pipelines import GOOD, MENDED, ORDERS, Pipeline, source, target, usual
+from tests.support.pipelines import GOOD, MENDED, ORDERS, Pipeline, source, target, transform, usual
 from tests.support.projects import Project, sql
 from tests.support.stored import sweep
 
@@ -211,3 +215,106 @@ async def test_a_retry_keeps_a_held_table_and_deciding_shows_nothing_of_its_proj
     await org.grant(review["tables"][0]["sourceId"], mia, "edit")
     decided = await decide(mia, {"id": review["jobId"]}, "discard")
     assert (decided["status"], "secret" in str(decided)) == ("discarded", False)
+
+
+async def causes(org, path):
+    return [each["code"] for each in (await org.get(path))["trust"]["causes"]]
+
+
+@pytest.mark.parametrize("writing", ["replace", "append"])
+async def test_a_target_is_stale_from_an_edit_above_it_until_the_next_run(org, orders, writing):
+    def nodes(query, **more):
+        own = transform("t", "src", query) | more, target("t", mode=writing)
+        return source(), target("src", "copy", id="first"), *own
+
+    pipeline = await Pipeline.of(org, *nodes("from src"))
+    await pipeline.run()
+    clean, copy = [
+        f"/targets/{each['id']}" for each in sorted(await org.items("/targets"), key=itemgetter("name"))
+    ]
+    kpi = f"/kpis/{await org.kpi('Rows', 'select count(*) from clean')}"
+
+    await pipeline.put(*nodes("from src where id > 1"))
+    assert [await causes(org, each) for each in (clean, kpi, copy)] == [
+        ["code_changed"],
+        ["code_changed"],
+        [],
+    ]
+    await pipeline.put(*nodes("from src", description="As it was"))
+    assert await causes(org, clean) == []
+
+    for query in ("from src where id > 0", "from src where id > 1"):
+        await pipeline.put(*nodes(query))
+        await pipeline.run()
+        assert await causes(org, clean) == []
+    await roll_back(org, clean.rpartition("/")[2], 1)
+    assert await causes(org, clean) == ["code_changed"]
+
+
+@pytest.mark.parametrize(
+    ("amount", "left"),
+    [
+        ("abs(amount)", []),
+        ("amount + 0", ["rows_quarantined"]),
+        ("amount - 1", ["code_changed", "rows_quarantined"]),
+    ],
+)
+async def test_a_replay_brings_a_target_up_to_date_if_a_whole_run_would_agree(org, pipeline, amount, left):
+    await pipeline.put(*usual(amount))
+
+    await pipeline.replay(pipeline.first_run)
+
+    assert await causes(org, f"/targets/{await pipeline.target_id()}") == left
+
+
+async def test_a_target_that_was_stored_without_a_digest_is_stale_after_an_edit(platform, org, pipeline):
+    table = await pipeline.target_id()
+    async with platform.nodes["run"].context.db.transaction() as tx:
+        details = (await versions.get(tx, table, 1)).details | {"definition": None}
+        await tx.run(table_versions.update().filter_by(asset_id=table).values(details=details))
+
+    await pipeline.put(*usual("amount * 2"))
+    assert await causes(org, f"/targets/{table}") == ["code_changed", "rows_quarantined"]
+    await pipeline.put(*usual())
+    assert await causes(org, f"/targets/{table}") == ["rows_quarantined"]
+
+
+async def test_a_projects_results_roll_back_with_its_table(org, orders):
+    total = sql("total", "select sum(amount) as total from orders") | {"table": "totals"}
+    project = await Project.of(org, total, sql("doubled", "select total * 2 from total"))
+    await project.run()
+    await org.replace(orders, MORE)
+    await project.put(sql("counted", "select count(*) as n from orders") | {"table": "counts"})
+    await project.run()
+    table = (await project.step("total"))["tableId"]
+
+    async def shown():
+        steps = [await project.step(each) for each in ("total", "doubled", "counted")]
+        [in_tables] = await org.rows("from totals, counts")
+        return (
+            [each["rows"][0][0] for each in steps],
+            in_tables,
+            steps[0]["receipt"]["trust"]["state"] == "current",
+        )
+
+    await roll_back(org, table, 1)
+    assert await shown() == ([-330, -660, 6], [-330, 6], False)
+    await roll_back(org, table, 2)
+    assert await shown() == ([570, 1140, 6], [570, 6], True)
+    await roll_back(org, table, 3)
+    assert await shown() == ([-330, -660, 6], [-330, 6], False)
+
+
+async def test_a_held_upload_is_listed_while_view_and_run_are_down(platform, org, orders):
+    held = await org.replace(orders, "id,region,amount\n")
+    assert (await org.get("/holds"))["unavailable"] == []
+
+    async with platform.down("view", "run"):
+        found = await org.get("/holds")
+    assert ([each["jobId"] for each in found["items"]], found["unavailable"]) == (
+        [held["id"]],
+        ["view", "run"],
+    )
+
+    async with platform.down("ingest"):
+        assert (await org.refused("GET", "/holds")).status == 503

@@ -15,6 +15,7 @@ from lastgood.run.pipelines.definition.ir import Ir
 from lastgood.run.pipelines.flows import Flow, Overlap
 from lastgood.run.pipelines.models import Batch, Definition, RunRecord
 from lastgood.run.pipelines.quarantine.replay_rules import refusal
+from lastgood.run.targets.models import StepRead
 from lastgood.tables.provenance import Flaw
 from tests.support.pipelines import ir, source, target, usual
 
@@ -30,7 +31,7 @@ ORDERS, UNCLEAR = {"main": ["orders"]}, "append_unclear"
 
 def decide(before, loads, overlap, *, main=None, is_mixed=False, **edited):
     ledger = Ledger(portions=[Portion(loads=each, is_mixed=is_mixed) for each in before])
-    new = Input(Portion(loads=loads, **edited), main or list(loads))
+    new = Input(Portion(loads=loads, main=main or list(loads), **edited))
     related = rules.related_portions(ledger, new)
     try:
         return rules.step_for(new, related, overlap, overlap)[0] if related else "in full"
@@ -76,7 +77,17 @@ def decide(before, loads, overlap, *, main=None, is_mixed=False, **edited):
         ([TWO], TWO | {"rates": "y"}, EQUAL, ORDERS, Step.SAME),
         ([TWO], TWO | {"rates": "y"}, MORE, ORDERS, Step.ADD),
         ([TWO], TWO | {"rates": "y"}, OTHER, ORDERS, UNCLEAR),
-        ([TWO], TWO | {"orders": "b"}, OTHER, {}, Step.ADD),
+        ([TWO], TWO | {"orders": "b"}, OTHER, {}, UNCLEAR),
+        ([TWO], TWO | {"orders": "b"}, NEXT_DAY, {}, UNCLEAR),
+        ([TWO], TWO | {"orders": "b"}, Overlap(only_new=5), {}, Step.ADD),
+        ([TWO], {"orders": "b", "rates": "y"}, EQUAL, {}, "in full"),
+        ([SYNCED | {"rates": "rows:1"}], LATER | {"rates": "rows:2"}, OTHER, {}, UNCLEAR),
+        ([TWO | SYNCED], TWO | LATER | {"rates": "y"}, NEXT_DAY, ORDERS, UNCLEAR),
+        ([FILE], FILE, EQUAL, {"unread": "new"}, Step.SAME),
+        ([FILE], FILE, OTHER, {"unread": "new"}, UNCLEAR),
+        ([FILE], {"orders": "b"}, OTHER, {"unread": "new"}, "in full"),
+        ([SYNCED], LATER, MORE, {"unread": "new"}, Step.ADD),
+        ([SYNCED], LATER, OTHER, {"unread": "new"}, UNCLEAR),
         ([TWO], TWO | {"orders": "b"}, Overlap(only_old=1, only_new=1), {}, UNCLEAR),
         ([FILE], {"gathered": "rows:1"}, MORE, {}, Step.ADD),
         ([TWO], TWO | {"orders": "b"}, MORE, {}, UNCLEAR),
@@ -97,9 +108,14 @@ def test_rows_are_added_only_where_they_are_known_to_be_new(before, loads, overl
         ("inner", 3, 100, 100, ["b"]),
         ("inner", 3, 100, 90, ["b"]),
         ("inner", 3, 3, 3, ["a", "b"]),
+        ("inner", 3, 100, 3, ["a", "b"]),
+        ("inner", 100, 3, 3, ["a", "b"]),
+        ("inner", 3, 100, 200, ["a", "b"]),
+        ("semi", 3, 100, 2, ["a"]),
         ("inner", 3, 100, 2, ["a", "b"]),
-        ("left", 3, 100, 100, ["a"]),
-        ("right", 100, 3, 100, ["b"]),
+        ("left", 3, 100, 3, ["a"]),
+        ("left", 3, 100, 100, ["a", "b"]),
+        ("right", 100, 3, 3, ["b"]),
         ("full", 100, 3, 100, ["a", "b"]),
     ],
 )
@@ -108,8 +124,35 @@ def test_the_main_side_of_a_join_is_the_one_that_its_rows_follow(how, left, righ
     pipeline = Ir.model_validate(ir(source("a"), source("b"), join, target("j")))
     sql = f"with a as (from A) select * from a {how} join (from b) using (id) where id in (from c)"
 
-    assert joins.main_sources(pipeline, "out", {"a": left, "b": right, "j": joined}) == main
+    assert joins.main_sources(pipeline, "out", {"a": left, "b": right, "j": joined}, {}) == main
     assert joins.main_tables(sql, {"a": left, "b": right, "c": joined}, joined) == main
+
+
+@pytest.mark.parametrize(
+    ("last", "now", "picks", "main"),
+    [
+        (["orders"], ["orders", "rates"], "", ["orders"]),
+        (["orders", "rates"], ["orders"], "", ["orders"]),
+        (["orders"], ["rates"], "", ["orders", "rates"]),
+        (["orders"], ["rates"], "edited", ["rates"]),
+    ],
+)
+def test_a_join_keeps_the_roles_that_its_last_run_showed(last, now, picks, main):
+    ledger = Ledger(portions=[Portion(loads=TWO, main=last)])
+
+    assert rules.with_known_roles(Portion(loads=TWO, main=now, picks=picks), ledger).main == main
+
+
+@pytest.mark.parametrize(
+    ("sql", "main"), [("from Tidy left join rates using (region)", ["src_1"]), (None, ["src_2", "src_1"])]
+)
+def test_the_table_that_brings_a_steps_rows_is_found_through_the_steps_above(sql, main):
+    steps = [
+        StepRead(name="tidy", sql="from orders", tables={"orders": "src_1"}, after={}, rows=5),
+        StepRead(name="priced", sql=sql, tables={"rates": "src_2"}, after={"Tidy": "tidy"}, rows=5),
+    ]
+
+    assert joins.main_inputs(steps, {"src_1": 5, "src_2": 9}) == main
 
 
 @pytest.mark.parametrize(
@@ -140,7 +183,9 @@ def test_a_column_from_the_clock_or_from_chance_is_known_through_renames(cell, v
 
 def test_a_snapshot_of_another_day_is_another_input():
     ledger = Ledger(portions=[Portion(loads=FILE, period="monday")])
-    monday, tuesday = (Input(Portion(loads=FILE, period=day), ["orders"]) for day in ("monday", "tuesday"))
+    monday, tuesday = (
+        Input(Portion(loads=FILE, main=["orders"], period=day)) for day in ("monday", "tuesday")
+    )
 
     assert rules.repeats(monday, *rules.related_portions(ledger, monday))
     assert rules.related_portions(ledger, tuesday) == []

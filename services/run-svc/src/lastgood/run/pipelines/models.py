@@ -5,6 +5,7 @@ from typing import Any
 
 from lastgood.api.pipelines import NodeRun
 from lastgood.chassis.schemas import Shape
+from lastgood.run.pipelines.definition import recipes
 from lastgood.run.pipelines.definition.ir import Ir
 from lastgood.run.pipelines.flows import Flow
 from lastgood.tables.provenance import Provenance
@@ -73,6 +74,13 @@ class RunRecord(Shape):
     @property
     def ir(self) -> Ir:
         return Ir.model_validate(self.document)
+
+    @property
+    def digests(self) -> dict[str, str]:
+        """Of its nodes, as they ran."""
+        ir = self.ir
+        read = {node.table: self.sources[node.id].table_id for node in ir.sources if node.id in self.sources}
+        return recipes.digests(ir, read)
 
     def quarantined_at(self, node_id: str) -> int:
         return sum(batch.flow.rows for batch in self.quarantine.get(node_id, ()))

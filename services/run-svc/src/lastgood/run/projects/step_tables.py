@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from lastgood.run.projects.definition import Definition, StepDefinition, in_order
 from lastgood.run.projects.results import StepResult
-from lastgood.run.targets.models import TargetDetails
+from lastgood.run.targets.models import StepRead, TargetDetails
 from lastgood.tables.provenance import Flaw
 from lastgood.tables.versions import Manifest
 
@@ -29,7 +29,7 @@ def digests(steps: Sequence[StepDefinition], inputs: Mapping[str, str]) -> dict[
 
 
 def table_manifest(
-    table_id: str, name: str, result: StepResult, digest: str, *, unverified: bool
+    table_id: str, steps: list[StepRead], result: StepResult, digest: str, *, unverified: bool
 ) -> Manifest:
     """An unverified repair is a flaw in the provenance, so that all that is built on the table inherits it."""
     flaws = [Flaw(asset_id=table_id, code="unverified_repair")] if unverified else []
@@ -37,7 +37,9 @@ def table_manifest(
         columns=result.columns,
         row_count=result.row_count,
         files=result.files,
-        details=StepWriting(run_id=result.run_id, step=name, definition=digest).model_dump(mode="json"),
+        details=StepWriting(
+            run_id=result.run_id, step=steps[-1].name, steps=steps, definition=digest
+        ).model_dump(mode="json"),
         provenance=result.provenance.model_copy(update={"flaws": [*result.provenance.flaws, *flaws]}),
     )
 

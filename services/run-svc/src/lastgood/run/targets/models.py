@@ -28,12 +28,26 @@ class TargetDefinition(Shape):
     table: str
 
 
+class StepRead(Shape):
+    """A project's step as it ran, so that an append further down can tell new rows from the same ones made again."""
+
+    name: str
+    sql: str | None
+    """None for Python."""
+    tables: dict[str, str]
+    after: dict[str, str]
+    """The ids of the tables and the names of the steps that it read, by what its code calls each."""
+    rows: int
+
+
 class TargetDetails(Shape):
     """What the details of any target's version say."""
 
     run_id: str
     definition: str | None = None
     """It changes whenever the code that made the rows does."""
+    steps: list[StepRead] = []
+    """For a step's table: the steps above it and then its own."""
     is_replay: bool = False
     rows_quarantined: int = 0
     """By its run, above it."""

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from lastgood.reader.columns import folded
-from lastgood.run.pipelines.appending import rules
+from lastgood.run.pipelines.appending import joins, rules
 from lastgood.run.pipelines.appending.ledger import Ledger, Portion
 from lastgood.run.pipelines.appending.making import Making
 from lastgood.run.pipelines.appending.queries import Varies, varying_columns
 from lastgood.run.pipelines.appending.rules import Input, Step
-from lastgood.run.pipelines.definition.ir import Target
+from lastgood.run.pipelines.definition.ir import Join, Target
+from lastgood.run.pipelines.definition.topology import above
 from lastgood.run.pipelines.flows import Flow
 from lastgood.run.pipelines.nodes.runner import Nodes
 
@@ -34,7 +35,7 @@ class Appender:
 
     async def append(self, node: Target, old: Flow | None, flows: Mapping[str, Flow]) -> Appended:
         given, ledger = flows[node.input], self._ledgers.get(node.id, Ledger())
-        new, stamps = await self._input(node, flows)
+        new, stamps = await self._input(node, flows, ledger)
         related = rules.related_portions(ledger, new)
         if old is None or not related:
             table = await self._nodes.merge(old, given, [])
@@ -65,12 +66,21 @@ class Appender:
         ledger = ledger.adding(new.portion, fresh.rows, joining=covered)
         return Appended(await self._nodes.merge(old, fresh, []), ledger, step, fresh.rows, message)
 
-    async def _input(self, node: Target, flows: Mapping[str, Flow]) -> tuple[Input, list[str]]:
+    async def _input(
+        self, node: Target, flows: Mapping[str, Flow], ledger: Ledger
+    ) -> tuple[Input, list[str]]:
         """With the columns that say nothing of which row is which, such as one that holds now()."""
         given, rows = flows[node.input], {name: flow.rows for name, flow in flows.items()}
+        matched = {
+            each.id: await self._nodes.count_matched(each, flows[each.left], flows[each.right])
+            for each in above(self._nodes.ir, node.id)
+            if isinstance(each, Join)
+            and each.how == "inner"
+            and len(joins.main_sides(each.how, rows[each.left], rows[each.right], rows[each.id])) > 1
+        }
 
         def read() -> tuple[Making, Portion, dict[str, Varies]]:
-            making = Making.of_pipeline(self._nodes.ir, node, self._makings, rows)
+            making = Making.of_pipeline(self._nodes.ir, node, self._makings, rows, matched)
             return making, making.portion(), varying_columns(making.queries, [c.name for c in given.columns])
 
         making, portion, varying = await asyncio.to_thread(read)
@@ -78,7 +88,7 @@ class Appender:
             period = await self._nodes.digest(given.model_copy(update={"columns": dated}))
             portion = portion.model_copy(update={"period": period})
         stamps = [name for name, varies in varying.items() if varies is not Varies.BY_PERIOD]
-        return Input(portion, making.main, making.reads_clock), stamps
+        return Input(rules.with_known_roles(portion, ledger), making.reads_clock), stamps
 
     async def _rows_of(self, table: Flow, portions: list[Portion], *, keep: bool = True) -> Flow:
         return await self._nodes.cut(table, [span for each in portions for span in each.spans], keep=keep)

@@ -11,9 +11,10 @@ from lastgood.assets.schemas import AssetIds, AssetKind
 from lastgood.run.pipelines import run_records
 from lastgood.run.pipelines.appending import joins
 from lastgood.run.pipelines.appending.ledger import ATTACHMENT, Ledger, Portion
-from lastgood.run.pipelines.appending.making import Making
+from lastgood.run.pipelines.appending.making import Making, rows_digest
 from lastgood.run.pipelines.definition.ir import Target
 from lastgood.run.pipelines.models import RunRecord
+from lastgood.run.targets.models import StepRead, TargetDetails
 from lastgood.tables import versions
 from lastgood.tables.files.store import Store
 from lastgood.tables.provenance import Origin, Origins, Provenance
@@ -88,7 +89,11 @@ class History:
                 if node.mode == "replace":
                     return last
                 own = Making.of_table(version)
-                return replace(own, loads=last.loads | own.loads)
+                return replace(
+                    own, loads=last.loads | own.loads, literals=tuple(last.queries), unread=last.unread
+                )
+            if steps := TargetDetails.model_validate(version.details).steps:
+                return await self._making_of_step(version, steps)
         elif "sql" in version.details and version.provenance.inputs:
             return await self._making_of_view(version)
         return Making.of_table(version)
@@ -105,12 +110,24 @@ class History:
         # The names are those of the view's latest SQL, which may not have been published.
         is_known = main and makings.keys() <= set(ids.values())
         mains = [makings[each] for each in main] if is_known else None
-        return Making.joined(list(makings.values()), mains).through_view(sql).stored(version)
+        return Making.joined(list(makings.values()), mains).through([sql]).stored(version)
+
+    async def _making_of_step(self, version: Version, steps: list[StepRead]) -> Making:
+        inputs, queries = version.provenance.inputs, [each.sql for each in steps if each.sql]
+        unread = (rows_digest(version),) if len(queries) < len(steps) else ()
+        if not inputs:
+            return replace(Making.of_table(version), literals=tuple(queries), unread=unread)
+        makings = {each.id: await self._making(each) for each in inputs}
+        sizes = {each.asset_id: each.row_count for each in await self._versions(inputs)}
+        main = await asyncio.to_thread(joins.main_inputs, steps, sizes)
+        is_known = main and sizes.keys() == makings.keys()
+        read = Making.joined(list(makings.values()), [makings[each] for each in main] if is_known else None)
+        return replace(read, unread=(*read.unread, *unread)).through(queries).stored(version)
 
     async def _making_by(self, record: RunRecord, node: Target) -> Making:
         sources = {name: await self.making_of(each.provenance) for name, each in record.sources.items()}
         rows = {name: each.rows_out or 0 for name, each in record.nodes.items()}
-        return Making.of_pipeline(record.ir, node, sources, rows)
+        return Making.of_pipeline(record.ir, node, sources, rows, {})
 
     async def _versions(self, origins: list[Origin]) -> list[Version]:
         found: list[Version] = []

@@ -19,6 +19,8 @@ class Portion(Shape):
 
     loads: dict[str, str]
     """By table: its file's size, CRC and SHA-256, or a digest of its rows if it has no file."""
+    main: list[str] = []
+    """The tables among them that may bring the rows, as against those that a join only looks rows up in."""
     period: str = ""
     """For a snapshot: a digest of its day, or the like."""
     picks: str = ""
@@ -29,6 +31,8 @@ class Portion(Shape):
     """A digest of the rest of the pipeline's own SQL. Empty if it isn't known."""
     readings: str = ""
     """A digest of the rows that its files were read as."""
+    unread: str = ""
+    """A digest of the rows that came from Python, of which nothing says whether it gives the same twice."""
     spans: list[Span] = []
     flaws: list[Flaw] = []
     is_mixed: bool = False
@@ -47,7 +51,7 @@ class Portion(Shape):
         return bool(self.older_loads) and not all(last.has(*each) for each in other.loads.items())
 
     def differences(self, other: "Portion") -> set[str]:
-        names = ("period", "picks", "views", "values", "readings")
+        names = ("period", "picks", "views", "values", "readings", "unread")
         return {name for name in names if getattr(self, name) != getattr(other, name)}
 
     def unsure(self) -> "Portion":

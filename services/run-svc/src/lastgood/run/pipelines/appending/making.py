@@ -21,13 +21,15 @@ class Making:
     loads: dict[str, str]
     """As a portion's."""
     main: tuple[str, ...]
-    """The tables among them that bring the rows, as against those that a join only looks rows up in."""
+    """As a portion's."""
     readings: tuple[str, ...] = ()
     """They change when a file is mended, or read with other options."""
     views: tuple[str, ...] = ()
     """The SQL of the views and other pipelines on the way, in order."""
     literals: tuple[str, ...] = ()
-    """That of views which read no table, and so are loads themselves."""
+    """That behind the tables which are loads themselves, such as a view that reads no table."""
+    unread: tuple[str, ...] = ()
+    """A digest of the rows of each table on the way that Python had a part in."""
     transforms: tuple[str, ...] = ()
     """That of the pipeline's own nodes."""
     rules: tuple[str, ...] = ()
@@ -39,7 +41,7 @@ class Making:
     @classmethod
     def of_table(cls, version: Version) -> "Making":
         """An uploaded file is known by its bytes, and any other table by its rows."""
-        rows = digest(f"{each.size_bytes}:{each.crc32}" for each in version.files)
+        rows = rows_digest(version)
         if file := version.attachments.get("upload"):
             load = f"{file.size_bytes}:{file.crc32:08x}:{file.sha256 or ''}"
             return cls({version.asset_id: load}, (version.asset_id,), readings=(rows,))
@@ -54,7 +56,7 @@ class Making:
     def joined(cls, parts: Sequence["Making"], mains: Sequence["Making"] | None = None) -> "Making":
         lists: dict[str, Any] = {
             name: tuple(item for part in parts for item in getattr(part, name))
-            for name in ("readings", "views", "literals", "picks")
+            for name in ("readings", "views", "literals", "unread", "picks")
         }
         loads = {table_id: load for part in parts for table_id, load in part.loads.items()}
         main = tuple(dict.fromkeys(each for part in mains or parts for each in part.main))
@@ -62,18 +64,23 @@ class Making:
 
     @classmethod
     def of_pipeline(
-        cls, ir: Ir, node: Target, sources: Mapping[str, "Making"], rows: Mapping[str, int]
+        cls,
+        ir: Ir,
+        node: Target,
+        sources: Mapping[str, "Making"],
+        rows: Mapping[str, int],
+        matched: Mapping[str, tuple[int, int]],
     ) -> "Making":
-        """`sources` is by source node, and `rows` has the size of each flow."""
+        """`sources` is by source node. The rest is as for `joins.main_sources`."""
         nodes = above(ir, node.id)
         read = cls.joined(
             [sources[each.id] for each in nodes if isinstance(each, Source)],
-            [sources[each] for each in joins.main_sources(ir, node.id, rows)],
+            [sources[each] for each in joins.main_sources(ir, node.id, rows, matched)],
         )
         transforms = [each.sql for each in nodes if isinstance(each, Transform)]
         rules = [statements.sorting_sql(each) for each in nodes if isinstance(each, Validate)]
         routes = [statements.sorting_sql(each) for each in nodes if isinstance(each, Branch)]
-        taken = [name for each in nodes for name in each.inputs if "." in name]
+        taken = [name for each in nodes for name in each.inputs if "." in name or isinstance(each, Join)]
         joined = [f"{each.how} {each.on}" for each in nodes if isinstance(each, Join)]
         tests = [each.on for each in nodes if isinstance(each, Join) and isinstance(each.on, str)]
         sorting = [each for each in nodes if isinstance(each, (Validate, Branch))]
@@ -86,8 +93,9 @@ class Making:
             reads_clock=picks_by_clock([*transforms, *(f"SELECT 1 WHERE ({each}\n)" for each in tests)]),
         )
 
-    def through_view(self, sql: str) -> "Making":
-        return replace(self, transforms=(sql,), reads_clock=picks_by_clock([sql]))
+    def through(self, queries: Sequence[str]) -> "Making":
+        """Those of a view, or of a project's steps."""
+        return replace(self, transforms=tuple(queries), reads_clock=picks_by_clock(queries))
 
     def stored(self, version: Version) -> "Making":
         """As another pipeline sees the table that these rows were written to."""
@@ -109,11 +117,17 @@ class Making:
         plain = without_where if adds_up else str
         return Portion(
             loads=self.loads,
+            main=list(self.main),
             picks=digest([*self.picks, *(each for sql in queries for each in filters_of(sql))]),
             views=digest(map(plain, self.views)),
             values=digest([*map(plain, self.transforms), *self.rules, *(() if adds_up else self.picks)]),
             readings=digest(self.readings),
+            unread=digest(self.unread) if self.unread else "",
         )
+
+
+def rows_digest(version: Version) -> str:
+    return digest(f"{each.size_bytes}:{each.crc32}" for each in version.files)
 
 
 def digest(parts: Iterable[str]) -> str:

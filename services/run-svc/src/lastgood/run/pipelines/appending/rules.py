@@ -18,7 +18,11 @@ _REDO = (
     "A new file is appended as usual. To append this input afresh, roll the target back to before it and run again; "
     "to keep both sets of rows, write to a new table"
 )
-_LEFT_JOIN = "If the joined table brings the new rows, put it first, in a left join"
+_LEFT_JOIN = "In a join, put the table that brings the new rows first, in a left join"
+_SEVERAL = (
+    "its rows could come from any of several tables, which aren't all new files, so some could be rows that it has, "
+    f"with other values. {_LEFT_JOIN}. In a union, append each table on its own. {_UPSERT}"
+)
 
 
 class Step(Enum):
@@ -35,9 +39,11 @@ class Step(Enum):
 @dataclass(frozen=True)
 class Input:
     portion: Portion
-    main: Sequence[str]
-    """The tables that bring its rows, as against those that a join only looks rows up in."""
     reads_clock: bool = False
+
+    @property
+    def main(self) -> list[str]:
+        return self.portion.main
 
     def changed_since(self, earlier: Portion) -> list[str]:
         loads = self.portion.loads
@@ -58,6 +64,16 @@ class Input:
 
     def new_files(self, earlier: Portion) -> list[str]:
         return [each for each in self.changed_since(earlier) if each in self.main and self.is_file(each)]
+
+
+def with_known_roles(new: Portion, ledger: Ledger) -> Portion:
+    """A few rows may not show which table a join looks up, where the last run's did. If they disagree, neither counts."""
+    last = ledger.portions[-1] if ledger.portions else new
+    if (list(last.loads), last.picks) != (list(new.loads), new.picks):
+        return new
+    return new.model_copy(
+        update={"main": [each for each in new.main if each in last.main] or [*last.main, *new.main]}
+    )
 
 
 def related_portions(ledger: Ledger, new: Input) -> list[Portion]:
@@ -91,12 +107,9 @@ def step_for(
     Raises a Problem where adding the rows and leaving them out could both be wrong.
     """
     earlier = related[-1]
-    files = new.new_files(earlier)
-    if files and overlap.shared and (overlap.only_new or new.main[0] in files):
-        raise _unclear(
-            f"one of the files behind its input is new and another isn't, and {overlap.shared:,} of its rows were "
-            f"appended before. Append each file's table on its own. {_LEFT_JOIN}. {_UPSERT}"
-        )
+    files, has_rows = new.new_files(earlier), overlap.shared or overlap.only_old
+    if files and has_rows and (overlap.only_new or (overlap.shared and new.main[0] in files)):
+        raise _unclear(_SEVERAL)
     if not overlap.only_old or (not latest.only_old and latest.shared == overlap.shared):
         covered = [earlier] if overlap.only_old else list(related)
         return Step.ADD if overlap.only_new else Step.SAME, covered
@@ -122,6 +135,11 @@ def _why_not_new(new: Input, related: Sequence[Portion], overlap: Overlap, lates
         return ""
     if not changed and not edits:
         return ""
+    if "unread" in edits and not (changed and latest.has_new_days):
+        return (
+            "its rows come from a project's Python step, and could be those appended before, with other values. Make "
+            f"ids and times in a SQL step or in the pipeline. {_UPSERT}"
+        )
     if not changed:
         return (
             "this input was appended before, and now gives other rows, which could be new or corrected. If the "
@@ -138,11 +156,11 @@ def _why_not_new(new: Input, related: Sequence[Portion], overlap: Overlap, lates
             f"whether the other {overlap.only_new:,} are new or corrected. {_UPSERT}. If each load is a batch of its "
             "own, append to a new table, with a column that tells the batches apart"
         )
-    is_doubtful = new.main[0] not in changed or (
-        len(related) == 1 and (set(changed) - set(new.main) or edits & {"values", "views"})
-    )
-    is_one_total = len(new.main) > 1 and latest.only_old == latest.only_new == 1
-    if not latest.has_new_days and (latest.looks_revalued or is_doubtful or is_one_total):
+    if len(new.main) > 1:
+        return _SEVERAL
+    has_new_lookup = bool(set(changed) - set(new.main))
+    is_doubtful = len(related) == 1 and (has_new_lookup or edits & {"values", "views"})
+    if (latest.looks_revalued or is_doubtful) and (has_new_lookup or not latest.has_new_days):
         return (
             "its rows could be those appended before, with other values. If its SQL or a joined table has changed, "
             f"restore that, run, and then make the change. {_LEFT_JOIN}. {_UPSERT}. "

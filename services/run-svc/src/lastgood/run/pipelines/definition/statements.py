@@ -28,8 +28,19 @@ def sides(node: Join) -> tuple[str, str]:
 
 def join_sql(node: Join) -> str:
     left, right = map(quoted, sides(node))
-    on = f"ON ({node.on}\n)" if isinstance(node.on, str) else f"USING ({', '.join(map(quoted, node.on))})"
-    return f"SELECT *\nFROM {left}\n{node.how.upper()} JOIN {right} {on}"
+    return f"SELECT *\nFROM {left}\n{node.how.upper()} JOIN {right} {_on(node)}"
+
+
+def matched_sql(node: Join) -> str:
+    left, right = map(quoted, sides(node))
+    counts = (
+        f"(SELECT count(*) FROM {a} SEMI JOIN {b} {_on(node)})" for a, b in ((left, right), (right, left))
+    )
+    return f"SELECT {', '.join(counts)}"
+
+
+def _on(node: Join) -> str:
+    return f"ON ({node.on}\n)" if isinstance(node.on, str) else f"USING ({', '.join(map(quoted, node.on))})"
 
 
 def conditions_of(node: Validate | Branch) -> dict[str, str]:

@@ -72,6 +72,14 @@ class Nodes:
         asked = Query(statements.join_sql(node), inputs, is_passing=self._is_passing(node))
         return Flow.model_validate(await self._run("query", asked, left, right))
 
+    async def count_matched(self, node: Join, left: Flow, right: Flow) -> tuple[int, int]:
+        """How many rows of each side have a partner on the other."""
+        asked = Query(
+            statements.matched_sql(node), dict(zip(statements.sides(node), (left, right), strict=True))
+        )
+        of_left, of_right = await self._run("first_row", asked, left, right)
+        return of_left, of_right
+
     async def validate(self, node: Validate, flow: Flow, *, keep: bool) -> Checked:
         rules = statements.conditions_of(node)
         outlets = {"passed": Outlet((0,), node.id in await self._traced())}

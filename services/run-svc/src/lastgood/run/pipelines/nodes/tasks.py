@@ -26,6 +26,14 @@ def query(argument: tuple[Work, Query], progress: Progress) -> dict[str, Any]:
     return flow.model_dump(mode="json")
 
 
+def first_row(argument: tuple[Work, Query], progress: Progress) -> list[Any]:
+    work, asked = argument
+    with opened(work) as session:
+        for name, each in asked.inputs.items():
+            session.show(name, each)
+        return list(session.sql(asked.sql).fetchall()[0])
+
+
 def split(argument: tuple[Work, Split], progress: Progress) -> dict[str, Any]:
     with opened(argument[0]) as session:
         return splitting.split(session, argument[1]).model_dump(mode="json")

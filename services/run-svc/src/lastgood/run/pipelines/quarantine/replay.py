@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise, product
 
 from lastgood.api.pipelines import Replayed
+from lastgood.chassis.errors import Problem
 from lastgood.run.pipelines.definition.ir import Branch, Join, Node, Target, Transform, Validate
 from lastgood.run.pipelines.definition.topology import below, in_order
 from lastgood.run.pipelines.flows import Flow
@@ -122,6 +123,8 @@ class Replay:
         self.record = record.model_copy(update={"replays": record.replays + 1}, deep=True)
         self.summaries: list[Replayed] = []
         self.written: dict[str, Flow] = {}
+        self.up_to_date: set[str] = set()
+        """The target nodes whose rows are now what a whole run under the present IR would give."""
 
     async def run(self) -> None:
         """Raises NodeFailed."""
@@ -138,10 +141,17 @@ class Replay:
                     await self._pass_on(node, flow)
                 if isinstance(node, Target):
                     self.written.setdefault(node.id, self._before[node.id])
-                if isinstance(node, Target) and given[0]:
-                    await self._consistency.require(
-                        node, self._targets[node.id], self._before[node.id], given[0]
-                    )
+                    await self._check(node, given[0])
+
+    async def _check(self, node: Target, added: list[Flow]) -> None:
+        try:
+            await self._consistency.require(node, self._targets[node.id], self._before[node.id], added)
+        except Problem as problem:
+            # A target that got no row mixes nothing. It only stays behind the IR.
+            if added or problem.code != "replay_would_be_wrong":
+                raise
+        else:
+            self.up_to_date.add(node.id)
 
     async def _retry(self, node: Validate) -> None:
         retried = await retry(self._nodes, self._inputs, self.record, node)

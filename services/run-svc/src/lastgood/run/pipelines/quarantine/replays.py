@@ -9,6 +9,7 @@ from lastgood.chassis.jobs.models import JobError, JobRecord, JobStatus
 from lastgood.chassis.jobs.worker import Attempt
 from lastgood.chassis.processes.children import Children
 from lastgood.run.pipelines import run_records
+from lastgood.run.pipelines.definition import recipes
 from lastgood.run.pipelines.models import Definition
 from lastgood.run.pipelines.nodes.runner import Nodes
 from lastgood.run.pipelines.quarantine.consistency import Consistency
@@ -123,7 +124,7 @@ class Replays:
             run.id,
             replay.record,
             Ending(status=status, result=result),
-            written=_changed(run.id, definition, replay, current, files),
+            written=_changed(run.id, definition, inputs, replay, current, files),
             before=current.values(),
             files=files,
         )
@@ -143,12 +144,13 @@ class Replays:
 def _changed(
     run_id: str,
     definition: Definition,
+    inputs: dict[str, str],
     replay: Replay,
     current: dict[str, Version],
     files: dict[str, StoredFile],
 ) -> dict[str, Manifest]:
     """A replay that brings a target nothing makes no version of it."""
-    changed = {}
+    changed, digests = {}, recipes.digests(definition.ir, inputs)
     for node_id, flow in replay.written.items():
         before = current[node_id]
         missing = target_versions.quarantined_above(definition.ir, replay.record, node_id)
@@ -156,6 +158,8 @@ def _changed(
         writing = Writing.model_validate(before.details).model_copy(
             update={"run_id": run_id, "is_replay": True, "rows_quarantined": missing, "rows_read": 0}
         )
+        if node_id in replay.up_to_date:
+            writing = writing.model_copy(update={"definition": digests[node_id]})
         manifest = target_versions.manifest_of(
             before.asset_id, writing, flow, missing, files, before.attachments
         )

@@ -16,7 +16,7 @@ from lastgood.tables.versions import Manifest, Version
 
 
 class Writing(TargetDetails):
-    """The details of a version that a pipeline wrote. Its `definition` is the IR's version."""
+    """The details of a version that a pipeline wrote. Its `definition` is its node's entry in `recipes.digests`."""
 
     provenance: Provenance
     """Without the rows that this run has in quarantine, since a replay changes their number."""
@@ -96,27 +96,32 @@ def after_run(
     quarantined = quarantined_above(record.ir, record, node.id)
     read = quarantined + (record.nodes[node.id].rows_in or 0)
     writing = writing.model_copy(
-        update={"definition": str(record.ir_version), "rows_quarantined": quarantined, "rows_read": read}
+        update={"definition": record.digests[node.id], "rows_quarantined": quarantined, "rows_read": read}
     )
     manifest = manifest_of(record.targets[node.id], writing, flow, quarantined, files, attachments)
     if not (before and appended):
         return manifest
     if appended.step is Step.WITHIN:
-        manifest = _read_again(before, writing.provenance)
+        manifest = _read_again(before, writing)
     return None if is_same(manifest, before) and appended.step in (Step.SAME, Step.WITHIN) else manifest
 
 
 def is_same(manifest: Manifest, before: Manifest) -> bool:
-    return manifest.files == before.files and manifest.provenance.has_same_making_as(before.provenance)
+    has_same_code = manifest.details.get("definition") == before.details.get("definition")
+    return (
+        has_same_code
+        and manifest.files == before.files
+        and manifest.provenance.has_same_making_as(before.provenance)
+    )
 
 
-def _read_again(before: Version, read: Provenance) -> Manifest:
-    """The same rows, flaws and writer, known to be up to date with what has now been read."""
-    last = Writing.model_validate(before.details)
+def _read_again(before: Version, now: Writing) -> Manifest:
+    """The same rows, flaws and writer, known to be up to date with the IR and with what has now been read."""
+    last, read = Writing.model_validate(before.details), now.provenance
     # No run can be replayed into a table that was rolled back, once its version no longer says that it was.
     writing = Writing(
         run_id="" if before.restored_from else last.run_id,
-        definition=last.definition,
+        definition=now.definition,
         rows_quarantined=last.rows_quarantined,
         provenance=read.model_copy(update={"flaws": last.provenance.flaws}),
     )

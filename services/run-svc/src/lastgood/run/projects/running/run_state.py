@@ -4,17 +4,24 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from lastgood.api.projects import StepRun
+from lastgood.api.projects import StepKind, StepRun
 from lastgood.assets.schemas import Asset
 from lastgood.chassis.errors import Problem
 from lastgood.chassis.jobs.worker import Attempt
 from lastgood.run.ai_usage import Allowance
-from lastgood.run.projects.definition import Definition, StepDefinition, with_ancestors, with_dependants
+from lastgood.run.projects.definition import (
+    Definition,
+    StepDefinition,
+    in_order,
+    with_ancestors,
+    with_dependants,
+)
 from lastgood.run.projects.failure_episodes import StepTrouble
 from lastgood.run.projects.history import Authorship
 from lastgood.run.projects.results import StepResult
 from lastgood.run.projects.step_tables import digests, table_manifest, unwritten
 from lastgood.run.starting import Reason, RunRequest
+from lastgood.run.targets.models import StepRead
 from lastgood.tables.files.store import StoredFile
 from lastgood.tables.provenance import Provenance
 from lastgood.tables.sql.binding import OpenTable, provenance_of
@@ -85,11 +92,31 @@ class Run:
         unverified = with_dependants(steps, {step.name for step in steps if step.verified is False})
         return {
             table_id: table_manifest(
-                table_id, name, self.results[name], digest_of[name], unverified=name in unverified
+                table_id,
+                self._leading_to(name, steps),
+                self.results[name],
+                digest_of[name],
+                unverified=name in unverified,
             )
             for name, table_id in self.definition.targets.items()
             if name in self.results
         }
+
+    def _leading_to(self, name: str, steps: list[StepDefinition]) -> list[StepRead]:
+        above, results = with_ancestors(steps, [name]), self.earlier_results | self.results
+        return [
+            StepRead(
+                name=step.name,
+                sql=step.code if step.kind is StepKind.SQL else None,
+                tables={
+                    each: self.tables[each].access.asset.id for each in step.tables if each in self.tables
+                },
+                after=step.after,
+                rows=results[step.name].row_count,
+            )
+            for step in in_order(steps)
+            if step.name in above
+        ]
 
     def _as_run(self, step: StepDefinition) -> StepDefinition:
         if step.name not in self.repairs:
