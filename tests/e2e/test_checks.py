@@ -10,6 +10,7 @@ from tests.support.holds import REVENUE, codes, decide, reading
 from tests.support.pipelines import Pipeline, source, target
 from tests.support.shop import causes
 from tests.support.visitor import signed_in
+from tests.support.waiting import eventually
 
 ORDERS = "id,customer,region,amount\n1,1,North,500\n2,2,South,700\n"
 REFUND = ORDERS + "3,1,South,-5\n"
@@ -17,6 +18,7 @@ CUSTOMERS = "id,name\n1,Acme\n2,Bolt\n"
 POSITIVE = {"kind": "condition", "sql": "amount >= 0"}
 UNIQUE = {"kind": "unique", "columns": ["id"]}
 KNOWN = {"kind": "relationship", "column": "customer", "table": "customers", "toColumn": "id"}
+TOTAL = {"kind": "totals", "measure": "amount", "maxChangePercent": 20}
 SUSPECTED, CURRENT = ("suspected", ["check_failed"]), ("current", [])
 
 
@@ -148,6 +150,61 @@ async def test_the_sheets_of_a_workbook_are_checked_against_each_others_candidat
 
     assert (await org.replace(orders, book(2, 2)))["status"] == "completed"
     assert codes(await org.replace(orders, book(2, 3))) == ["check_failed"]
+
+
+@pytest.mark.both_modes
+async def test_a_check_is_tried_again_when_only_the_other_table_changes(platform, org, orders):
+    customers = await org.source("customers", CUSTOMERS)
+    view = await org.view("sales", "select customer, amount from orders")
+    kpi = await org.kpi("Revenue", "select sum(amount) from sales")
+    await declare(org, customers)
+    await declare(org, orders, KNOWN)
+    await declare(org, view, {"kind": "no_rows", "sql": "from sales anti join customers on customer = id"})
+
+    async def become(state):
+        async def reached():
+            return [states(await org.get(guard(each))) for each in (orders, view)] == [[state]] * 2
+
+        await platform.settle()
+        await eventually(reached)
+        return await causes(org, kpi)
+
+    await org.replace(customers, "id,name\n1,Acme\n3,Cog\n")
+    assert await become("failed") == ("suspected", ["check_failed"] * 2)
+    page = await (await signed_in(platform, org)).open(f"/sources/{orders}")
+    assert "Check not passed" in page.text and "Complete" not in page.text
+    await org.replace(customers, CUSTOMERS)
+    assert await become("passed") == CURRENT
+    await org.delete(f"/sources/{customers}")
+    assert await become("error") == ("suspected", ["check_failed"] * 2)
+
+
+async def test_a_release_goes_by_the_checks_and_the_other_tables_as_they_are_by_then(org, orders):
+    customers = await org.source("customers", CUSTOMERS + "3,Cog\n")
+    await declare(org, customers)
+    await declare(org, orders, POSITIVE, KNOWN)
+    job = await org.replace(orders, REFUND + "4,3,North,900\n")
+    await org.replace(customers, CUSTOMERS)
+    await org.post(f"{guard(orders)}/checks", TOTAL)
+
+    await decide(org, job, "release")
+
+    async def all_fail():
+        return states(await org.get(guard(orders))) == ["failed"] * 3
+
+    await eventually(all_fail)
+
+
+async def test_a_total_is_not_quoted_from_a_table_that_the_view_no_longer_reads(org, orders):
+    await org.source("salaries", "amount\n987654\n")
+    view, reader = await org.view("sums", "select amount from salaries"), await org.person("Rita")
+    await declare(org, view, TOTAL | {"severity": "warn"})
+    await org.patch(f"/views/{view}", {"sql": "select amount from orders"}, wait=60)
+    await org.grant(view, reader)
+
+    [result] = (await reader.get(guard(view)))["checkResults"]
+
+    assert result["message"] == "1 total fails it now. Receipts are suspected until it passes."
 
 
 async def test_a_check_that_cannot_work_is_refused_and_nothing_is_lost(org):

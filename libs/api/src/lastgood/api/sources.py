@@ -97,6 +97,8 @@ class Source(AssetView):
     """Whether you can open that."""
     trouble: str | None
     """Why it may be out of date, as a receipt's cause."""
+    fails_a_check: bool = False
+    """Its rows have not passed one of its declared checks."""
     held_job_id: str | None
     """The load that waits for Release or Discard."""
     guard: Guard

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 from lastgood.api.freshness import Freshness, Rhythm
-from lastgood.assets.owners import by_service
+from lastgood.assets.owners import Standings, by_service
 from lastgood.assets.schemas import AssetIds
 from lastgood.chassis.calls.peers import Peers
 from lastgood.chassis.errors import Unavailable
@@ -53,6 +53,15 @@ async def feed_states(peers: Peers, table_ids: Iterable[str]) -> dict[str, FeedS
     found: dict[str, FeedState] = {}
     for service, ids in by_service(set(table_ids)).items():
         found |= (await peers.ask(service, "/feeds", AssetIds(ids=ids), FeedStates)).found
+    return found
+
+
+async def version_numbers(peers: Peers, table_ids: Collection[str]) -> dict[str, int]:
+    """This checks no rights. A table that is deleted, or has no version yet, has 0."""
+    found = dict.fromkeys(table_ids, 0)
+    for service, ids in by_service(table_ids).items():
+        standings = await peers.ask(service, "/standing", AssetIds(ids=ids), Standings)
+        found |= {table_id: each.version for table_id, each in standings.found.items()}
     return found
 
 

@@ -91,13 +91,17 @@ async def current(db: Reader, asset_ids: Collection[str]) -> dict[str, Version]:
     }
 
 
+def fails_a_check(table: sa.Table) -> sa.Label[bool]:
+    failing = sa.exists().where(declared_checks.c.asset_id == table.c.id, ~declared_checks.c.has_passed)
+    return failing.label("fails_a_check")
+
+
 def with_current(table: sa.Table) -> sa.Select[*tuple[Any, ...]]:
     """An owner's rows among `IDS`, each with what its `Standing` needs of its version and its feed."""
     joined = current_versions.join(table_versions).join(table, table.c.id == current_versions.c.asset_id)
-    failing = sa.exists().where(declared_checks.c.asset_id == table.c.id, ~declared_checks.c.has_passed)
     return (
         sa.select(table, table_versions.c.version, table_versions.c.created_at)
-        .add_columns(failing.label("fails_a_check"), feeds.c.due_at, feeds.c.is_static)
+        .add_columns(fails_a_check(table), feeds.c.due_at, feeds.c.is_static)
         .select_from(joined.outerjoin(feeds, feeds.c.asset_id == table.c.id))
         .where(table.c.id.in_(IDS))
     )

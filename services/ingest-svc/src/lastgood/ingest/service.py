@@ -96,12 +96,14 @@ def build(context: Context) -> Service:
         },
         needed_jobs=NEEDED_JOBS,
         old_rows=old_rows(context.settings),
-        handlers={
-            TablePublished: deliveries.on_published,
-            ScheduleDue: ticks.on_due,
-            ScheduleDisabled: on_schedule_switched,
-            ScheduleEnabled: on_schedule_switched,
-        },
+        handlers=publishing.handlers_with(
+            {
+                TablePublished: deliveries.on_published,
+                ScheduleDue: ticks.on_due,
+                ScheduleDisabled: on_schedule_switched,
+                ScheduleEnabled: on_schedule_switched,
+            }
+        ),
         loops=publishing.loops,
         children=[children],
         on_start=collector.claim_store,

@@ -71,11 +71,13 @@ def build(context: Context) -> Service:
         jobs={kind: run for half in halves for kind, run in half.jobs.items()} | publishing.jobs,
         needed_jobs=NEEDED_JOBS,
         old_rows=old_rows(settings),
-        handlers={
-            TablePublished: changes.on_published,
-            AssetDeleted: changes.on_deleted,
-            ScheduleDue: Ticks(context, starting.on_tick).on_due,
-        },
+        handlers=publishing.handlers_with(
+            {
+                TablePublished: changes.on_published,
+                AssetDeleted: changes.on_deleted,
+                ScheduleDue: Ticks(context, starting.on_tick).on_due,
+            }
+        ),
         loops=[*publishing.loops, changes.loop],
         children=[runner.engine.children],
         on_start=start,

@@ -84,11 +84,13 @@ def build(context: Context) -> Service:
         jobs={REBUILD: builds.run},
         needed_jobs=NEEDED_JOBS,
         old_rows=old_rows(context.settings),
-        handlers={
-            TablePublished: order.on_table_published,
-            AssetDeleted: order.on_asset_deleted,
-            ScheduleDue: Ticks(context, order.queue_tick).on_due,
-        },
+        handlers=publishing.handlers_with(
+            {
+                TablePublished: order.on_table_published,
+                AssetDeleted: order.on_asset_deleted,
+                ScheduleDue: Ticks(context, order.queue_tick).on_due,
+            }
+        ),
         loops=publishing.loops,
         children=[engine.children],
         on_start=collector.claim_store,

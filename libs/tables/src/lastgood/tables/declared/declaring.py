@@ -151,12 +151,7 @@ class Declaring:
         self, opened: Opened, every: list[SavedCheck], wanted: list[SavedCheck]
     ) -> list[SavedCheck]:
         results = await self._runner.run_some(wanted, Subject(opened.rows)) if opened.rows else {}
-        return [
-            each.with_result(result.model_copy(update={"is_released": result.was_released_in(each.result)}))
-            if (result := results.get(each.digest))
-            else each
-            for each in every
-        ]
+        return [each.tried_again(results[each.digest]) if each.digest in results else each for each in every]
 
     async def _earlier(self, user_id: str, current: Version) -> list[Version]:
         """The latest kept versions with the same columns."""

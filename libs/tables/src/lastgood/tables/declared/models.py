@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Mapping
 from datetime import datetime
 
 from lastgood.api.checks import Check, CheckState
@@ -23,6 +24,10 @@ class Result(Shape):
     example: str | None = None
     """A sentence with values."""
     is_released: bool = False
+    read: dict[str, int] = {}
+    """The version of each other table, by id."""
+    is_outdated: bool = False
+    """One of those has changed since."""
 
     @property
     def state(self) -> CheckState:
@@ -57,9 +62,26 @@ class SavedCheck(Shape):
     def with_result(self, result: Result | None) -> "SavedCheck":
         return self.model_copy(update={"result": result})
 
+    def tried_again(self, result: Result) -> "SavedCheck":
+        """On the same version, so what was released stays so."""
+        return self.with_result(
+            result.model_copy(update={"is_released": result.was_released_in(self.result)})
+        )
+
+    def outdated(self) -> "SavedCheck":
+        return self.with_result(self.result and self.result.model_copy(update={"is_outdated": True}))
+
+    def is_due(self, versions: Mapping[str, int]) -> bool:
+        """Whether its result may no longer be true, given the other tables' versions as far as they are known."""
+        if self.result is None or self.result.is_outdated:
+            return True
+        return any(
+            versions[id_] != self.result.read.get(id_) for id_ in self.others.values() if id_ in versions
+        )
+
     @property
     def state(self) -> CheckState:
-        return self.result.state if self.result else CheckState.UNTRIED
+        return self.result.state if self.result and not self.result.is_outdated else CheckState.UNTRIED
 
 
 def digest_of(check: Check) -> str:

@@ -7,7 +7,7 @@ from fractions import Fraction
 from lastgood.api import checks
 from lastgood.api.checks import Check, Value
 from lastgood.chassis.errors import Problem
-from lastgood.reader.columns import NUMBER_TYPES, Column, ColumnType, folded, quoted
+from lastgood.reader.columns import NUMBER_TYPES, Column, ColumnType, folded, literal, quoted
 from lastgood.tables.sql.parsing import condition_columns, parse_query, tables_read
 
 EARLIER = "the version before"
@@ -101,7 +101,7 @@ def _literal(value: Value, column: Column) -> str:
     """A number stays one: as text, 1.5 would be rounded to fit a column of integers."""
     text = spelt(value)
     if column.type not in NUMBER_TYPES:
-        return "'{}'".format(text.replace("'", "''"))
+        return literal(text)
     if not _NUMBER.fullmatch(text):
         raise Problem("invalid_check", f"{column.name} holds numbers, and {text[:50]!r} isn't one.")
     return text

@@ -21,6 +21,7 @@ from lastgood.tables.sql import failures
 from lastgood.tables.sql.binding import TableReader
 from lastgood.tables.sql.engine import Engine
 from lastgood.tables.sql.inputs import TableInput
+from lastgood.tables.upstream import version_numbers
 from lastgood.tables.versions import Manifest
 from lastgood.tables.withholding import is_withheld
 
@@ -47,6 +48,8 @@ class Subject:
     """Without it no total has moved."""
     beside: Mapping[str, Manifest] = field(default_factory=dict)
     """The other candidates of the same change, by id."""
+    numbers: Mapping[str, int] = field(default_factory=dict)
+    """The versions that those will be."""
 
 
 @dataclass(frozen=True)
@@ -89,9 +92,12 @@ class Runner:
         self, saved: SavedCheck, subject: Subject, seconds: float | None = None
     ) -> tuple[Result, RowsInQuestion | None]:
         now, seconds = self._context.clock(), seconds or self._context.settings.query_seconds
+        # Asked first: if a table changes in between, the worst is that the check is tried again.
+        read = await version_numbers(self._context.peers, set(saved.others.values()))
+        read = {id_: subject.numbers.get(id_, number) for id_, number in read.items()}
         try:
             if await self.has_lost_a_table(saved):
-                return Result(tried_at=now, error=_CLOSED), None
+                return Result(tried_at=now, read=read, error=_CLOSED), None
             query = await self.query(saved, subject, self._authors)
             tally = await self._engine.tally(query.rows.sql, query.inputs, MOST_HASHES, seconds)
             if tally["rows"] and isinstance(saved.definition, checks.Totals):
@@ -103,8 +109,8 @@ class Runner:
         except Problem as problem:
             failure = failures.explain(problem, now)
             cause = _CAUSES.get(problem.code) or _CAUSES.get(failure.code, failure.cause)
-            return Result(tried_at=now, error=cause), None
-        return Result(tried_at=now, **tally), query.rows
+            return Result(tried_at=now, read=read, error=cause), None
+        return Result(tried_at=now, read=read, **tally), query.rows
 
     async def run_some(self, wanted: Iterable[SavedCheck], subject: Subject) -> dict[str, Result]:
         """By digest. Someone is waiting, so no more are begun once these have taken a while."""

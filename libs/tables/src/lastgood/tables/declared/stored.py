@@ -1,21 +1,37 @@
 """Stored checks. Each has its result on the table's current version, so whoever writes one has locked the table."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+import sqlalchemy as sa
 
 from lastgood.api.checks import CheckState
-from lastgood.chassis.db.database import IDS, Reader, Transaction
+from lastgood.chassis.db.database import IDS, Reader, Row, Transaction
 from lastgood.tables.declared.models import Result, SavedCheck
 from lastgood.tables.storage import declared_checks
+
+RECHECK_SIGNAL = "rechecks"
 
 _OF_TABLES = (
     declared_checks.select().where(declared_checks.c.asset_id.in_(IDS)).order_by(declared_checks.c.position)
 )
+_WATCHED = declared_checks.select().where(
+    (sa.cast(declared_checks.c.others, sa.Text) != "{}") | declared_checks.c.result.is_(None)
+)
 
 
 async def of_tables(db: Reader, table_ids: Collection[str]) -> defaultdict[str, list[SavedCheck]]:
+    return _by_table(await db.among(_OF_TABLES, table_ids))
+
+
+async def watched(db: Reader) -> defaultdict[str, list[SavedCheck]]:
+    """Those that can fall due while their table's version stands: they read another table, or have no result."""
+    return _by_table(await db.all(_WATCHED))
+
+
+def _by_table(rows: Iterable[Row]) -> defaultdict[str, list[SavedCheck]]:
     found: defaultdict[str, list[SavedCheck]] = defaultdict(list)
-    for row in await db.among(_OF_TABLES, table_ids):
+    for row in rows:
         found[row.asset_id].append(SavedCheck.model_validate(row._asdict()))
     return found
 
@@ -37,6 +53,8 @@ async def replace(tx: Transaction, table_id: str, checks: Sequence[SavedCheck]) 
         for position, each in enumerate(checks)
     ]
     await tx.insert_all_new(declared_checks, rows)
+    if any(each.others or not each.result for each in checks):
+        tx.signal(RECHECK_SIGNAL)
 
 
 async def record(tx: Transaction, table_id: str, results: Mapping[str, Result]) -> None:

@@ -60,7 +60,9 @@ def standing(saved: SavedCheck, *, is_hidden: bool) -> str:
     """How it went on the current version, and what follows from that."""
     check, result = saved.definition, saved.result
     if result is None:
-        return "It has not been tried on the present rows. It runs on the next version."
+        return "It has not been tried on the present rows. It runs as soon as it can."
+    if result.is_outdated:
+        return "Another table that it reads has changed, so it is being tried again."
     if result.state is CheckState.PASSED:
         is_totals = isinstance(check, checks.Totals)
         return (

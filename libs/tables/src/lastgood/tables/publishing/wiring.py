@@ -20,6 +20,7 @@ from lastgood.tables.publishing.holds import Holds
 from lastgood.tables.publishing.overdue import Overdue
 from lastgood.tables.publishing.owner import TableOwner
 from lastgood.tables.publishing.profiler import Profiler
+from lastgood.tables.publishing.rechecks import Rechecks
 from lastgood.tables.publishing.reviews.lookup import Reviews
 from lastgood.tables.publishing.reviews.rows import HeldRows
 from lastgood.tables.publishing.rollbacks import ROLLBACK, Rollbacks
@@ -44,7 +45,8 @@ class Publishing:
         self.gate = Gate(context, owner, declared, profiler)
         self.collector = Collector(context, engine.store, Holds(context).files_in_use)
         reviews, rollbacks = Reviews(context, owner), Rollbacks(context, owner, self.gate)
-        overdue = Overdue(context, owner)
+        overdue, rechecks = Overdue(context, owner), Rechecks(context, owner, runner)
+        self.handlers_with = rechecks.woken_beside
         self.routers = [
             *(routes.table_router(owner, kind, id_name) for kind, id_name in kinds.items()),
             *(guard_routes.router(kind, id_name) for kind, id_name in kinds.items() if kind.is_table),
@@ -66,6 +68,7 @@ class Publishing:
         self.loops = [
             *self.collector.loops,
             overdue.loop,
+            rechecks.loop,
             *([] if all(each.is_built for each in kinds) else [profiler.loop]),
         ]
         self.jobs: dict[str, Run] = {ROLLBACK: rollbacks.run}

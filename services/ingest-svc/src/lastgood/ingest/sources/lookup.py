@@ -29,7 +29,7 @@ _FLAGGED_AT_ONCE = 100
 _LIVE_BY_ID = (
     LIVE_SOURCES.where(sources.c.id.in_(IDS))
     .outerjoin(feeds, feeds.c.asset_id == sources.c.id)
-    .add_columns(feeds.c.checked_at, feeds.c.due_at)
+    .add_columns(feeds.c.checked_at, feeds.c.due_at, versions.fails_a_check(sources))
 )
 _STANDINGS = versions.with_current(sources).add_columns(holds.is_held(sources))
 _TURNED_OFF = sa.select(connectors.c.id).where(connectors.c.id.in_(IDS), connectors.c.schedule_is_off)
@@ -176,6 +176,7 @@ def _source(
     can_download = person.download_tables and access.is_whole
     loaded = {
         "version": version.version,
+        "fails_a_check": row.fails_a_check,
         "row_count": version.row_count,
         "columns": version.columns,
         "notes": notes_on(

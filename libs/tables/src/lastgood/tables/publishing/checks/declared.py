@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from lastgood.api.checks import CheckState
 from lastgood.assets.context import Context
+from lastgood.tables import versions
 from lastgood.tables.declared import stored, wording
 from lastgood.tables.declared.models import Result, SavedCheck
 from lastgood.tables.declared.running import Runner, Subject
@@ -11,7 +12,7 @@ from lastgood.tables.findings import Finding, RowsInQuestion
 from lastgood.tables.provenance import Accepted
 from lastgood.tables.publishing.models import HeldChange
 from lastgood.tables.versions import Manifest, Version
-from lastgood.tables.withholding import is_withheld
+from lastgood.tables.withholding import Past, is_withheld
 
 
 def holds(saved: SavedCheck, result: Result, accepted: Accepted) -> bool:
@@ -35,14 +36,14 @@ class DeclaredChecks:
             declared = await stored.of_tables(db, made)
         findings, checked = [], {table_id: dict[str, Result]() for table_id in declared}
         for table_id, own in declared.items():
-            before = None if accepted[table_id].is_rollback else await self._readable(bases.get(table_id))
+            subject = await self._subject(table_id, made, bases, accepted[table_id])
             for saved in own:
-                result, rows = await self._runner.run(saved, Subject(made[table_id], before, made))
+                result, rows = await self._runner.run(saved, subject)
                 if holds(saved, result, accepted[table_id]):
                     findings.append(_finding(table_id, saved, result, rows))
                 # These rows are published only if a person lets them through, or has done.
                 is_released = result.state is CheckState.FAILED and saved.definition.severity == "hold"
-                checked[table_id][saved.digest] = result.model_copy(update={"is_released": is_released})
+                checked[table_id][saved.digest] = _kept(result, subject, is_released=is_released)
         return findings, checked
 
     async def with_newer_checks(self, change: HeldChange) -> HeldChange:
@@ -52,18 +53,31 @@ class DeclaredChecks:
             dict(change.verdict.checked),
         )
         async with self._context.db.read() as db:
-            declared = await stored.of_tables(db, made)
+            declared, bases = await stored.of_tables(db, made), await versions.current(db, made)
         for table_id, own in declared.items():
             known = checked.get(table_id, {})
             newer = [each for each in own if each.digest not in known]
-            checked[table_id] = known | await self._runner.run_some(
-                newer, Subject(made[table_id], None, made)
-            )
+            subject = await self._subject(table_id, made, bases, Accepted())
+            results = await self._runner.run_some(newer, subject)
+            checked[table_id] = known | {rule: _kept(each, subject) for rule, each in results.items()}
         return change.model_copy(update={"verdict": change.verdict.model_copy(update={"checked": checked})})
 
-    async def _readable(self, base: Version | None) -> Version | None:
-        """A withheld version's totals are nobody's to see."""
-        return None if base and await is_withheld(self._context.catalog, base.provenance) else base
+    async def _subject(
+        self, table_id: str, made: Mapping[str, Manifest], bases: Mapping[str, Version], accepted: Accepted
+    ) -> Subject:
+        base = None if accepted.is_rollback else bases.get(table_id)
+        # A withheld version's totals are nobody's to see.
+        before = None if base and await is_withheld(self._context.catalog, base.provenance) else base
+        numbers = {id_: bases[id_].version + 1 if id_ in bases else 1 for id_ in made}
+        return Subject(made[table_id], before, made, numbers)
+
+
+def _kept(result: Result, subject: Subject, *, is_released: bool = False) -> Result:
+    """All the table's readers are shown it, so it quotes no total of a version that was made from other tables."""
+    is_closed = subject.before and Past(subject.before, subject.rows).other_origins
+    return result.model_copy(
+        update={"is_released": is_released, "example": None if is_closed else result.example}
+    )
 
 
 def _finding(table_id: str, saved: SavedCheck, result: Result, rows: RowsInQuestion | None) -> Finding:
