@@ -5,8 +5,10 @@ import json
 import pytest
 
 from lastgood.assets.schemas import AssetKind
+from tests.support.endpoint import Endpoint
 from tests.support.files import workbook
 from tests.support.holds import REVENUE, codes, decide, reading
+from tests.support.mailbox import text_of
 from tests.support.pipelines import Pipeline, source, target
 from tests.support.shop import causes
 from tests.support.visitor import signed_in
@@ -299,6 +301,20 @@ async def test_values_counts_and_other_tables_are_for_those_who_can_read_them(or
     assert await declare(olga, orders) == ["passed"]
     await olga.delete(f"{guard(orders)}/checks/{second['id']}")
     assert (await org.get(guard(orders)))["checks"] == []
+
+
+async def test_an_email_and_a_webhook_say_which_check_failed_and_quote_nothing(platform, org, orders, mailbox):
+    await org.source("customers", CUSTOMERS)
+    regions = {"kind": "accepted_values", "column": "region", "values": ["North", "South"]}
+    await declare(org, orders, regions, KNOWN, TOTAL | {"by": ["region"]})
+
+    async with Endpoint().subscribed(org) as hook:
+        await org.replace(orders, ORDERS + "3,9,Atlantis,98765\n")
+        await platform.settle()
+
+    for told in (text_of(mailbox.to(org)[0]), hook.text):
+        assert "region has only accepted values" in told and "every customer is in a related table" in told
+        assert [each for each in ("Atlantis", "North", "98,765", "customers") if each in told] == []
 
 
 async def test_a_view_is_suggested_only_what_its_kept_versions_met_and_it_lacks(platform, org):

@@ -172,6 +172,46 @@ async def test_a_failing_schedule_tells_of_its_own_stop_and_failing_syncs_by_han
     assert await titles(org) == [OVERDUE]
 
 
+async def test_the_tables_of_a_connector_that_stops_share_one_notice(platform, org, sqlite_db, mailbox):
+    shop, analysts = await Shop.of(org, sqlite_db), {}
+    await shop.sync()
+    for name, table in shop.sources.items():
+        analyst = analysts[name] = await org.person(name.title())
+        await org.grant(table, analyst)
+        await analyst.kpi(f"Count of {name}", f"select count(*) from {name}")
+        await org.put(f"/sources/{table}/guard", HOURLY)
+
+    await platform.advance(hours=2)
+
+    [card] = await org.items("/inbox")
+    assert "1 other table of the same feed stopped with it." in card["body"]
+    for name, other in (("orders", "regions"), ("regions", "orders")):
+        [own] = await analysts[name].items("/inbox")
+        assert f"Count of {name}" in own["body"] and other not in own["title"] + own["body"]
+
+    first = next(name for name, table in shop.sources.items() if table == card["assetId"])
+    for number in range(3, 6):
+        row = f"({number}, 30, {number})" if first == "orders" else f"('Region {number}')"
+        sqlite_db.run(f"insert into {first} values {row}")
+        await shop.sync()
+        await platform.advance(hours=1)
+    assert await titles(org) == [f"{name} is overdue" for name in shop.sources if name != first]
+
+
+async def test_the_targets_of_a_pipeline_that_stops_share_one_notice(platform, org, orders):
+    pipeline = await Pipeline.of(
+        org, source(), target("src"), target("src", "copy", id="again")
+    )
+    await pipeline.run()
+    for each in await org.items("/targets"):
+        await org.put(f"/targets/{each['id']}/guard", HOURLY)
+
+    await platform.advance(hours=2)
+
+    [card] = await org.items("/inbox")
+    assert "1 other table of the same feed" in card["body"]
+
+
 async def test_a_sync_that_changes_no_row_moves_checked_at_and_not_data_as_of(platform, org, sqlite_db):
     shop = await Shop.of(org, sqlite_db)
     await shop.sync()

@@ -10,7 +10,7 @@ from lastgood.tables.files.store import StoredFile
 from lastgood.tables.provenance import Accepted, Origin, Provenance, built_from, merged
 from lastgood.tables.publishing.feeds import Feed
 from lastgood.tables.publishing.news import dated, is_news
-from lastgood.tables.publishing.overdue import Cause, is_explained_above, put_off
+from lastgood.tables.publishing.overdue import Cause, is_explained_above, put_off, stopped_with, tells_of
 from lastgood.tables.publishing.owner import Facts
 from lastgood.tables.upstream import FeedState
 from lastgood.tables.versions import Manifest, Version
@@ -146,6 +146,29 @@ DUE = OLD + 36 * HOUR
 )
 def test_a_stoppage_further_up_is_not_told_again(above, explained):
     assert is_explained_above(feed(due_at=DUE), [above], DUE) is explained
+
+
+@pytest.mark.parametrize(
+    ("other", "is_together"),
+    [
+        ({"due_at": DUE + HOUR, "checked_at": DUE}, True),
+        ({"due_at": DUE + 500 * HOUR}, True),
+        ({"due_at": DUE + 500 * HOUR, "checked_at": DUE}, False),
+        ({"due_at": DUE + HOUR, "changed_at": DUE, "checked_at": DUE}, False),
+        ({"due_at": DUE, "look_at": None}, False),
+    ],
+    ids=["as late", "slower and unread", "slower and read", "flowing", "told already"],
+)
+def test_only_tables_that_stopped_together_share_a_notice(other, is_together):
+    assert stopped_with(feed(due_at=DUE), feed("src_other", look_at=DUE).but(**other), DUE) is is_together
+
+
+def test_a_shared_notice_does_not_stand_for_a_later_stop():
+    told = feed("src_other", due_at=DUE, is_reported=True, reported_with=["src_orders"])
+
+    assert tells_of(told, feed())
+    assert not tells_of(told, feed().but(changed_at=DUE + HOUR))
+    assert not tells_of(told.but(is_reported=False), feed())
 
 
 def test_once_the_other_trouble_ends_new_rows_get_time_to_come():

@@ -62,12 +62,12 @@ STEADY = {
     "daily, by hand": (give_or_take(4 * HOUR, every(DAY, 200)), "about every day", 2.1 * DAY),
     "around midnight": (give_or_take(HOUR, every(DAY, 90, MONDAY + 15 * HOUR)), "about every day", 1.7 * DAY),
     "daily, sent twice": (on_weekdays(9, range(7), (0, 2)), "about every day", 2 * DAY),
-    "weekdays": (give_or_take(HOUR, on_weekdays(20)), "about every day, except at weekends", 4.7 * DAY),
-    "office hours": (on_weekdays(9, hours=range(9)), "about every hour, except at weekends", 4 * DAY),
+    "weekdays": (give_or_take(HOUR, on_weekdays(20)), "about every day, except at weekends", 5.7 * DAY),
+    "office hours": (on_weekdays(9, hours=range(9)), "about every hour, except at weekends", 5 * DAY),
     "weekdays in Sydney": (
         on_weekdays(9, start=MONDAY - 11 * HOUR),
         "about every day, except on Fridays, Saturdays (UTC)",
-        4.5 * DAY,
+        5.5 * DAY,
     ),
     "weekly": (give_or_take(6 * HOUR, every(WEEK, 40)), "about every week", 11.3 * DAY),
     "monthly": (first_working_days(36), "about every month", 40 * DAY),
@@ -110,11 +110,11 @@ def test_changes_at_random_seldom_raise_an_alarm(mean):
     assert sum(len(alarms(at_random(mean, 100, seed))) for seed in range(10)) <= 5
 
 
-def test_a_feed_that_rests_at_weekends_may_miss_a_public_holiday_and_no_more():
+def test_a_feed_that_rests_at_weekends_may_miss_two_public_holidays_and_no_more():
     times = on_weekdays(6)
 
-    assert alarms([*times[:20], *times[21:]]) == []
-    assert alarms([*times[:21], *times[23:]]) == [times[20]]
+    assert alarms([*times[:19], *times[21:]]) == alarms([*times[:21], *times[23:]]) == []
+    assert alarms([*times[:21], *times[24:]]) == [times[20]]
 
 
 def test_a_stop_is_noticed_in_working_days():
@@ -122,8 +122,8 @@ def test_a_stop_is_noticed_in_working_days():
     rhythm = rhythm_of(times)
 
     assert [f"{due_at(rhythm, each):%A %H:%M}" for each in (times[-5], times[-1])] == [
+        "Thursday 21:00",
         "Wednesday 21:00",
-        "Tuesday 21:00",
     ]
 
 

@@ -209,6 +209,8 @@ class TableOverdue(HealthEvent):
     """In words, such as "about every day"."""
     is_stated: bool
     """Its owner stated the rhythm. Otherwise it was learned."""
+    other_ids: list[str] = []
+    """The tables of its connector, workbook, pipeline or project that stopped with it. They raise no event meanwhile."""
 
 
 class TableNoLongerOverdue(HealthEvent):

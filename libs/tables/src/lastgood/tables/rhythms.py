@@ -78,8 +78,8 @@ def _on_most_days(changes: Sequence[datetime], rest: Collection[int]) -> Rhythm 
 
 
 def _rhythm(every: timedelta, wait: timedelta, rest: Collection[int]) -> Rhythm:
-    # Whatever rests at weekends also rests on a public holiday.
-    wait = max(wait, _SHORTEST_WAIT) + (DAY if rest else timedelta())
+    # Whatever rests at weekends also rests on public holidays, which come in pairs at Easter and at Christmas.
+    wait = max(wait, _SHORTEST_WAIT) + (2 * DAY if rest else timedelta())
     return Rhythm(
         every_seconds=_seconds(every),
         stated=False,

@@ -72,6 +72,8 @@ feeds = sa.Table(
     sa.Column("was_explained", sa.Boolean, nullable=False),
     sa.Column("overdue_episode", sa.Integer, nullable=False),
     sa.Column("is_reported", sa.Boolean, nullable=False),
+    # The other tables that its notice tells of.
+    sa.Column("reported_with", sa.JSON, nullable=False),
 )
 
 store_identity = sa.Table(

@@ -91,6 +91,12 @@ class SourceOwner(TableOwner):
             *(row.id for row in failing if row.connector_id in scheduled),
         ]
 
+    async def filled_with(self, db: Reader, table_id: str) -> Collection[str]:
+        own = sources.alias("own").c
+        connector = sa.select(own.connector_id).where(own.id == table_id, own.is_synced)
+        is_synced_with = sources.c.connector_id.in_(connector) & sources.c.is_synced
+        return await db.values(LIVE_SOURCES.where(in_workbook_of(table_id) | is_synced_with))
+
     async def _remove_unfilled_sheets(self, tx: Transaction, job: JobRecord) -> None:
         """They were made for the new sheets of a workbook that was held, and has now been dropped."""
         others = await tx.values(

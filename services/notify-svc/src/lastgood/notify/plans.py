@@ -74,8 +74,9 @@ class _Lineage:
         for edge in graph.edges:
             self._readers[edge.input_id].append(edge.reader_id)
 
-    def downstream(self, asset_id: str) -> list[Asset]:
-        reached, edge = {asset_id}, {asset_id}
+    def downstream(self, asset_id: str, others: Sequence[str]) -> list[Asset]:
+        edge = {asset_id, *(each for each in others if each in self.assets)}
+        reached = set(edge)
         while edge := {reader for each in edge for reader in self._readers[each]} - reached:
             reached |= edge
         return _by_name(self.assets[each] for each in reached - {asset_id})
@@ -87,7 +88,8 @@ def as_stored(affected: Sequence[Affected]) -> list[dict[str, Any]]:
 
 async def plans_for(catalog: Catalog, found: Sequence[Notice]) -> dict[str, Plan]:
     """By notice, in three calls however many there are, unless someone has left. One whose asset is deleted has none."""
-    lineage = _Lineage(await catalog.downstream(*{notice.asset_id for notice in found}))
+    about = {each for notice in found for each in (notice.asset_id, *notice.matter.also_about())}
+    lineage = _Lineage(await catalog.downstream(*about))
     drafts = [_draft(notice, lineage) for notice in found if notice.asset_id in lineage.assets]
     for notice in found:
         if notice.rules.is_about_person and (draft := await _draft_about_person(catalog, notice)):
@@ -110,7 +112,7 @@ async def raise_if_outage(catalog: Catalog, error: Exception) -> None:
 
 def _draft(notice: Notice, lineage: _Lineage) -> _Draft:
     matter, asset = notice.matter, lineage.assets[notice.asset_id]
-    downstream = lineage.downstream(notice.asset_id)
+    downstream = lineage.downstream(notice.asset_id, matter.also_about())
     return _Draft(notice, asset, matter.affected(downstream), matter.audience(asset, downstream))
 
 

@@ -59,6 +59,10 @@ class TargetOwner(DerivedOwner):
         troubles = await troubles_of(db, await db.all(assets.select().where(assets.c.id.in_(ids))))
         return [each for each, trouble in troubles.items() if trouble != "code_changed"]
 
+    async def filled_with(self, db: Reader, table_id: str) -> Collection[str]:
+        writers = (await graph.inputs_of(db, [table_id]))[table_id].values()
+        return [row.id for each in writers for row in await graph.readers_of(db, each, AssetKind.TARGET)]
+
     async def check_rollback(self, tx: Transaction, table_id: str) -> None:
         row = await tx.one(assets.select().filter_by(id=table_id))
         if await self._context.jobs.any_live(tx, [TargetDefinition.model_validate(row.definition).writer_id]):

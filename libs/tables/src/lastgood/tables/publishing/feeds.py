@@ -2,7 +2,7 @@
 so a receipt is right whether or not any loop has run."""
 
 from collections.abc import Collection, Mapping
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import Any
 
@@ -22,6 +22,7 @@ from lastgood.tables.storage import feeds
 from lastgood.tables.versions import Version
 
 OVERDUE_SIGNAL = "overdue"
+LONGEST_SLEEP = timedelta(minutes=1)
 
 _PAST_VERSIONS = 100
 _BY_ID = feeds.select().where(feeds.c.asset_id.in_(IDS))
@@ -42,6 +43,7 @@ class Feed(Shape):
     was_explained: bool = False
     overdue_episode: int = 0
     is_reported: bool = False
+    reported_with: list[str] = []
 
     @property
     def times(self) -> list[datetime]:
@@ -126,10 +128,12 @@ class Feeds:
             feed = feed or await self._from_history(tx, organization_id, table_id)
             await self._settle(tx, feed, guard or saved)
 
-    async def report(self, tx: Transaction, feed: Feed) -> None:
+    async def report(self, tx: Transaction, feed: Feed, others: list[str]) -> None:
         """Begins an episode. The caller holds the table's lock."""
         assert feed.rhythm and feed.due_at
-        told = feed.but(overdue_episode=feed.overdue_episode + 1, is_reported=True, look_at=None)
+        told = feed.but(
+            overdue_episode=feed.overdue_episode + 1, is_reported=True, reported_with=others, look_at=None
+        )
         event = TableOverdue(
             **_health(told),
             changed_at=feed.changed_at,
@@ -137,6 +141,7 @@ class Feeds:
             due_at=feed.due_at,
             rhythm=feed.rhythm.in_words(),
             is_stated=feed.rhythm.stated,
+            other_ids=others,
         )
         await save(tx, told)
         await self._outbox.add(tx, event)
@@ -148,7 +153,7 @@ class Feeds:
             await self._outbox.add(tx, TableNoLongerOverdue(**_health(feed)))
         look_at = max(feed.due_at, now) if feed.due_at and not feed.is_reported else None
         await save(tx, feed.but(look_at=look_at))
-        if look_at == now:
+        if look_at and look_at < now + LONGEST_SLEEP:
             tx.signal(OVERDUE_SIGNAL)
 
     def _after(self, feed: Feed, base: Version, version: Version, *, by_release: bool = False) -> Feed:

@@ -13,7 +13,7 @@ from lastgood.chassis.errors import Problem
 from lastgood.chassis.loops import Loop
 from lastgood.tables import storage, versions
 from lastgood.tables.publishing import feeds, holds
-from lastgood.tables.publishing.feeds import OVERDUE_SIGNAL, Feed, Feeds
+from lastgood.tables.publishing.feeds import LONGEST_SLEEP, OVERDUE_SIGNAL, Feed, Feeds
 from lastgood.tables.publishing.owner import TableOwner
 from lastgood.tables.upstream import FeedState, feed_states
 
@@ -26,6 +26,7 @@ _feed = storage.feeds.c
 _DUE = (
     sa.select(_feed.asset_id).where(_feed.look_at <= sa.bindparam("now")).order_by(_feed.look_at).limit(BATCH)
 )
+_NEXT = sa.select(_feed.look_at).where(_feed.look_at.is_not(None)).order_by(_feed.look_at).limit(1)
 
 
 class Cause(Enum):
@@ -45,6 +46,21 @@ def is_explained_above(feed: Feed, above: Iterable[FeedState], now: datetime) ->
         or (each.due_at and each.changed_at and each.changed_at <= feed.changed_at and each.due_at <= soon)
         for each in above
     )
+
+
+def stopped_with(feed: Feed, other: Feed, now: datetime) -> bool:
+    """Whether another table that is filled with it belongs in its notice: it is about as late, or isn't read any more."""
+    assert feed.due_at
+    if not (other.look_at and other.due_at) or other.changed_at >= feed.due_at:
+        return False
+    leeway = (feed.due_at - feed.changed_at) / 4
+    return other.due_at <= now + leeway or other.checked_at <= feed.changed_at + leeway
+
+
+def tells_of(other: Feed, feed: Feed) -> bool:
+    """Whether the other table's notice stands for this one's present stop too."""
+    is_listed = other.is_reported and feed.asset_id in other.reported_with
+    return bool(is_listed and other.due_at and feed.changed_at < other.due_at)
 
 
 def put_off(feed: Feed, cause: Cause, started_at: datetime, now: datetime) -> Feed | None:
@@ -96,7 +112,15 @@ class Overdue:
             if feed.look_at and feed.look_at <= self._context.clock():
                 await self._look(feed, Cause.EXPLAINED if state.is_explained else await self._cause(feed))
         self._all_have_feeds = self._all_have_feeds or not await self._begin_feeds()
+        await self._sleep_until_the_next()
         return len(due) == BATCH or not self._all_have_feeds
+
+    async def _sleep_until_the_next(self) -> None:
+        """Whatever sets an earlier time sends the signal."""
+        async with self._context.db.read() as db:
+            first = await db.first(_NEXT)
+        left = min(first.look_at - self._context.clock(), LONGEST_SLEEP) if first else LONGEST_SLEEP
+        self.loop.idle_seconds = max(left.total_seconds(), 0.1)
 
     async def _cause(self, feed: Feed) -> Cause:
         async with self._context.db.read() as db:
@@ -114,10 +138,14 @@ class Overdue:
             # New rows, a new guard, a deletion or another replica may have got here first.
             if (await feeds.find(tx, [feed.asset_id])).get(feed.asset_id) != feed:
                 return
-            if later := put_off(feed, cause, self._started_at, self._context.clock()):
+            ids = {*await self._owner.filled_with(tx, feed.asset_id)} - {feed.asset_id}
+            now, others = self._context.clock(), (await feeds.find(tx, ids)).values()
+            cause = Cause.EXPLAINED if any(tells_of(each, feed) for each in others) else cause
+            if later := put_off(feed, cause, self._started_at, now):
                 await feeds.save(tx, later)
             else:
-                await self._feeds.report(tx, feed)
+                stopped = {each.asset_id for each in others if stopped_with(feed, each, now)}
+                await self._feeds.report(tx, feed, sorted(stopped - {*await holds.waiting(tx, stopped)}))
 
     async def _begin_feeds(self) -> bool:
         """For tables that were stored before there were feeds. False once none is left."""

@@ -91,6 +91,10 @@ class TableOwner(ABC):
         """Those that get nothing new for a reason that has a notice of its own, or that a person chose."""
         return ()
 
+    async def filled_with(self, db: Reader, table_id: str) -> Collection[str]:
+        """The tables of its connector, workbook, pipeline or project."""
+        return ()
+
     async def judge_kpis(self, question: KpiQuestion) -> list[JudgedKpi]:
         answer = await self._context.peers.call(
             "view",

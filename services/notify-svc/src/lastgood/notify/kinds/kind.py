@@ -71,6 +71,10 @@ class Kind(Shape):
     def reports(cls) -> "Reports":
         """The events that begin and end it."""
 
+    def also_about(self) -> Sequence[str]:
+        """Other assets with the same trouble. They, and what reads them, count as downstream."""
+        return ()
+
     def audience(self, asset: Asset, downstream: Sequence[Asset]) -> list[Tie]:
         return [Tie(asset.owner_id, f"owns the {asset.kind.label}")]
 

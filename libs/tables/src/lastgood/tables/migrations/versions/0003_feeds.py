@@ -22,6 +22,7 @@ def upgrade() -> None:
         sa.Column("was_explained", sa.Boolean(), nullable=False),
         sa.Column("overdue_episode", sa.Integer(), nullable=False),
         sa.Column("is_reported", sa.Boolean(), nullable=False),
+        sa.Column("reported_with", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(["asset_id"], ["current_versions.asset_id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("asset_id"),
     )
