@@ -8,7 +8,7 @@ from lastgood.assets.schemas import AssetKind
 from tests.support.endpoint import Endpoint
 from tests.support.files import workbook
 from tests.support.holds import REVENUE, codes, decide, reading
-from tests.support.mailbox import text_of
+from tests.support.notices import text_of
 from tests.support.pipelines import Pipeline, source, target
 from tests.support.shop import causes
 from tests.support.visitor import signed_in
@@ -236,7 +236,7 @@ async def test_a_check_that_errors_has_failed_and_quotes_no_cell(org, orders):
 
     job = await org.replace(orders, ORDERS + "3,1,CELLMARKER,-5\n")
 
-    assert "could not be run, because a value doesn't fit" in messages(job)[0]
+    assert "region::int > 0” has failed: it could not be run, because a value doesn't fit" in messages(job)[0]
     assert "CELLMARKER" not in json.dumps(job)
 
 
@@ -303,7 +303,9 @@ async def test_values_counts_and_other_tables_are_for_those_who_can_read_them(or
     assert (await org.get(guard(orders)))["checks"] == []
 
 
-async def test_an_email_and_a_webhook_say_which_check_failed_and_quote_nothing(platform, org, orders, mailbox):
+async def test_an_email_and_a_webhook_say_which_check_failed_and_quote_nothing(
+    platform, org, orders, mailbox
+):
     await org.source("customers", CUSTOMERS)
     regions = {"kind": "accepted_values", "column": "region", "values": ["North", "South"]}
     await declare(org, orders, regions, KNOWN, TOTAL | {"by": ["region"]})

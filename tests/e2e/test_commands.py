@@ -54,7 +54,7 @@ async def test_upload_says_in_one_line_why_nothing_was_loaded(lastgood, server_o
 
 
 async def test_upload_says_why_a_load_was_held_and_where_to_review_it(lastgood, server, server_org, tmp_path):
-    await server_org.source("orders", "id,amount\n1,10.50\n")
+    orders = await server_org.source("orders", "id,amount\n1,10.50\n")
     await server_org.kpi("Revenue", "select sum(amount) from orders", maxChangePercent=20)
     (tmp_path / "orders.csv").write_text("id,amount\n1,1050\n")
 
@@ -65,8 +65,11 @@ async def test_upload_says_why_a_load_was_held_and_where_to_review_it(lastgood, 
     assert done.stderr.split()[-1] == f"{server.url}/holds/{review['jobId']}"
 
     (tmp_path / "orders.csv").write_text("id,amount\n1,10.60\n")
+    warning = {"kind": "condition", "sql": "amount < 10", "severity": "warn"}
+    await server_org.post(f"/sources/{orders}/guard/checks", warning)
     again = await lastgood("upload", "orders.csv")
 
+    assert again.stderr.startswith("Check “amount < 10”: 1 row fails it now. Receipts are suspected")
     assert (again.returncode, "superseded a held load" in again.stderr) == (0, True)
     assert again.stderr.split()[-1] == f"{server.url}/holds/{review['jobId']}"
 

@@ -190,7 +190,7 @@ async def test_the_tables_of_a_connector_that_stops_share_one_notice(platform, o
         assert f"Count of {name}" in own["body"] and other not in own["title"] + own["body"]
 
     first = next(name for name, table in shop.sources.items() if table == card["assetId"])
-    for number in range(3, 6):
+    for number in range(3, 7):
         row = f"({number}, 30, {number})" if first == "orders" else f"('Region {number}')"
         sqlite_db.run(f"insert into {first} values {row}")
         await shop.sync()
@@ -199,9 +199,7 @@ async def test_the_tables_of_a_connector_that_stops_share_one_notice(platform, o
 
 
 async def test_the_targets_of_a_pipeline_that_stops_share_one_notice(platform, org, orders):
-    pipeline = await Pipeline.of(
-        org, source(), target("src"), target("src", "copy", id="again")
-    )
+    pipeline = await Pipeline.of(org, source(), target("src"), target("src", "copy", id="again"))
     await pipeline.run()
     for each in await org.items("/targets"):
         await org.put(f"/targets/{each['id']}/guard", HOURLY)

@@ -176,6 +176,13 @@ def result_of(tmp_path):
     return tally
 
 
+@pytest.mark.parametrize("ending", ["; -- why", ";\n/* a; b */ ;\n", " -- why;", ";"])
+def test_a_query_may_end_in_a_semicolon_and_a_comment(tmp_path, ending):
+    task = SqlTask(f"select 'éé;' as \"日本;\"{ending}", (), tmp_path, 64, max_rows=1)
+
+    assert (tasks.tally((task, 1), None)["rows"], tasks.query(task, None)["rows"]) == (1, [("éé;",)])
+
+
 @pytest.mark.parametrize(
     ("released", "now", "is_held"),
     [

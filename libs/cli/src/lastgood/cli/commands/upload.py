@@ -53,12 +53,13 @@ def run(args: argparse.Namespace) -> int:
             ) as progress,
         ):
             job = _follow(api, _send(api, args, progress), progress)
+            loaded = job["status"] in ("completed", "completed_with_errors")
+            failing = _failing_checks(api, job) if loaded and not args.json else []
             kpis = _other_kpis(api, job) if job["status"] == "held" and not args.json else []
     except (httpx.TransportError, httpx.InvalidURL) as error:
         raise SystemExit(f"Can't reach {args.url}: {error}") from None
     except OSError as error:
         raise SystemExit(f"Can't read {args.file}: {error.strerror}") from None
-    loaded = job["status"] in ("completed", "completed_with_errors")
     held = job["status"] == "held"
     if args.json:
         print(json.dumps(job))
@@ -66,6 +67,8 @@ def run(args: argparse.Namespace) -> int:
         print(_why_held(job, kpis, args.url), file=sys.stderr)
     elif loaded:
         print(render(job["result"]))
+        for each in failing:
+            print(printable(f"Check “{each['name'] or each['rule']}”: {each['message']}"), file=sys.stderr)
     else:
         print(job["error"]["message"] if job["error"] else f"The load is {job['status']}.", file=sys.stderr)
     for older in job["result"].get("superseded", []):
@@ -86,6 +89,15 @@ def _why_held(job: Any, kpis: list[Any], url: str) -> str:
             f"Release or discard it at {url.rstrip('/')}/holds/{job['id']}",
         ]
     )
+
+
+def _failing_checks(api: httpx.Client, job: Any) -> list[Any]:
+    """Those that only warn, or whose failing rows were released before."""
+    try:
+        results = api.get(f"/sources/{job['assetId']}/guard").raise_for_status().json()["checkResults"]
+    except httpx.HTTPError:
+        return []
+    return [each for each in results if each["state"] in ("failed", "error")]
 
 
 def _other_kpis(api: httpx.Client, job: Any) -> list[Any]:

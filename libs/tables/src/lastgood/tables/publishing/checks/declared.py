@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 
-from lastgood.api.checks import CheckState
+from lastgood.api.checks import CheckState, Totals
 from lastgood.assets.context import Context
 from lastgood.tables import versions
 from lastgood.tables.declared import stored, wording
 from lastgood.tables.declared.models import Result, SavedCheck
+from lastgood.tables.declared.queries import columns_named
 from lastgood.tables.declared.running import Runner, Subject
 from lastgood.tables.findings import Finding, RowsInQuestion
 from lastgood.tables.provenance import Accepted
@@ -82,11 +83,14 @@ def _kept(result: Result, subject: Subject, *, is_released: bool = False) -> Res
 
 def _finding(table_id: str, saved: SavedCheck, result: Result, rows: RowsInQuestion | None) -> Finding:
     check = saved.definition
+    columns = [] if isinstance(check, Totals) else columns_named(check)
+    # Without `rows`, a review can't tell which other tables its reader must be able to read.
+    may_quote = rows or not saved.others
     return Finding(
         code="check_failed",
         message=wording.reason_for_anyone(check, result),
         table_id=table_id,
-        column=getattr(check, "column", None),
-        evidence=None if result.error else wording.reason(check, result),
+        column=columns[0] if len(columns) == 1 else None,
+        evidence=wording.reason(check, result) if may_quote else None,
         rows=rows,
     )
