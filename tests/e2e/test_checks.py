@@ -154,6 +154,28 @@ async def test_the_sheets_of_a_workbook_are_checked_against_each_others_candidat
     assert codes(await org.replace(orders, book(2, 3))) == ["check_failed"]
 
 
+async def test_the_reader_of_one_sheet_is_not_told_the_columns_or_checks_of_another(org):
+    def book(salary):
+        return workbook(orders=[("id", "amount"), (1, 2)], staff=[("id", "salary"), (1, salary)])
+
+    await org.source("shop", book(1), file_name="shop.xlsx")
+    sheets, reader = (
+        {each["sheet"]: each["id"] for each in await org.items("/sources")},
+        await org.person("Rita"),
+    )
+    await org.grant(sheets["orders"], reader)
+    await declare(org, sheets["staff"], TOTAL | {"measure": "salary"})
+
+    job = await org.replace(sheets["orders"], book(9))
+    waiting = await reader.get(f"/sources/{sheets['orders']}")
+    await decide(org, job, "discard")
+
+    assert "the sum of salary" in messages(job)[0]
+    seen = [waiting["lastJob"], await reader.get(f"/jobs/{job['id']}")]
+    seen += (await reader.items(f"/sources/{sheets['orders']}/jobs"))[:1]
+    assert [messages(each) for each in seen] == [["Another sheet of the workbook looks wrong."]] * 3
+
+
 @pytest.mark.both_modes
 async def test_a_check_is_tried_again_when_only_the_other_table_changes(platform, org, orders):
     customers = await org.source("customers", CUSTOMERS)

@@ -34,6 +34,12 @@ class Finding(Shape):
     def for_anyone(self) -> Reason:
         return Reason(code=self.code, message=self.message, table_id=self.table_id, column=self.column)
 
+    def for_outsiders(self) -> Reason:
+        """For someone who can open another sheet of its workbook, and not this one. It names no column or check."""
+        return Reason(
+            code=self.code, message="Another sheet of the workbook looks wrong.", table_id=self.table_id
+        )
+
     def with_values(self) -> Reason:
         """For someone who can read every row of both versions."""
         return self.for_anyone().model_copy(

@@ -93,7 +93,7 @@ def _condition_columns(condition: str) -> list[str]:
     except Problem as problem:
         if problem.code != "invalid_row_filter":
             raise
-        message = "A condition tests one row's own values, as in amount >= 0. For more, use a query."
+        message = "A condition tests one row's own values, as in amount >= 0, with no semicolon. For more, use a query."
         raise Problem("invalid_check", message) from None
 
 

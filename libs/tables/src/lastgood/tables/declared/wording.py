@@ -20,7 +20,7 @@ def rule(check: Check) -> str:
         case checks.Condition():
             return _cut(check.sql, 200)
         case checks.NoRows():
-            return f"no rows from {_cut(check.sql, 200)}"
+            return f"{_cut(check.sql, 200)} gives no rows"
     return rule_for_anyone(check)
 
 

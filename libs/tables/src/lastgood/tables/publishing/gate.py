@@ -86,6 +86,7 @@ class Gate:
             accepted=accepted,
             profiles=profiles,
             checked=checked,
+            other_sheets=sorted(made.keys() - {job.asset_id}) if AssetKind.of(job.asset_id).is_table else [],
             caused_by=next(filter(None, people), None),
             is_edit=any(
                 self._owner.facts(bases[id_]).sql != self._owner.facts(made[id_]).sql for id_ in edited

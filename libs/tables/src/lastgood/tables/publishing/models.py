@@ -123,6 +123,8 @@ class Verdict(Shape):
     """They go into the candidates' manifests."""
     caused_by: str | None = None
     is_edit: bool = False
+    other_sheets: list[str] = []
+    """The tables of a workbook, but for the one whose job it is. That job's readers may be unable to open them."""
 
     @property
     def moved(self) -> list[JudgedKpi]:
@@ -146,8 +148,12 @@ class Verdict(Shape):
             for each in self.moved
         }
         reasons = [Reason(code="kpi_moved", message=text, table_id=each) for each, text in moves.items()]
+        found = [
+            each.for_outsiders() if each.table_id in self.other_sheets else each.for_anyone()
+            for each in self.reasons
+        ]
         return Hold(
-            reasons=[*(each.for_anyone() for each in self.reasons), *reasons],
+            reasons=[*found, *reasons],
             kpis=[],
             hidden_kpis=len(self.moved),
             decision=decision,

@@ -25,13 +25,13 @@ _OUT_OF_MEMORY = ("Out of Memory", "bad_alloc", "Allocation failure", "malloc of
 @contextmanager
 def run(task: SqlTask) -> Iterator[duckdb.DuckDBPyRelation]:
     with connected(task) as connection:
-        relation = connection.sql(_without_ending(task.sql))
+        relation = connection.sql(without_ending(task.sql))
         if relation is None:
             raise Problem("sql_not_allowed", "Only a query that reads, such as SELECT, can run here.")
         yield relation
 
 
-def _without_ending(sql: str) -> str:
+def without_ending(sql: str) -> str:
     """DuckDB wraps a query's text in parentheses to go on from it, which fails if a comment follows its semicolon."""
     text = sql.encode()
     for byte, kind in reversed(duckdb.tokenize(sql) if ";" in sql else []):

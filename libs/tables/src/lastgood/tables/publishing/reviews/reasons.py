@@ -27,7 +27,11 @@ async def hold_for(context: Context, sight: Sight) -> Hold:
         update={"reasons": [], "kpis": [each for each in verdict.kpis if each.id not in names]}
     ).for_anyone()
     whole = await _read_whole(context, sight)
-    found = [_shown(id_, each, whole) for id_, each in by_id(verdict.reasons).items()]
+    closed = {*verdict.other_sheets} - {*sight.tables}
+    found = [
+        each.for_outsiders() if each.table_id in closed else _shown(id_, each, whole)
+        for id_, each in by_id(verdict.reasons).items()
+    ]
     return Hold(
         reasons=[*moves, *found, *unseen.reasons],
         kpis=[KpiChange(**dict(each), name=names[each.id]) for each in seen],
