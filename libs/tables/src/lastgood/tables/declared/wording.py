@@ -46,13 +46,15 @@ def rule_for_anyone(check: Check) -> str:
 
 def reason_for_anyone(check: Check, result: Result) -> str:
     title = f"“{check.name or rule_for_anyone(check)}”"
-    return _not_run(title, result) if result.error else f"It fails the check {title}."
+    if result.error:
+        return f"The check {title} has failed: it could not be run, because {result.error}."
+    return f"It fails the check {title}."
 
 
 def reason(check: Check, result: Result) -> str:
     title = f"“{check.name}” ({rule(check)})" if check.name else f"“{rule(check)}”"
     if result.error:
-        return _not_run(title, result)
+        return f"The check {title} has failed: it could not be run, because {result.error}."
     return f"{_failing(check, result)} the check {title}. {result.example or ''}".strip()
 
 
@@ -78,10 +80,6 @@ def standing(saved: SavedCheck, *, is_hidden: bool) -> str:
         return f"{found} Receipts are suspected until it passes."
     unless = "if other rows fail" if result.is_released else "unless it passes"
     return f"{found} Receipts are suspected, and the next version is held {unless}."
-
-
-def _not_run(title: str, result: Result) -> str:
-    return f"The check {title} has failed: it could not be run, because {result.error}."
 
 
 def _failing(check: Check, result: Result) -> str:
