@@ -5,6 +5,7 @@ import zlib
 import pytest
 
 from lastgood.tables.storage import table_versions
+from tests.support.files import workbook
 from tests.support.pipelines import GOOD, MENDED, ORDERS, Pipeline, source, target, transform, usual
 from tests.support.projects import Project, python, sql
 from tests.support.shop import Shop
@@ -354,4 +355,19 @@ async def test_other_rows_from_python_and_the_same_input_are_refused(org):
 
     await org.replace(orders, "id,amount\n2,5\n")
     await project.run()
+    assert await run(pipeline) == (1, None, 105)
+
+
+@embedded
+async def test_a_sheet_that_comes_again_in_another_workbook_is_not_new(org):
+    def book(order, note):
+        return workbook(Orders=[["id", "amount"], order], Notes=[["note"], [note]])
+
+    orders = await org.source("orders", book([1, 100], "draft"))
+    pipeline = await appending(org)
+    await pipeline.run()
+
+    await org.replace(orders, book([1, 100], "final"))
+    assert await run(pipeline) == (0, NOTHING, 100)
+    await org.replace(orders, book([2, 5], "final"))
     assert await run(pipeline) == (1, None, 105)

@@ -181,6 +181,18 @@ def test_a_column_from_the_clock_or_from_chance_is_known_through_renames(cell, v
     assert not picks_by_clock([first, "from v where id > 0"])
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "from (select a, uuid() from t) u(a, x)",
+        "with c(a, x) as (select a, uuid() from t) from c",
+        "select a, b as x from t union all select a, uuid() from t",
+    ],
+)
+def test_a_column_from_chance_is_known_where_its_place_names_it(sql):
+    assert varying_columns([sql], ["a", "x"]) == {"x": Varies.OTHERWISE}
+
+
 def test_a_snapshot_of_another_day_is_another_input():
     ledger = Ledger(portions=[Portion(loads=FILE, period="monday")])
     monday, tuesday = (

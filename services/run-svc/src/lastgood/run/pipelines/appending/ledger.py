@@ -19,6 +19,8 @@ class Portion(Shape):
 
     loads: dict[str, str]
     """By table: its file's size, CRC and SHA-256, or a digest of its rows if it has no file."""
+    sheets: dict[str, str] = {}
+    """By table from a workbook: a digest of its rows. The file also changes when it is only saved, or for another sheet."""
     main: list[str] = []
     """The tables among them that may bring the rows, as against those that a join only looks rows up in."""
     period: str = ""

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lastgood.assets.schemas import Reliance
@@ -21,6 +21,8 @@ class Making:
     loads: dict[str, str]
     """As a portion's."""
     main: tuple[str, ...]
+    """As a portion's."""
+    sheets: dict[str, str] = field(default_factory=dict)
     """As a portion's."""
     readings: tuple[str, ...] = ()
     """They change when a file is mended, or read with other options."""
@@ -44,7 +46,8 @@ class Making:
         rows = rows_digest(version)
         if file := version.attachments.get("upload"):
             load = f"{file.size_bytes}:{file.crc32:08x}:{file.sha256 or ''}"
-            return cls({version.asset_id: load}, (version.asset_id,), readings=(rows,))
+            sheets = {version.asset_id: rows} if version.details.get("sheets") else {}
+            return cls({version.asset_id: load}, (version.asset_id,), sheets, readings=(rows,))
         views = (version.details["sql"],) if "sql" in version.details else ()
         return cls({version.asset_id: ROWS + rows}, (version.asset_id,), literals=views)
 
@@ -60,7 +63,8 @@ class Making:
         }
         loads = {table_id: load for part in parts for table_id, load in part.loads.items()}
         main = tuple(dict.fromkeys(each for part in mains or parts for each in part.main))
-        return cls(loads, main, **lists)
+        sheets = {table_id: rows for part in parts for table_id, rows in part.sheets.items()}
+        return cls(loads, main, sheets, **lists)
 
     @classmethod
     def of_pipeline(
@@ -117,6 +121,7 @@ class Making:
         plain = without_where if adds_up else str
         return Portion(
             loads=self.loads,
+            sheets=self.sheets,
             main=list(self.main),
             picks=digest([*self.picks, *(each for sql in queries for each in filters_of(sql))]),
             views=digest(map(plain, self.views)),

@@ -63,19 +63,28 @@ def picks_by_clock(queries: Iterable[str]) -> bool:
 
 def _varying_names(queries: Iterable[exp.Expr]) -> dict[str, Varies]:
     known: dict[str, Varies] = {}
-    for alias in (each for query in queries for each in _aliases(query)):
-        if varies := _varies(alias.this, known):
-            known[folded(alias.alias)] = varies
+    for name, cell in (each for query in queries for each in _named_cells(query)):
+        if varies := _varies(cell, known):
+            known[folded(name)] = varies
     return known
 
 
-def _aliases(node: exp.Expr) -> Iterable[exp.Alias]:
+def _named_cells(node: exp.Expr) -> Iterable[tuple[str, exp.Expr]]:
     """Each after those that it can refer to."""
     first = (exp.With, exp.From, exp.Join)
     for child in sorted(node.iter_expressions(), key=lambda each: [not isinstance(each, k) for k in first]):
-        yield from _aliases(child)
+        yield from _named_cells(child)
     if isinstance(node, exp.Alias):
-        yield node
+        yield node.alias, node.this
+    elif isinstance(node, (exp.CTE, exp.Subquery)):
+        yield from _by_position(node.alias_column_names, node.this)
+    elif isinstance(node, exp.SetOperation) and not (node.args.get("by_name") or node.is_star):
+        yield from _by_position([each.output_name for each in node.selects], node.expression)
+
+
+def _by_position(names: list[str], query: exp.Expr) -> Iterable[tuple[str, exp.Expr]]:
+    if isinstance(query, exp.Query) and not query.is_star:
+        yield from zip(names, query.selects, strict=False)
 
 
 def _varies(expression: exp.Expr, known: Mapping[str, Varies]) -> Varies | None:

@@ -53,7 +53,10 @@ class Input:
         ):
             # The same files can come again as other sources.
             return []
-        return [each for each, load in loads.items() if not earlier.has(each, load)]
+        same_sheets = {each for each, _ in self.portion.sheets.items() & earlier.sheets.items()}
+        return [
+            each for each, load in loads.items() if each not in same_sheets and not earlier.has(each, load)
+        ]
 
     def is_file(self, table_id: str) -> bool:
         return not self.portion.loads[table_id].startswith(ROWS)
