@@ -6,53 +6,50 @@ from collections.abc import Collection
 import numpy as np
 
 from lastgood.reader.columns import ColumnType
+from lastgood.tables.profiles.names import (
+    is_named_like_a_key,
+    is_named_like_a_time,
+    is_of_the_export,
+    words_of,
+)
 from lastgood.tables.profiles.samples import DAY, Sample
 
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
 # These say when a row was last touched, or something about it other than when it came.
 _NO_ORDER = re.compile(
     r"updat|modif|chang|edited|last|latest|birth|born|dob|due|expir|renew|next|until|valid"
 )
-_OF_THE_EXPORT = re.compile(r"export|extract|loaded|synced|import|snapshot|ingest|generated")
 _LATER_STEP = re.compile(r"ship|deliver|paid|pay|clos|end|cancel|return|complet|resolv|settl|finish")
 _FIRST_STEP = re.compile(r"order|creat|post|book|transact|invoice|event|period|sale|open|start|sign|join")
-_KEY_WORDS = {"id", "key", "no", "nr", "num", "number", "code", "sku", "uuid", "guid", "ref", "reference"}
-_CALENDAR = {"year", "quarter", "qtr", "month", "week", "day", "weekday", "wday", "dow", "hour", "period"}
+_YEAR = re.compile(r"(?<![\d.])(19|20)\d\d|^[A-Za-z]{3}-\d\d$")
 _KEY_ROWS = 20
 _MOST_DAYS = 40 * 366
-
-
-def words_of(name: str) -> list[str]:
-    return [each.lower() for each in _WORDS.findall(name)]
-
-
-def is_named_like_a_key(name: str) -> bool:
-    words = words_of(name)
-    return bool(words) and (words[-1] in _KEY_WORDS or words[0] == "id")
-
-
-def is_named_like_a_time(name: str) -> bool:
-    words = words_of(name)
-    return bool(words) and not _CALENDAR.isdisjoint({words[0], words[-1]})
 
 
 def date_columns(sample: Sample) -> list[str]:
     """Those that may say when each row came, the likeliest first."""
     ranks = {}
-    for position, name in enumerate(name for name, kind in sample.kinds.items() if kind == "date"):
-        values, words = sample.numbers(name), words_of(name)
+    for position, name in enumerate(name for name in sample.kinds if _may_be_a_time(sample, name)):
+        values, words, is_period = sample.times(name), words_of(name), sample.kinds[name] != "date"
         days = np.sort(values[~np.isnan(values)]) // DAY
-        if any(map(_NO_ORDER.match, words)) or len(days) <= len(sample) / 2:
+        if any(map(_NO_ORDER.match, words)) or len(days) <= len(sample) * (0.98 if is_period else 0.5):
             continue
         if days[len(days) * 9 // 10] - days[len(days) // 10] <= _MOST_DAYS:
             ranks[name] = (
-                any(map(_OF_THE_EXPORT.match, words)),
+                is_of_the_export(name),
                 len(days) < 0.98 * len(sample),
+                is_period,
                 any(map(_LATER_STEP.match, words)),
                 not any(map(_FIRST_STEP.match, words)),
                 position,
             )
     return sorted(ranks, key=ranks.__getitem__)
+
+
+def _may_be_a_time(sample: Sample, name: str) -> bool:
+    """A glance at a few values saves reading every column as one."""
+    return sample.kinds[name] == "date" or any(
+        _YEAR.search(str(each)) for each in sample.cells(name)[:3].to_pylist()
+    )
 
 
 def unique_columns(sample: Sample) -> list[str]:

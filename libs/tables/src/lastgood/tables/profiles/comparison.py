@@ -8,14 +8,15 @@ from typing import Literal
 import numpy as np
 import pyarrow.compute as pc
 
+from lastgood.tables.profiles.aligning import aligned
 from lastgood.tables.profiles.choices import date_columns
 from lastgood.tables.profiles.profile import Load, Profile
-from lastgood.tables.profiles.samples import DAY, Sample, is_among
+from lastgood.tables.profiles.samples import DAY, Sample, is_among, looks_of
 from lastgood.tables.profiles.summaries import Summary, summary_of
 from lastgood.tables.profiles.totals import Totals
 
 Scope = Literal["all", "new", "past", "arrived"]
-"""`new` rows are dated after the version before. With no dates, those that it lacked have `arrived`."""
+"""`new` rows are dated after the version before. Any others that it lacked have `arrived`."""
 
 
 @dataclass(frozen=True)
@@ -60,12 +61,15 @@ class Comparison:
     def better_date(self) -> str | None:
         """A column that tells new rows from old ones better than the one in use, or "" if no column can."""
         (old, new), used = self.samples, self.after.notes.date
-        if used is None or old.kinds.get(used) != "date":
+        if used is None or old.kinds.get(used) != new.kinds[used]:
             return None
-        others = [each for each in date_columns(new) if each != used and old.kinds.get(each) == "date"]
+        others = [
+            each for each in date_columns(new) if each != used and old.kinds.get(each) == new.kinds[each]
+        ]
         if self._moves(used):
             return next((each for each in others if not self._moves(each)), "")
-        if not others:
+        # One that stamps the whole file fits any load.
+        if not (others := [each for each in others if len(new.labels(each)[0]) > 1]):
             return None
         left, arrived = old.without(new), new.without(old)
         if len(arrived) > 0.7 * len(new):
@@ -73,8 +77,8 @@ class Comparison:
 
         def misplaced(name: str) -> int:
             """Rows that came although they aren't the latest, or went although they aren't the earliest."""
-            last, first = np.fmax.reduce(old.numbers(name)), np.fmin.reduce(new.numbers(name))
-            return int(np.sum(~(arrived.numbers(name) > last)) + np.sum(~(left.numbers(name) < first)))
+            last, first = np.fmax.reduce(old.times(name)), np.fmin.reduce(new.times(name))
+            return int(np.sum(~(arrived.times(name) > last)) + np.sum(~(left.times(name) < first)))
 
         best = min(others, key=misplaced)
         return best if misplaced(best) + 5 < 0.7 * misplaced(used) else None
@@ -83,10 +87,23 @@ class Comparison:
         """Whether rows keep their key and get a later date, so that it says nothing of when they came."""
         if self.same_keys is None:
             return False
-        old, new = (each.numbers(name) for each in self.same_keys)
+        old, new = (each.times(name) for each in self.same_keys)
         # A row that has changed is drawn anew, and so is in both samples less often.
         moved = int(np.sum(new > old)) << self.same_keys[0].halvings
-        return bool(0.03 * len(old) < moved < 0.9 * len(old) and np.sum(new > old) >= 3 > np.sum(new < old))
+        return bool(
+            0.03 * len(old) < moved < 0.9 * len(old)
+            and np.sum(new > old) >= 3 > np.sum(new < old)
+            and self._are_the_same_things(*(each.where(new > old) for each in self.same_keys))
+        )
+
+    def _are_the_same_things(self, old: Sample, new: Sample) -> bool:
+        """Where each file numbers its rows anew, a number goes to another row, which has nothing in common with it."""
+        [key] = self.before.notes.key
+        return not self.before.sample.is_row_number(key) or any(
+            np.mean(np.equal(*np.split(looks_of([old, new], [name]), 2))) > 0.8
+            for name, kind in old.kinds.items()
+            if name != key and kind == new.kinds.get(name) and len(old.labels(name)[0]) > 1
+        )
 
     @cached_property
     def same_keys(self) -> tuple[Sample, Sample] | None:
@@ -100,7 +117,7 @@ class Comparison:
 
     @cached_property
     def samples(self) -> tuple[Sample, Sample]:
-        old, new = self.before.sample, self.after.sample
+        old, new = aligned(self.before.sample, self.after.sample)
         return old.thinned(new.halvings), new.thinned(old.halvings)
 
     @cached_property
@@ -124,10 +141,7 @@ class Comparison:
             return self.samples
         assert self.after.totals
         start, end = self.after.totals.days[0] * DAY, min(self.edge, self.after.totals.last[-1])
-        old, new = (
-            each.where((each.numbers(self.date) >= start) & (each.numbers(self.date) <= end))
-            for each in self.samples
-        )
+        old, new = (each.between(self.date, start, end) for each in self.samples)
         return old, new
 
     @cached_property
@@ -141,7 +155,7 @@ class Comparison:
         if self.date is None:
             return False
         had, has = (each.rows for each in self.overlap)
-        alike = (has >= had) & (has <= 1.1 * had + (had > 5))
+        alike = (has >= had) & (has <= 1.1 * had + (had > 5)) | self.usually_repeats
         return bool(has[alike].sum() >= 0.75 * has.sum() and has.sum() >= 0.1 * self.after.notes.rows)
 
     @property
@@ -157,7 +171,16 @@ class Comparison:
             return self.after.sample
         if self.date and self.scanned.new_sample is not None:
             return self.scanned.new_sample
-        return self.after.sample.without(self.before.sample)
+        return self.samples[1].without(self.samples[0])
+
+    @cached_property
+    def backdated(self) -> Summary | None:
+        """Rows that were added on days that the table had, if they are a good part of what this load brings."""
+        old, new = self.past
+        found, gained = new.without(old), new.rows - old.rows
+        return (
+            summary_of(found) if len(found) and gained >= max(found.rows / 2, self.brought.rows / 4) else None
+        )
 
     @cached_property
     def gone(self) -> float:
@@ -201,31 +224,37 @@ class Comparison:
         usual = [each.new for each in loads if each.new]
         if not self.repeats_past:
             was_whole = loads and loads[-1] is self.loads[-1] and not loads[-1].repeats_past
-            return [
-                Batch(
-                    "all", self.whole, usual + ([] if was_whole else [summary_of(self.before.sample)]), loads
-                )
-            ]
+            before = [] if was_whole or not len(self.before.sample) else [summary_of(self.before.sample)]
+            return [Batch("all", self.whole, usual + before, loads)] if usual or before else []
         old, new = self.past
         batches = [Batch("past" if self.date else "all", summary_of(new), [summary_of(old)])] * bool(
             self.changed or old.rows != new.rows
         )
         if self.own and self.date:
             batches.insert(0, Batch("new", self.own, [*usual, *self._newest_before()], loads))
-        elif self.own and usual:
-            batches.append(Batch("arrived", self.own, usual, loads))
+        if arrived := self.backdated if self.date else self.own:
+            batches.append(Batch("arrived", arrived, usual or [summary_of(old)], loads))
         return batches
 
+    @property
+    def brought_rows(self) -> int:
+        if self.repeats_past and self.date and self.scanned.new:
+            return int(self.scanned.new.rows.sum())
+        return self.brought.rows if self.repeats_past else self.after.notes.rows
+
+    @property
+    def brought_days(self) -> tuple[int, int] | None:
+        totals = (self.scanned.new if self.date else None) if self.repeats_past else self.after.totals
+        return totals.span() if totals and len(totals.days) else None
+
     def as_load(self, at: datetime) -> Load:
-        totals = self.scanned.new if self.repeats_past and self.date else self.after.totals
-        is_dated = totals and len(totals.days) and (self.date or not self.repeats_past)
         return Load(
             at=at,
             digest=self.after.notes.digest,
             table_rows=self.after.notes.rows,
-            new_rows=self.brought.rows if self.repeats_past else self.after.notes.rows,
+            new_rows=self.brought_rows,
             new=self.own,
-            days=totals.span() if totals and is_dated else None,
+            days=self.brought_days,
             repeats_past=self.repeats_past,
             gone=self.gone,
             changed=self.changed,
@@ -234,8 +263,8 @@ class Comparison:
     def _newest_before(self) -> list[Summary]:
         """Young rows can differ from the rest, as when nothing has shipped yet. A first load had those too."""
         assert self.date
-        if sum(each.repeats_past for each in self.loads) >= 3:
+        if sum(each.repeats_past for each in self.loads if each.new) >= 3:
             return []
         old = self.before.sample
-        times, wanted = np.nan_to_num(old.numbers(self.date), nan=-np.inf), self.brought.rows >> old.halvings
+        times, wanted = np.nan_to_num(old.times(self.date), nan=-np.inf), self.brought.rows >> old.halvings
         return [summary_of(old.where(times >= np.sort(times)[-min(len(old), max(wanted, 5))]))]

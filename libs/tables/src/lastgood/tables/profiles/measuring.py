@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lastgood.tables.profiles.choices import date_columns, key_column, unique_columns
 from lastgood.tables.profiles.comparison import Scanned
+from lastgood.tables.profiles.periods import time_of
 from lastgood.tables.profiles.profile import Memory, Notes, Profile
 from lastgood.tables.profiles.samples import Sample, kind_of
 from lastgood.tables.profiles.scanning import HASHED_BY, Files
@@ -39,7 +40,7 @@ class Measuring:
 
     def run(self) -> Scanned:
         before, past, new, new_sample = self._before, None, None, None
-        if before and before.totals and (date := before.notes.date) and self._kinds.get(date) == "date":
+        if before and before.totals and (date := before.notes.date) and self._reads_alike(before, date):
             edge = before.totals.edge()
             past, new = self._totals(date, edge, before.totals)
             sample, new_sample, digest = self._sample((date, edge, self._added.halvings_for(new.rows.sum())))
@@ -65,12 +66,16 @@ class Measuring:
             Profile(notes, sample, totals if totals and len(totals.days) else None), past, new, new_sample
         )
 
+    def _reads_alike(self, before: Profile, date: str) -> bool:
+        return time_of(before.notes.columns, date, str) == time_of(self._table.columns, date, str)
+
     def _date(self, sample: Sample) -> str | None:
         """A choice whose column is gone counts for nothing."""
         chosen = self._choices.date
         if chosen == "" or (chosen and self._kinds.get(chosen) == "date"):
             return chosen or None
-        return next(iter(date_columns(sample)), None)
+        found = date_columns(sample)
+        return chosen if chosen in found else next(iter(found), None)
 
     def _totals(self, date: str, edge: float, had: Totals) -> tuple[Totals, Totals]:
         past, new = self._added.totals(date, edge)

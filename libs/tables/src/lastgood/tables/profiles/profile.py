@@ -1,14 +1,14 @@
 """A version's profile, and its file."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
-from lastgood.reader.columns import Column
+from lastgood.reader.columns import Column, folded
 from lastgood.tables.outlines import Habit
 from lastgood.tables.profiles.samples import Sample
 from lastgood.tables.profiles.summaries import Summary
@@ -70,6 +70,21 @@ class Profile:
     sample: Sample
     totals: Totals | None
     """None if no row has a date."""
+
+    def spelt_as(self, columns: list[Column]) -> "Profile":
+        """SQL reads a column whose name has changed only in case as before, so it keeps its history."""
+        spellings = {folded(each.name): each.name for each in columns}
+        names = {each.name: spellings.get(folded(each.name), each.name) for each in self.notes.columns}
+        if all(old == new for old, new in names.items()):
+            return self
+        notes = self.notes.model_copy(deep=True)
+        notes.columns = [replace(each, name=names[each.name]) for each in notes.columns]
+        notes.date, notes.key = notes.date and names[notes.date], [names[each] for each in notes.key]
+        notes.memory.habits = {names.get(name, name): each for name, each in notes.memory.habits.items()}
+        for summary in (each.new for each in notes.memory.loads if each.new):
+            summary.columns = {names.get(name, name): each for name, each in summary.columns.items()}
+        totals = self.totals and replace(self.totals, names=[names[each] for each in self.totals.names])
+        return Profile(notes, replace(self.sample, columns=notes.columns), totals)
 
     def save(self, path: Path) -> None:
         stored = {

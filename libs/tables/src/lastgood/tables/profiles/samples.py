@@ -1,5 +1,6 @@
 """A sample of a table's rows. A row is in it if its hash is small, so two versions' samples hold the same rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -9,6 +10,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from lastgood.reader.columns import DATE_TYPES, NUMBER_TYPES, Column
+from lastgood.tables.profiles.connections import database
+from lastgood.tables.profiles.periods import time_of
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -17,6 +20,7 @@ Kind = Literal["number", "date", "text"]
 DAY = 86_400
 LONGEST_LABEL = 100
 HASH, LOOK, COPIES = "hash", "look", "copies"
+MIX = np.uint64(0x9E3779B97F4A7C15)
 _OWN = (HASH, LOOK, COPIES)
 
 
@@ -59,6 +63,30 @@ class Sample:
         """A blank is NaN, and a date is its seconds since 1970."""
         return np.asarray(self.cells(name).to_numpy(), np.float64)
 
+    def times(self, name: str) -> Floats:
+        """In seconds, as `numbers` gives dates. A period counts from its start."""
+        if self.kinds[name] == "date":
+            return self.numbers(name)
+        cells = {"place": pa.array(np.arange(len(self)))}
+
+        def cell(each: str) -> str:
+            cells[alias := f"c{self._positions[each]}"] = self.cells(each)
+            return alias
+
+        if not (time := time_of(self.columns, name, cell)):
+            return np.full(len(self), np.nan)
+        found = database().from_arrow(pa.table(cells)).project(f"place, epoch({time}) AS t").to_arrow_table()
+        return np.asarray(found.sort_by("place")["t"].to_numpy(), np.float64)
+
+    def is_row_number(self, name: str) -> bool:
+        """Whether it counts the rows from 0 or 1, as any file might."""
+        if self.kinds[name] != "number" or not len(self):
+            return False
+        values = self.numbers(name)
+        return bool(
+            values.min() <= 2 << self.halvings and len(self) - 1 <= values.max() <= 1.2 * self.rows
+        ) and (len(self.labels(name)[0]) == len(self))
+
     def labels(self, name: str) -> tuple[pa.Array, Floats]:
         """A column's distinct values, and how many rows have each."""
         if name not in self._labels:
@@ -70,6 +98,10 @@ class Sample:
 
     def where(self, chosen: Mask) -> "Sample":
         return self if chosen.all() else Sample(self.table.filter(chosen), self.columns, self.halvings)
+
+    def between(self, date: str, start: float, end: float) -> "Sample":
+        times = self.times(date)
+        return self.where((times >= start) & (times <= end))
 
     def thinned(self, halvings: int) -> "Sample":
         if halvings <= self.halvings:
@@ -104,6 +136,16 @@ class Sample:
 
 def largest_hash(halvings: int) -> int:
     return (1 << (64 - halvings)) - 1
+
+
+def looks_of(samples: Sequence[Sample], names: Sequence[str]) -> NDArray[np.uint64]:
+    """For each of their rows in turn, a hash of just these columns. It means nothing beyond these samples."""
+    looks = np.zeros(sum(map(len, samples)), np.uint64)
+    for name in names:
+        cells = pa.concat_arrays([chunk for each in samples for chunk in each.cells(name).chunks])
+        codes = cells.dictionary_encode().indices.fill_null(-1).to_numpy().astype(np.uint64)
+        looks = ((looks ^ looks >> np.uint64(29)) + codes) * MIX
+    return looks
 
 
 def is_among(wanted: NDArray[Any], among: NDArray[Any]) -> Mask:

@@ -1,12 +1,9 @@
 """Reads a table's files for its profile. Memory doesn't grow with the number of rows."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
 import duckdb
 import numpy as np
@@ -14,6 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lastgood.reader.columns import Column, ColumnType, literal
+from lastgood.tables.profiles.connections import database, spilling
+from lastgood.tables.profiles.periods import time_of
 from lastgood.tables.profiles.samples import (
     COPIES,
     DAY,
@@ -29,13 +28,6 @@ from lastgood.tables.profiles.totals import Totals
 HASHED_BY = duckdb.__version__
 """Another version may hash a row differently."""
 
-_CONFIG: dict[str, Any] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "enable_external_file_cache": False,
-    "preserve_insertion_order": False,
-}
-_MEMORY_MIB = 256
 _SAMPLE_CELLS = 250_000
 _SAMPLE_ROWS = (200, 25_000)
 _SUMMED_COLUMNS = 40
@@ -43,22 +35,6 @@ _COLUMNS_AT_ONCE = 100
 _EMPTY = {"number": "DOUBLE", "date": "DATE", "text": "VARCHAR"}
 # From the year 1000 to 9000. Dates beyond those stand for "none" or "for ever".
 _REAL_DATES = "BETWEEN -30610224000 AND 221845392000"
-
-
-@cache
-def _database() -> duckdb.DuckDBPyConnection:
-    """It is kept for the life of the process, since opening one takes longer than profiling a small table."""
-    connection = duckdb.connect(config=_CONFIG)
-    connection.execute("SET TimeZone = 'UTC'")
-    return connection
-
-
-@contextmanager
-def _spilling() -> Iterator[duckdb.DuckDBPyConnection]:
-    with TemporaryDirectory(prefix="lastgood-") as folder:
-        config = {"memory_limit": f"{_MEMORY_MIB}MiB", "temp_directory": folder}
-        with duckdb.connect(config=_CONFIG | config) as connection:
-            yield connection
 
 
 @dataclass(frozen=True)
@@ -83,7 +59,7 @@ class Files:
         sums = "".join(f", sum(n{at}), sum(abs(n{at}))" for at in range(len(names)))
         found = self._query(f"""
             SELECT (t > {edge!r})::INT, floor(t / {DAY}) AS day, max(t), count(*) {sums}
-            FROM (SELECT {self._cell(date)} AS t {cells} FROM rows) WHERE t IS NOT NULL
+            FROM (SELECT {self._time(date)} AS t {cells} FROM rows) WHERE t IS NOT NULL
             GROUP BY ALL ORDER BY day
         """)
         table = np.nan_to_num(np.column_stack([each.to_numpy() for each in found.columns]).astype(np.float64))
@@ -98,14 +74,14 @@ class Files:
         raw = [f"c{at}" for at in range(len(self.columns))]
         chosen = f"h <= {largest_hash(halvings)}"
         if new:
-            chosen += f" OR (h <= {largest_hash(new[2])} AND {self._cell(new[0])} > {new[1]!r})"
+            chosen += f" OR (h <= {largest_hash(new[2])} AND {self._time(new[0])} > {new[1]!r})"
         found = self._query(f"""
             SELECT CASE WHEN {chosen} THEN h END AS {HASH}, count(*) AS {COPIES},
                 (sum(h) % {1 << 64})::UBIGINT AS digest, {", ".join(f"first({each}) AS {each}" for each in raw)}
             FROM (SELECT hash({", ".join(raw)}) AS h, * FROM rows) GROUP BY 1
         """)
         both = self._as_sample(found.filter(found[HASH].is_valid()).sort_by(HASH))
-        later = both.where(both.numbers(new[0]) > new[1]).thinned(new[2]) if new else None
+        later = both.where(both.times(new[0]) > new[1]).thinned(new[2]) if new else None
         return both.thinned(halvings), later, int(found["digest"].to_numpy().sum(dtype=np.uint64))
 
     def _as_sample(self, rows: pa.Table) -> Sample:
@@ -117,7 +93,7 @@ class Files:
             }
             plain = ", ".join(f"{self._cell(name)} AS v{alias}" for alias, name in some.items())
             found = (
-                _database()
+                database()
                 .from_arrow(rows.select([HASH, *some]))
                 .project(f"{HASH}, {plain}")
                 .project(f"*, hash({', '.join(f'v{alias}' for alias in some)}) AS {LOOK}")
@@ -136,7 +112,7 @@ class Files:
         cells = ", ".join(f"c{self._positions[name]}" for name in key)
         own = f"SELECT {cells} FROM {self._from(self.paths)} WHERE {cells.replace(',', ' IS NOT NULL AND')} IS NOT NULL"
         theirs = f" UNION ALL SELECT {cells} FROM {self._from(among)} SEMI JOIN own USING ({cells})"
-        with _spilling() as connection:
+        with spilling() as connection:
             [(count,)] = connection.sql(f"""
                 WITH own AS NOT MATERIALIZED ({own})
                 SELECT sum(n - 1) FROM (SELECT count(*) AS n FROM (FROM own {theirs if among else ""}) GROUP BY {cells})
@@ -159,7 +135,7 @@ class Files:
         return True
 
     def _query(self, sql: str) -> pa.Table:
-        return _database().sql(f"WITH rows AS (FROM {self._from(self.paths)}) {sql}").to_arrow_table()
+        return database().sql(f"WITH rows AS (FROM {self._from(self.paths)}) {sql}").to_arrow_table()
 
     def _from(self, paths: Sequence[Path]) -> str:
         listed = ", ".join(literal(str(path)) for path in paths)
@@ -172,6 +148,11 @@ class Files:
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {each.name: at for at, each in enumerate(self.columns)}
+
+    def _time(self, name: str) -> str:
+        if kind_of(self.columns[self._positions[name]]) == "date":
+            return self._cell(name)
+        return f"epoch({time_of(self.columns, name, lambda each: f'c{self._positions[each]}')})"
 
     def _cell(self, name: str) -> str:
         """As a float or as text, and null if it is blank."""

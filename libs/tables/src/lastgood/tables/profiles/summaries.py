@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from lastgood.tables.profiles.samples import Floats, Sample
+from lastgood.tables.profiles.samples import Floats, Sample, looks_of
+from lastgood.tables.profiles.sides import Sides, sides_of
 
 _LABELS = 12
 _ALL_LABELS = 64
@@ -50,32 +52,45 @@ class Summary(BaseModel):
     repeated: float
     """The share of rows that are copies of another."""
     doubled: float
-    """The share of distinct rows that come an even number of times."""
+    """The share of distinct rows that come an even number of times. Here and in `distinct`, running numbers are ignored."""
     distinct: int
     columns: dict[str, Figures]
     above: list[tuple[str, str, float]]
     """For two number columns, the share of rows in which the first is the larger, of those in which they differ."""
+    sides: list[Sides] = []
 
 
 def summary_of(sample: Sample) -> Summary:
-    copies, rows = sample.copies, int(sample.copies.sum())
+    rows = int(sample.copies.sum())
     numbers = {name: sample.numbers(name) for name, kind in sample.kinds.items() if kind == "number"}
+    paired = dict(list(numbers.items())[:_PAIRED_COLUMNS])
+    columns = {
+        name: _of_numbers(numbers[name], sample) if name in numbers else _of_others(name, sample)
+        for name in sample.kinds
+    }
+    copies_alike = _copies_but_for_counters(sample, columns)
     return Summary(
         # Where a row is drawn with all its copies, those say nothing more.
         seen=len(sample) if sample.halvings else rows,
         repeated=1 - len(sample) / rows,
-        doubled=float(np.mean(copies % 2 == 0)),
-        distinct=len(sample),
-        columns={
-            name: _of_numbers(numbers[name], sample) if name in numbers else _of_others(name, sample)
-            for name in sample.kinds
-        },
+        doubled=float(np.mean(copies_alike % 2 == 0)),
+        distinct=len(copies_alike),
+        columns=columns,
         above=[
             (first, second, float(np.sum(a > b) / differing))
-            for (first, a), (second, b) in combinations(list(numbers.items())[:_PAIRED_COLUMNS], 2)
+            for (first, a), (second, b) in combinations(paired.items(), 2)
             if (differing := np.sum(a > b) + np.sum(a < b)) >= len(sample) / 4
         ],
+        sides=sides_of(sample, paired),
     )
+
+
+def _copies_but_for_counters(sample: Sample, columns: dict[str, Figures]) -> NDArray[np.int64]:
+    """An export that numbers its rows gives each copy a number of its own."""
+    names = [name for name, each in columns.items() if not (each.is_counter and each.distinct == sample.rows)]
+    if sample.halvings or not 1 < len(names) < len(columns):
+        return sample.copies
+    return np.unique(looks_of([sample], names), return_counts=True)[1]
 
 
 def _of_numbers(values: Floats, sample: Sample) -> Figures:

@@ -54,12 +54,14 @@ def take(task: ProfileTask) -> Taken:
 
 
 def _compared(task: ProfileTask, stored: Profile | None, memory: Memory) -> tuple[Profile, Comparison | None]:
-    """There is nothing to compare if either version has no rows."""
+    """After an empty version, the loads before it are still the standard."""
     date = memory.date_column if task.guard.date_column is None else task.guard.date_column
-    choices = Choices(date, task.guard.key, task.enforced_key)
+    is_keyless = task.guard.key is None and task.enforced_key == []
+    choices = Choices(date, [] if is_keyless else task.guard.key, task.enforced_key or ())
     before = _base_of(task, stored, memory, choices)
+    before = before and before.spelt_as(task.table.columns)
     scanned = Measuring(task.table, choices, before, task.base).run()
-    has_rows = before and len(before.sample) and len(scanned.profile.sample)
+    has_rows = before and (len(before.sample) or before.notes.memory.loads) and len(scanned.profile.sample)
     return scanned.profile, Comparison(before, scanned) if before and has_rows else None
 
 

@@ -1,5 +1,6 @@
 """What the server asks of the child process that profiles a version, and its answer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -37,8 +38,8 @@ class ProfileTask:
     base_profile: Path | None = None
     has_base_files: bool = False
     """They have been fetched, unless they are lost."""
-    enforced_key: tuple[str, ...] = ()
-    """Its producer keeps it unique."""
+    enforced_key: Sequence[str] | None = None
+    """Its producer keeps it unique. It is empty where the producer says that there is none."""
     forgets: bool = False
     """The profile starts a new history, though the table is still compared with the old one."""
     goes_back: bool = False

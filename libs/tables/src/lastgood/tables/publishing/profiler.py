@@ -97,15 +97,14 @@ class Profiler:
     def _task(
         self, guard: Guard, base: Version | None, made: Manifest, at: datetime, out: Path
     ) -> ProfileTask:
-        key = self._owner.facts(made).key
         return ProfileTask(
             self._table(made),
-            guard if guard.key is not None or key != [] else guard.model_copy(update={"key": []}),
+            guard,
             at,
             out,
             self._table(base) if base else None,
             self._store.path(base.attachments["profile"]) if base and "profile" in base.attachments else None,
-            enforced_key=tuple(key or ()),
+            enforced_key=self._owner.facts(made).key,
             # What it remembers would tell a later reader of rows that they may never have been shown.
             forgets=base is not None and not base.provenance.has_same_access_as(made.provenance),
         )

@@ -2,29 +2,34 @@
 
 from lastgood.api.guards import Guard
 from lastgood.tables.profiles.comparison import Comparison
-from lastgood.tables.profiles.rules import categories, missing, repeats, restated, swaps, values
+from lastgood.tables.profiles.rules import categories, missing, repeats, restated, sides, swaps, values
 from lastgood.tables.profiles.rules.oddity import Oddity
 
 # One that explains another comes before it.
 RULES = (
     missing.old_file,
+    missing.sent_before,
     swaps.columns_swapped,
+    sides.sides_reversed,
     values.unit_changed,
     values.sign_flipped,
     values.values_emptied,
     values.values_zeroed,
     missing.dates_emptied,
     repeats.rows_repeated,
+    repeats.past_repeated,
     repeats.key_repeated,
     missing.period_missing,
     missing.cut_short,
     categories.category_gone,
     missing.rows_missing,
+    missing.latest_keys_missing,
     restated.past_restated,
 )
 
 FEWEST_ROWS = 10
-"""Nothing is certain of a table with fewer."""
+"""Of a table that has always had fewer, nothing is certain until it has a history."""
+_HISTORY = 5
 # A released pattern covers those up to this many times its size.
 _LIKE = 2
 
@@ -32,10 +37,13 @@ _LIKE = 2
 def oddities(comparison: Comparison, guard: Guard) -> list[Oddity]:
     """At most one for each column, and one for the table as a whole."""
     notes, found = comparison.before.notes, dict[str | None, Oddity]()
-    is_small = notes.rows < FEWEST_ROWS
-    if notes.digest == comparison.after.notes.digest or (is_small and not guard.key):
+    after, rules = comparison.after.notes, list(RULES)
+    if (notes.digest, notes.columns) == (after.digest, after.columns):
         return []
-    for rule in (repeats.key_repeated,) if is_small else RULES:
+    if max([notes.rows, *(each.table_rows for each in comparison.loads)]) < FEWEST_ROWS:
+        rules = [values.unit_changed, values.sign_flipped] if len(comparison.loads) >= _HISTORY else []
+        rules += [repeats.key_repeated] if guard.key else []
+    for rule in rules:
         for each in rule(comparison):
             found.setdefault(each.column, each)
             found |= {name: each for name in each.also_explains if name not in found}

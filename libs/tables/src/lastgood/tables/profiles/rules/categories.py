@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from lastgood.reader.columns import literal, quoted
 from lastgood.tables.profiles.comparison import Batch, Comparison
+from lastgood.tables.profiles.names import is_named_like_a_time
 from lastgood.tables.profiles.rules.evidence import against, named, of_batch, percent, rows_of
 from lastgood.tables.profiles.rules.oddity import Oddity
 from lastgood.tables.profiles.rules.values import Seen, columns_of, reading
@@ -25,7 +26,8 @@ def category_gone(comparison: Comparison) -> Iterator[Oddity]:
         sample = comparison.brought if batch.scope == "new" else comparison.after.sample
         for name, now, seen in columns_of(batch):
             seen = seen[-_RECENT:]
-            usual = seen[-1][0].labels if sample.kinds[name] == "text" else {}
+            is_period = comparison.date and (name == comparison.date or is_named_like_a_time(name))
+            usual = seen[-1][0].labels if sample.kinds[name] == "text" and not is_period else {}
             absent = [each for each in sorted(usual, key=lambda each: -usual[each]) if each not in now.labels]
             is_panel = _is_panel(batch, seen) and len(absent) <= len(usual) / 4
             for label in absent[:_RECENT]:
@@ -95,7 +97,7 @@ def _is_lasting(comparison: Comparison, batch: Batch, name: str, label: str, see
         return False
     if date is None:
         return not _is_of_the_calendar(label)
-    times = before.numbers(date)
+    times = before.times(date)
     own = times[pc.fill_null(pc.equal(before.cells(name), label), False).to_numpy()]
     early, late = np.nanquantile(times, [0.25, 0.75])
     return bool((own <= early).any() and (own >= late).any())

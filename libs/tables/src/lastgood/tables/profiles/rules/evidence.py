@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from lastgood.api.gate import Picture, Point
 from lastgood.reader.columns import quoted
 from lastgood.tables.profiles.comparison import Batch, Comparison
+from lastgood.tables.profiles.periods import time_of
 from lastgood.tables.profiles.profile import Load
 from lastgood.tables.profiles.samples import Floats
 from lastgood.tables.profiles.summaries import Summary
@@ -112,14 +113,16 @@ def within(comparison: Comparison, batch: Batch, *conditions: str) -> str:
     """The WHERE of a query for the batch's rows that meet the conditions."""
     if comparison.date and batch.scope in ("new", "past"):
         edge = datetime.fromtimestamp(comparison.edge, UTC).replace(tzinfo=None)
-        conditions += (
-            f"{quoted(comparison.date)} {'>' if batch.scope == 'new' else '<='} TIMESTAMP '{edge}'",
-        )
+        conditions += (f"{_time(comparison)} {'>' if batch.scope == 'new' else '<='} TIMESTAMP '{edge}'",)
     return f"WHERE {' AND '.join(conditions) or 'true'}"
 
 
 def dated(comparison: Comparison, first: float, last: float) -> str:
-    return f"WHERE {quoted(comparison.date or '')}::DATE BETWEEN DATE '{day(first)}' AND DATE '{day(last)}'"
+    return f"WHERE {_time(comparison)}::DATE BETWEEN DATE '{day(first)}' AND DATE '{day(last)}'"
+
+
+def _time(comparison: Comparison) -> str | None:
+    return time_of(comparison.after.notes.columns, comparison.date or "", quoted)
 
 
 def _date(number: float) -> date:

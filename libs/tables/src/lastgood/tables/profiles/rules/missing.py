@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from statistics import median
 
 import numpy as np
+import pyarrow.compute as pc
 
 from lastgood.api.gate import Picture
 from lastgood.chassis.words import counted
 from lastgood.reader.columns import quoted
+from lastgood.tables.profiles.choices import unique_columns
 from lastgood.tables.profiles.comparison import Comparison
 from lastgood.tables.profiles.profile import Load
 from lastgood.tables.profiles.rules.evidence import (
@@ -22,7 +24,7 @@ from lastgood.tables.profiles.rules.evidence import (
 )
 from lastgood.tables.profiles.rules.oddity import Oddity
 from lastgood.tables.profiles.rules.runs import best_run
-from lastgood.tables.profiles.samples import DAY
+from lastgood.tables.profiles.samples import DAY, is_among
 
 _FEWEST = 5
 _FEWEST_TO_COUNT = 20
@@ -49,9 +51,13 @@ def old_file(comparison: Comparison) -> Iterator[Oddity]:
                 rows=dated(comparison, min(first + 1, last), last),
                 side="before",
             )
-    elif not comparison.date and comparison.after.notes.rows >= _FEWEST_TO_COUNT:
+
+
+def sent_before(comparison: Comparison) -> Iterator[Oddity]:
+    if comparison.after.notes.rows >= _FEWEST_TO_COUNT:
         # Going back by one load is how a person takes a mistake back.
-        for load in (each for each in comparison.loads[:-2] if each.digest == comparison.after.notes.digest):
+        older = comparison.loads[: -2 if comparison.before.notes.rows else -1]
+        for load in (each for each in older if each.digest == comparison.after.notes.digest):
             start = "This looks like an old file: it has exactly the rows of"
             yield Oddity(
                 "old_file",
@@ -60,6 +66,33 @@ def old_file(comparison: Comparison) -> Iterator[Oddity]:
                 f"{start} the load of {load.at:%Y-%m-%d %H:%M} UTC.",
                 _rows_by_load(comparison),
             )
+
+
+def latest_keys_missing(comparison: Comparison) -> Iterator[Oddity]:
+    """With no date, a running id says how far the table goes."""
+    (old, new), key = comparison.samples, comparison.before.notes.key
+    if (
+        comparison.date
+        or not (comparison.repeats_past and comparison.same_keys)
+        or old.kinds[key[0]] != "number"
+    ):
+        return
+    had, has = (np.fmax.reduce(each.numbers(key[0])) for each in (old, new))
+    later = old.where(old.numbers(key[0]) > has)
+    # Where each file numbers its rows anew, the last ones are still there, under lower numbers.
+    if len(later) >= max(2 * _FEWEST, 0.05 * len(old)) and is_among(later.looks, new.looks).mean() < 0.1:
+        start = "This looks cut short, or like an old file"
+        yield Oddity(
+            "cut_short",
+            None,
+            f"{start}: its {named(key[0])} ends lower than the table's does.",
+            f"{start}: its {named(key[0])} ends near {has:,.0f}, and the table already goes to {had:,.0f}.",
+            _rows_by_load(comparison),
+            later.rows,
+            detail="key",
+            rows=f"WHERE {quoted(key[0])} > {has}",
+            side="before",
+        )
 
 
 def period_missing(comparison: Comparison) -> Iterator[Oddity]:
@@ -89,12 +122,11 @@ def period_missing(comparison: Comparison) -> Iterator[Oddity]:
 
 
 def cut_short(comparison: Comparison) -> Iterator[Oddity]:
-    """For a file that brings only its own period. A weekend is compared with weekends."""
-    rows, totals = comparison.after.notes.rows, comparison.after.totals
-    usual = [each for each in comparison.loads if not each.repeats_past]
-    if comparison.repeats_past or not usual or comparison.usually_repeats:
+    """Of the rows that a load brings, with or without the past. A weekend is compared with weekends."""
+    rows, span, usual = comparison.brought_rows, comparison.brought_days, _loads_like(comparison)
+    if not usual:
         return
-    span, least = totals.span() if totals else None, 3.3
+    least = 3.3
     if span and span[0] == span[1]:
         alike = [each for each in usual if each.days and _is_weekend(each.days[1]) == _is_weekend(span[0])]
         usual, least = alike or usual, 12 if _is_weekend(span[0]) and not alike else least
@@ -103,22 +135,51 @@ def cut_short(comparison: Comparison) -> Iterator[Oddity]:
         [each.days[1] - each.days[0] + 1 for each in usual if each.days],
     )
     length = span[1] - span[0] + 1 if span else 0
-    ends_early = length and lengths and median(lengths) >= 5 and length <= 0.45 * median(lengths)
+    ends_early = bool(length and lengths) and median(lengths) >= 5 and length <= 0.45 * median(lengths)
     is_short = rows * least < min(counts) or (
         ends_early and rows < 0.7 * median(counts) and length < min(lengths)
     )
-    if len(counts) >= 4 and rows * 1.8 < min(counts) and rows * least < median(counts):
-        is_short = True
+    is_short |= len(counts) >= 4 and rows * 1.8 < min(counts) and rows * least < median(counts)
+    if least < 12 and rows < 0.7 * min(counts) and not is_short:
+        is_fixed = len(counts) >= 4 and max(counts) <= 1.05 * min(counts)
+        is_short = is_fixed or (rows < 0.6 * min(counts) and _is_a_roll(comparison))
     if is_short and median(counts) >= _FEWEST_TO_COUNT:
+        noun = "new row" if comparison.repeats_past else "row"
         covers = f", and covers only {counted(length, 'day')}" if ends_early else ""
         yield Oddity(
             "cut_short",
             None,
             "This looks cut short: it has far fewer rows than usual.",
-            f"This looks cut short: it has {counted(rows, 'row')}, against {usually(counts, len(counts))}{covers}.",
-            _rows_by_load(comparison),
+            f"This looks cut short: it has {counted(rows, noun)}, against {usually(counts, len(counts))}{covers}.",
+            by_load(f"{noun.capitalize()}s in each load", "number", zip(usual, counts, strict=True), rows),
             median(counts) / rows,
         )
+
+
+def _loads_like(comparison: Comparison) -> list[Load]:
+    """Those whose number of rows says how many this one should bring."""
+    if not comparison.repeats_past:
+        is_another_rules = comparison.usually_repeats and comparison.before.notes.rows
+        return [] if is_another_rules else [each for each in comparison.loads if not each.repeats_past]
+    # A load that comes early brings less, so it must move on as far as the others did, and they must be steady.
+    loads = [each for each in comparison.loads if each.repeats_past and each.days]
+    ends, counts = [each.days[1] for each in loads if each.days], [each.new_rows for each in loads]
+    if len(loads) < 4 or max(counts) > 2 * min(counts) or not comparison.brought_days:
+        return []
+    old, new = comparison.before.totals, comparison.after.totals
+    slid = new.days[0] - old.days[0] if old and new else 0
+    return loads if max(slid, comparison.brought_days[1] - ends[-1]) >= 0.8 * np.median(np.diff(ends)) else []
+
+
+def _is_a_roll(comparison: Comparison) -> bool:
+    """Whether it lists the things that the version before did, each once, as a file of balances or prices does."""
+    old, new = comparison.before.sample, comparison.after.sample
+    names = [each for each in unique_columns(old)[:3] if new.kinds.get(each) == old.kinds[each]]
+    return not old.halvings and any(
+        pc.mean(pc.is_in(new.cells(name), old.cells(name))).as_py() >= 0.9
+        for name in names
+        if not old.is_row_number(name)
+    )
 
 
 def rows_missing(comparison: Comparison) -> Iterator[Oddity]:

@@ -1,13 +1,15 @@
 """Rules about rows and keys that come more than once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
 
 from lastgood.api.gate import Picture, Point
 from lastgood.chassis.words import counted
 from lastgood.reader.columns import quoted
-from lastgood.tables.profiles.comparison import Comparison
+from lastgood.tables.profiles.comparison import Batch, Comparison
 from lastgood.tables.profiles.rules.evidence import against, named, of_batch, percent, rows_of, within
 from lastgood.tables.profiles.rules.oddity import Oddity
+from lastgood.tables.profiles.samples import is_among
 
 _FEWEST = 5
 # Among this many rows, a column that only happens to be unique would have shown a repeat.
@@ -26,20 +28,59 @@ def rows_repeated(comparison: Comparison) -> Iterator[Oddity]:
         has_jumped = (
             extra > (0.05 + 2 * expected if expected < 0.1 else 0.25) and extra * now.seen >= 2 * _FEWEST
         )
-        if has_jumped or (is_doubled and now.distinct >= (_FEWEST if most < 0.1 else 20)):
-            start = f"Every one of the {rows_of(batch)} is there twice" if now.doubled == 1 else ""
-            start = start or f"Many of the {rows_of(batch)} are there more than once"
-            columns = ", ".join(quoted(name) for name in now.columns)
-            yield Oddity(
-                "rows_repeated",
-                None,
-                f"{start}.",
-                f"{start}: {percent(now.repeated)} are exact copies, "
-                f"against {against(batch, lambda each: each.repeated, percent)}.",
-                of_batch(f"Copies among the {rows_of(batch)}", "share", batch, lambda each: each.repeated),
-                now.repeated,
-                rows=f"{within(comparison, batch)} QUALIFY count(*) OVER (PARTITION BY {columns}) > 1 ORDER BY ALL",
-            )
+        is_doubled &= now.distinct >= (_FEWEST if most < 0.1 else 20)
+        if has_jumped or is_doubled:
+            yield _copied(comparison, batch, is_exact=has_jumped or now.repeated > 0)
+
+
+def _copied(comparison: Comparison, batch: Batch, *, is_exact: bool) -> Oddity:
+    now = batch.now
+    start = f"Every one of the {rows_of(batch)} is there twice" if now.doubled == 1 else ""
+    start = start or f"Many of the {rows_of(batch)} are there more than once"
+    read, what = attrgetter("repeated" if is_exact else "doubled"), "are exact copies"
+    what = what if is_exact else "have a twin that differs only in its running number"
+    names = [name for name, each in now.columns.items() if is_exact or each.distinct < now.seen]
+    return Oddity(
+        "rows_repeated",
+        None,
+        f"{start}.",
+        f"{start}: {percent(read(now))} {what}, against {against(batch, read, percent)}.",
+        of_batch(f"Copies among the {rows_of(batch)}", "share", batch, read),
+        read(now),
+        rows=f"{within(comparison, batch)} {_copies(names)}",
+    )
+
+
+def past_repeated(comparison: Comparison) -> Iterator[Oddity]:
+    """One period that is added again is a small share of a long table, but nearly all that its past has gained."""
+    if not comparison.repeats_past:
+        return
+    old, new = comparison.past
+    known = new.where(is_among(new.looks, old.looks))
+    copies = int(known.copies.sum() - old.copies[is_among(old.looks, new.looks)].sum())
+    others = int(new.copies.sum() - known.copies.sum())
+    gained = max(copies, min(copies + others, int(new.copies.sum() - old.copies.sum())))
+    had = int(old.copies.sum()) - len(old)
+    if copies >= max(2 * _FEWEST >> min(1, old.halvings), 0.8 * gained) and had < 0.2 * len(old):
+        start, count = "Rows that the table already has are there again", copies << old.halvings
+        points = [
+            Point(label="Before", value=had << old.halvings),
+            Point(label="This load", value=count + (had << old.halvings), is_suspect=True),
+        ]
+        yield Oddity(
+            "rows_repeated",
+            None,
+            f"{start}.",
+            f"{start}: it adds {'about ' * bool(old.halvings)}{count:,} exact copies of them.",
+            Picture(title="Copies among the earlier rows", unit="number", points=points),
+            count,
+            detail="past",
+            rows=_copies(new.kinds),
+        )
+
+
+def _copies(columns: Iterable[str]) -> str:
+    return f"QUALIFY count(*) OVER (PARTITION BY {', '.join(map(quoted, columns))}) > 1 ORDER BY ALL"
 
 
 def key_repeated(comparison: Comparison) -> Iterator[Oddity]:

@@ -10,17 +10,18 @@ from lastgood.tables.profiles.rules.evidence import by_period, dated, days, figu
 from lastgood.tables.profiles.rules.oddity import Oddity
 from lastgood.tables.profiles.rules.runs import best_run
 from lastgood.tables.profiles.rules.values import amounts_of
-from lastgood.tables.profiles.samples import DAY, Floats, Mask, Sample, is_among
+from lastgood.tables.profiles.samples import DAY, MIX, Floats, Mask, Sample, is_among
 
 _CHANGED = 0.3
 """Corrections touch fewer of a period's values, and late rows touch none."""
 _MOVED = 0.08
 _FEWEST = 5
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 def past_restated(comparison: Comparison) -> Iterator[Oddity]:
-    for batch in (each for each in comparison.batches if comparison.repeats_past and not each.loads):
+    for batch in (
+        each for each in comparison.batches if comparison.repeats_past and each.scope in ("past", "all")
+    ):
         for name, now, seen in amounts_of(batch):
             if not (now.is_counter and seen[0][0].is_counter and now.distinct == batch.now.distinct):
                 yield from (_of_a_period if comparison.date else _of_a_list)(comparison, name)
@@ -29,7 +30,7 @@ def past_restated(comparison: Comparison) -> Iterator[Oddity]:
 def _of_a_period(comparison: Comparison, name: str) -> Iterator[Oddity]:
     (old, new), (had, has), date = comparison.past, comparison.overlap, comparison.date or ""
     counts, changed = _changes(old, new, name, date)
-    on = np.searchsorted(had.days, old.numbers(date) // DAY)
+    on = np.searchsorted(had.days, old.times(date) // DAY)
     # A day that lost or gained many rows is another rule's business.
     is_whole = (has.rows >= 0.95 * had.rows) & (has.rows <= 1.25 * had.rows + 1)
     run = best_run(np.bincount(on, counts * (changed - _CHANGED), len(had.days)) * is_whole.astype(float))
@@ -37,10 +38,7 @@ def _of_a_period(comparison: Comparison, name: str) -> Iterator[Oddity]:
     if np.sum(counts & changed & inside) < _FEWEST:
         return
     first, last = had.days[run][0], had.days[run][-1]
-    sides = [
-        each.where((each.numbers(date) >= first * DAY) & (each.numbers(date) < (last + 1) * DAY))
-        for each in (old, new)
-    ]
+    sides = [each.between(date, first * DAY, (last + 1) * DAY - 1e-3) for each in (old, new)]
     if name in had.names and name in has.names:
         before, after = had.sums(name), has.sums(name)
     else:
@@ -100,7 +98,7 @@ def _changes(old: Sample, new: Sample, name: str, date: str) -> tuple[Mask, Mask
     """For each old row: whether it has a value to change, and whether its day no longer has that value."""
     marks = [
         (each.numbers(name) + 0.0).view(np.uint64)
-        ^ ((each.numbers(date) // DAY).astype(np.int64).view(np.uint64) * _MIX)
+        ^ ((each.times(date) // DAY).astype(np.int64).view(np.uint64) * MIX)
         for each in (old, new)
     ]
     return np.nan_to_num(old.numbers(name)) != 0, ~is_among(*marks)
@@ -109,7 +107,7 @@ def _changes(old: Sample, new: Sample, name: str, date: str) -> tuple[Mask, Mask
 def _sums(sample: Sample, name: str, date: str, on: np.ndarray) -> Floats:
     """As the sample suggests them, for a column beyond those that are added up exactly."""
     values = np.nan_to_num(sample.numbers(name)) * (sample.copies << sample.halvings)
-    places = np.searchsorted(on, sample.numbers(date) // DAY)
+    places = np.searchsorted(on, sample.times(date) // DAY)
     return np.column_stack([np.bincount(places, each, len(on)) for each in (values, np.abs(values))])
 
 
