@@ -170,6 +170,15 @@ def test_rows_are_recognised_whatever_the_file_adds_to_them(table, dressed):
     assert table.codes(dressed(months(1, 4), 2)) == []
 
 
+def test_a_window_that_numbers_its_rows_anew_and_has_a_column_that_seldom_varies(table):
+    def numbered(rows):
+        return rows.with_columns(pl.col("amount").round(0), order_id=ROW + 1, is_rush=ROW % 50 == 0)
+
+    table.load(*(numbered(months(last - 2, last)) for last in (3, 4, 5)))
+
+    assert table.codes(numbered(months(3, 6).filter(MONTH != 4))) == ["period_missing"]
+
+
 def test_a_list_that_gains_a_column_and_loses_rows(table):
     assert table.load(customers(300)).codes(customers(300).tail(200).with_columns(vip=False)) == [
         "rows_missing"

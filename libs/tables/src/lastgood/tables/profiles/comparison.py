@@ -102,7 +102,10 @@ class Comparison:
         return not self.before.sample.is_row_number(key) or any(
             np.mean(np.equal(*np.split(looks_of([old, new], [name]), 2))) > 0.8
             for name, kind in old.kinds.items()
-            if name != key and kind == new.kinds.get(name) and len(old.labels(name)[0]) > 1
+            if name != key
+            and kind == new.kinds.get(name)
+            and old.labels(name)[1].max(initial=0) <= len(old) / 2
+            if not old.cells(name).null_count
         )
 
     @cached_property

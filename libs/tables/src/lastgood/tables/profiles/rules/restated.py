@@ -23,7 +23,7 @@ def past_restated(comparison: Comparison) -> Iterator[Oddity]:
         each for each in comparison.batches if comparison.repeats_past and each.scope in ("past", "all")
     ):
         for name, now, seen in amounts_of(batch):
-            if not (now.is_counter and seen[0][0].is_counter and now.distinct == batch.now.distinct):
+            if not (now.is_counter and seen[0][0].is_counter and now.distinct >= batch.now.distinct):
                 yield from (_of_a_period if comparison.date else _of_a_list)(comparison, name)
 
 
