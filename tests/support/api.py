@@ -85,10 +85,12 @@ class Api:
     async def rows(self, sql):
         return (await self.post("/query", {"sql": sql}))["rows"]
 
-    async def grant(self, asset_id, grantee, level="view", row_filter=None):
+    async def grant(self, asset_id, grantee, level="view", row_filter=None, **more):
         """`grantee` is a person's Api or a workspace's id."""
         grantee_id = getattr(grantee, "id", grantee)
-        await self.put(f"/assets/{asset_id}/grants/{grantee_id}", {"level": level, "rowFilter": row_filter})
+        await self.put(
+            f"/assets/{asset_id}/grants/{grantee_id}", {"level": level, "rowFilter": row_filter, **more}
+        )
 
     async def revoke(self, asset_id, grantee):
         await self.delete(f"/assets/{asset_id}/grants/{getattr(grantee, 'id', grantee)}")

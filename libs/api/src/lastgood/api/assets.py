@@ -12,6 +12,8 @@ class Grant(Shape):
     grantee_name: str
     level: Level
     row_filter: str | None
+    row_filter_fails: bool = False
+    """It doesn't work on the table's current rows, so its grantee gets none."""
 
 
 class LineageNode(Shape):

@@ -32,11 +32,13 @@ class Tile(Receipt):
     """A KPI's latest builds, newest first."""
     table: Rows | None = None
     """A view's first rows."""
+    row_filtered: bool = False
+    """They are only those that a row filter on the view lets through."""
     error: str | None = None
 
 
 class FullDashboard(Dashboard):
     tiles: list[Tile]
     missing_tiles: int
-    """Those that are deleted, or that neither you nor the dashboard's owner can open."""
+    """Those that are deleted, or that neither you nor the dashboard's owner can open. `trust` says which."""
     trust: Trust

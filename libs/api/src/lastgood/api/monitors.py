@@ -33,6 +33,13 @@ class Crossing(Shape):
     since: datetime
 
 
+class Blindness(Shape):
+    cause: Literal["kpi_empty", "kpi_gone"]
+    """The KPI's value is empty or isn't a number; the KPI is deleted, or closed to you and to the monitor's owner."""
+
+
 class Monitor(Bounds, AssetView):
     kpi_id: str
     crossed: Crossing | None
+    blind: Blindness | None = None
+    """Why it has nothing to watch. Then `crossed` says nothing."""

@@ -49,6 +49,8 @@ class InputVersion(Shape):
     version: int
     direct: bool
     """False for a table that is read through a view."""
+    row_filtered: bool = False
+    """It was read through a row filter, so only some of its rows count."""
 
 
 class Receipt(Shape):

@@ -17,6 +17,11 @@ class Episode(Shape):
     """Raised by every outcome. Of two reports, the one with the higher sequence is the truth."""
     failing: bool
 
+    @classmethod
+    def at(cls, sequence: int) -> "Episode":
+        """For a sequence that is raised only when a failure begins or ends, and so is odd during one."""
+        return cls(episode=(sequence + 1) // 2, sequence=sequence, failing=sequence % 2 == 1)
+
 
 class Episodes(Shape):
     """/internal/episodes for failures, and /internal/hold-episodes for holds. Each is numbered by itself."""

@@ -130,6 +130,12 @@ class Reliance(Shape):
     asset_id: str
     row_filters: tuple[str, ...] | None
 
+    def covers(self, other: "Reliance") -> bool:
+        """Filters are compared as written, so a changed one counts as narrower."""
+        if self.asset_id != other.asset_id or self.row_filters is None:
+            return self.asset_id == other.asset_id
+        return other.row_filters is not None and set(other.row_filters) <= set(self.row_filters)
+
 
 class Access(Shape):
     """An asset that a person can open, and how far."""

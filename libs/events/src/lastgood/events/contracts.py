@@ -262,8 +262,19 @@ class MonitorCrossed(HealthEvent):
     """The access that the value was worked out with."""
 
 
+class MonitorBlind(HealthEvent):
+    """A monitor has no number to watch."""
+
+    event_type = "monitor.blind"
+    producers = ("view",)
+
+    kpi_id: str
+    cause: Annotated[Literal["kpi_empty", "kpi_gone"], OrNewer]
+    since: datetime
+
+
 class MonitorCleared(HealthEvent):
-    """The KPI is back within the monitor's bounds."""
+    """The KPI is back within the monitor's bounds, or has a value again."""
 
     event_type = "monitor.cleared"
     producers = ("view",)
@@ -355,6 +366,34 @@ class OwnerCleared(HealthEvent):
 
     event_type = "owner.cleared"
     producers = ("catalog",)
+
+
+class RowFilterFailed(HealthEvent):
+    """A row filter doesn't work on its table's new version."""
+
+    event_type = "row_filter.failed"
+    producers = ("catalog",)
+
+    set_by: list[str]
+    """Whoever set each filter that fails, where that is known."""
+    grants: int
+    """How many have such a filter."""
+
+
+class RowFiltersWork(HealthEvent):
+    """No row filter on the table fails any more."""
+
+    event_type = "row_filter.working"
+    producers = ("catalog",)
+
+
+class AccessWidened(Event):
+    """The owner of this asset can now read more of a table that it reads."""
+
+    event_type = "access.widened"
+    producers = ("catalog",)
+
+    table_id: str
 
 
 class Tick(Event):

@@ -44,13 +44,24 @@ class Past:
         checked = {each.id for each in self.current.provenance.origins} if self.current else set()
         return {each.id for each in self.rows.provenance.origins} - checked
 
+    def holds(self, lapsed: Collection[Reliance], *, strictly: bool) -> bool:
+        """Where the current rows were made with as much access, as after a hand-over, that stands in for a builder's."""
+        present = self.current.provenance.reliances if self.current and not strictly else []
+        standing = [each for each in present if each not in lapsed]
+        return all(
+            each not in lapsed or any(other.covers(each) for other in standing)
+            for each in self.rows.provenance.reliances
+        )
+
 
 async def showable(
     catalog: Catalog, user_id: str, past: Mapping[K, Past], *, to_others: bool = False
 ) -> set[K]:
     """Those that this reader of their table may see or, with `to_others`, may show to all its readers."""
-    closed = await withheld(catalog, {key: each.rows.provenance for key, each in past.items()})
-    others = {key: each.other_origins for key, each in past.items() if key not in closed}
+    made = [rows for each in past.values() for rows in (each.rows, each.current) if rows]
+    lapsed = await catalog.lapsed({each for rows in made for each in rows.provenance.reliances})
+    # Rows that become current again keep their own reliances, so nothing stands in for those.
+    others = {key: each.other_origins for key, each in past.items() if each.holds(lapsed, strictly=to_others)}
     held = await catalog.accesses(user_id, set[str]().union(*others.values()))
     allowed = {id_ for id_, access in held.items() if (access.can_edit if to_others else access.is_whole)}
     return {key for key, origins in others.items() if origins <= allowed}

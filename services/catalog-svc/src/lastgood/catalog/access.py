@@ -21,7 +21,7 @@ from lastgood.assets.schemas import (
     list_cursor,
 )
 from lastgood.catalog.rights import Grant, Holder, access_to, has_all_rights, still_holds
-from lastgood.catalog.storage import assets, grants, memberships, organizations, users
+from lastgood.catalog.storage import assets, grants, memberships, organizations, users, workspaces
 from lastgood.chassis.db.database import IDS, Reader, Row
 from lastgood.chassis.errors import Conflict, NotFound, Problem
 from lastgood.chassis.identity import Role
@@ -48,6 +48,18 @@ _HELD = (
         (memberships.c.workspace_id == grants.c.grantee_id) & memberships.c.user_id.in_(_USER_IDS),
     )
     .where(grants.c.asset_id.in_(IDS), _GRANTEE.in_(_USER_IDS))
+)
+
+
+GRANTEES = sa.union_all(
+    *(
+        sa.select(table.c.id, table.c.organization_id, table.c.name, sa.literal(kind).label("kind"))
+        for table, kind in ((users, "person"), (workspaces, "workspace"))
+    )
+).subquery()
+
+GRANTS = sa.select(grants, GRANTEES.c.name.label("grantee_name"), GRANTEES.c.kind.label("grantee_kind")).join(
+    GRANTEES, GRANTEES.c.id == grants.c.grantee_id
 )
 
 

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import Access, Amendment, AssetIds, AssetKind, Existence, Reservation, fold
-from lastgood.catalog import access, derived_access, guards, lineage, workspaces
+from lastgood.catalog import access, derived_access, guards, lineage, widening, workspaces
 from lastgood.catalog.storage import assets, edges
 from lastgood.chassis.db.database import Reader, Transaction
 from lastgood.chassis.errors import Conflict, Forbidden, NotFound
@@ -32,7 +32,7 @@ async def reserve(context: Context, wanted: Reservation) -> Access:
             )
         workspace_id = await workspaces.place_for(db, holder, wanted.workspace_id)
     names = _name_columns(wanted.kind, wanted.name)
-    await forget_ghosts(context, _same_name(wanted.id, workspace_id, wanted.name))
+    await forget_ghosts(context, _same_name(wanted.id, wanted.kind, workspace_id, wanted.name))
     async with context.db.transaction() as tx:
         await _require_free(tx, wanted.id, wanted.kind, workspace_id, wanted.name)
         await tx.insert_new(
@@ -75,13 +75,18 @@ async def amend(context: Context, change: Amendment) -> Access:
                 raise NotFound("person")
             await _require_may_hand_over(db, change.user_id, asset.id, heir.id, former)
             owner_id = heir.id
-    await forget_ghosts(context, _same_name(asset.id, workspace_id, name))
+    # 0.1.0 let two KPIs have one name. Each can still be edited.
+    if is_moved := (workspace_id, fold(name)) != (asset.workspace_id, fold(asset.name)):
+        await forget_ghosts(context, _same_name(asset.id, asset.kind, workspace_id, name))
     async with context.db.transaction() as tx:
-        await _require_free(tx, asset.id, asset.kind, workspace_id, name)
+        await tx.lock(workspace_id)
+        if is_moved or asset.kind.is_table:
+            await _require_free(tx, asset.id, asset.kind, workspace_id, name)
         values = _name_columns(asset.kind, name) | {"workspace_id": workspace_id, "owner_id": owner_id}
-        await tx.run(assets.update().where(assets.c.id == asset.id).values(values))
-        if asset.kind in (AssetKind.PIPELINE, AssetKind.PROJECT):
-            await _take_targets_along(tx, asset.id, workspace_id, owner_id)
+        async with widening.announcing(context, tx, owner_id=owner_id if owner_id != asset.owner_id else ""):
+            await tx.run(assets.update().where(assets.c.id == asset.id).values(values))
+            if asset.kind in (AssetKind.PIPELINE, AssetKind.PROJECT):
+                await _take_targets_along(tx, asset.id, workspace_id, owner_id)
         # Asked as the owner, since whoever handed it over may no longer be able to open it.
         amended = (await access.by_ids(tx, owner_id, [asset.id])).get(asset.id, opened)
     return opened.model_copy(update={"asset": amended.asset})
@@ -150,17 +155,18 @@ def _name_columns(kind: AssetKind, name: str) -> dict[str, str | None]:
     }
 
 
-def _same_name(asset_id: str, workspace_id: str, name: str) -> sa.ColumnElement[bool]:
-    return (
-        (assets.c.workspace_id == workspace_id)
-        & (assets.c.table_name == fold(name))
-        & (assets.c.id != asset_id)
-    )
+def _same_name(asset_id: str, kind: AssetKind, workspace_id: str, name: str) -> sa.ColumnElement[bool]:
+    """A name means one table, and one number."""
+    others = (assets.c.workspace_id == workspace_id) & (assets.c.id != asset_id)
+    if kind is AssetKind.KPI:
+        return others & (assets.c.kind == kind) & (assets.c.folded_name == fold(name)) & ~assets.c.deleted
+    return others & (assets.c.table_name == fold(name)) if kind.is_table else sa.false()
 
 
 async def _require_free(
     tx: Transaction, asset_id: str, kind: AssetKind, workspace_id: str, name: str
 ) -> None:
     await tx.lock(workspace_id)
-    if kind.is_table and await tx.first(assets.select().where(_same_name(asset_id, workspace_id, name))):
-        raise Conflict("name_taken", f"This workspace already has a table named {name}.")
+    if await tx.first(assets.select().where(_same_name(asset_id, kind, workspace_id, name))):
+        what = "table" if kind.is_table else kind.label
+        raise Conflict("name_taken", f"This workspace already has a {what} named {name}.")

@@ -44,9 +44,10 @@ def access_to(asset: Asset, holder: Holder, grants: Sequence[Grant]) -> Access |
 
 
 def still_holds(reliance: Reliance, access: Access | None) -> bool:
-    """Filters are compared as written, so a changed one counts as narrowed."""
-    if access is None:
-        return False
-    if access.row_filters is None:
-        return True
-    return reliance.row_filters is not None and set(reliance.row_filters) <= set(access.row_filters)
+    return access is not None and access.reliance(reliance.user_id).covers(reliance)
+
+
+def is_wider(now: Access | None, before: Access | None) -> bool:
+    if now is None or before is None:
+        return now is not None
+    return now.row_filters != before.row_filters and still_holds(before.reliance(""), now)

@@ -3,14 +3,14 @@
 from functools import partial
 
 from lastgood.assets.context import Context
-from lastgood.catalog import registry, retention
+from lastgood.catalog import registry, retention, row_filters
 from lastgood.catalog.accounts import departures, organizations
 from lastgood.catalog.counting import KeptCounts
 from lastgood.catalog.routes import assets, grants, internal, lineage, people, tokens, workspaces
 from lastgood.chassis.context import Service
 from lastgood.chassis.loops import Loop
 from lastgood.chassis.settings import HOUR
-from lastgood.events.contracts import AssetChanged, AssetDeleted
+from lastgood.events.contracts import AssetChanged, AssetDeleted, TablePublished
 
 MIGRATIONS = ("lastgood.chassis", "lastgood.events", "lastgood.catalog")
 
@@ -28,7 +28,12 @@ def build(context: Context) -> Service:
             lineage.router,
         ],
         parts=[KeptCounts(context.db)],
-        handlers={AssetChanged: registry.on_asset_changed, AssetDeleted: registry.on_asset_deleted},
+        jobs={row_filters.TRY_FILTERS: partial(row_filters.try_all, context)},
+        handlers={
+            AssetChanged: registry.on_asset_changed,
+            AssetDeleted: registry.on_asset_deleted,
+            TablePublished: partial(row_filters.on_published, context),
+        },
         old_rows=retention.OLD_ROWS,
         loops=[
             Loop("old reservations", partial(retention.forget_old_reservations, context), HOUR),

@@ -96,6 +96,8 @@ assets = sa.Table(
     sa.Column("revision", sa.Integer, nullable=False, default=0),
     # The latest revision at which a KPI was given a `maxChangePercent`, until a later one takes that away.
     sa.Column("guards_from", sa.Integer),
+    # Odd while a row filter on it is known to fail.
+    sa.Column("filter_sequence", sa.Integer, nullable=False, server_default="0"),
     # A deleted table's grants stay, because what was built on it is readable only while they hold.
     sa.Column("deleted", sa.Boolean, nullable=False, default=False),
     sa.Column("confirmed", sa.Boolean, nullable=False, default=False),
@@ -122,6 +124,9 @@ grants = sa.Table(
     sa.Column("grantee_id", sa.Text, primary_key=True, index=True),
     sa.Column("level", sa.Text, nullable=False),
     sa.Column("row_filter", sa.Text),
+    # Null for a filter that 0.1.0 stored.
+    sa.Column("row_filter_set_by", sa.Text),
+    sa.Column("row_filter_fails", sa.Boolean, nullable=False, server_default=sa.false()),
 )
 
 edges = sa.Table(

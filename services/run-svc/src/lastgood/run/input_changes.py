@@ -12,7 +12,7 @@ from lastgood.assets.schemas import Access, AssetKind
 from lastgood.chassis.db.database import Row, Transaction
 from lastgood.chassis.errors import Unavailable
 from lastgood.chassis.loops import Loop
-from lastgood.events.contracts import AssetDeleted, Event, TablePublished
+from lastgood.events.contracts import AccessWidened, AssetDeleted, Event, TablePublished
 from lastgood.run.storage import input_changes
 from lastgood.tables.derived import graph
 from lastgood.tables.derived.storage import LIVE_ASSETS, assets
@@ -58,22 +58,31 @@ class InputChanges:
         """Its readers' runs fail, which is how their owners come to hear of it."""
         await self._note(tx, event, sys.maxsize)
 
+    async def on_access_widened(self, tx: Transaction, event: AccessWidened) -> None:
+        """Whatever version it has seen, there is more to see."""
+        await tx.lock(event.organization_id)
+        if reader := await tx.first(LIVE_ASSETS.where(assets.c.id == event.asset_id)):
+            await self._announce(tx, reader, event.table_id, sys.maxsize)
+
     async def _note(self, tx: Transaction, event: Event, version: int) -> None:
         await tx.lock(event.organization_id)
-        now, quiet = self._context.clock(), timedelta(seconds=self._context.settings.change_quiet_seconds)
         for reader in await graph.readers_of(tx, event.asset_id, AssetKind.PROJECT, AssetKind.PIPELINE):
-            row = await tx.one(input_changes.select().filter_by(asset_id=reader.id))
-            if reader.definition["runOnChange"] and version > row.seen.get(event.asset_id, 0):
-                first_at = row.first_at or now
-                await tx.run(
-                    input_changes.update()
-                    .filter_by(asset_id=reader.id)
-                    .values(
-                        announced=_newest(row.announced, {event.asset_id: version}),
-                        first_at=first_at,
-                        due_at=due_at(first_at, now, quiet),
-                    )
+            await self._announce(tx, reader, event.asset_id, version)
+
+    async def _announce(self, tx: Transaction, reader: Row, table_id: str, version: int) -> None:
+        now, quiet = self._context.clock(), timedelta(seconds=self._context.settings.change_quiet_seconds)
+        row = await tx.one(input_changes.select().filter_by(asset_id=reader.id))
+        if reader.definition["runOnChange"] and version > row.seen.get(table_id, 0):
+            first_at = row.first_at or now
+            await tx.run(
+                input_changes.update()
+                .filter_by(asset_id=reader.id)
+                .values(
+                    announced=_newest(row.announced, {table_id: version}),
+                    first_at=first_at,
+                    due_at=due_at(first_at, now, quiet),
                 )
+            )
 
     async def _start_due(self) -> None:
         due = sa.select(assets.c.id, assets.c.organization_id).join(

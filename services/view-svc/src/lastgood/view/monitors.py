@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from lastgood.api.monitors import Bound, Bounds, Crossing, Monitor
+from lastgood.api.monitors import Blindness, Bound, Bounds, Crossing, Monitor
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import Access, AssetChanges, AssetKind, Create, ListQuestion
 from lastgood.chassis.db.database import Row, Transaction
@@ -11,7 +11,7 @@ from lastgood.chassis.errors import Forbidden, NotFound, Problem
 from lastgood.chassis.http.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Person
 from lastgood.chassis.schemas import Name, Page
-from lastgood.events.contracts import MonitorCleared, MonitorCrossed
+from lastgood.events.contracts import AssetDeleted, MonitorBlind, MonitorCleared, MonitorCrossed
 from lastgood.events.outbox import Outbox
 from lastgood.reader.columns import NUMBER_TYPES
 from lastgood.tables import versions
@@ -86,6 +86,11 @@ class Monitors:
         for row in await graph.readers_of(tx, kpi.asset_id, AssetKind.MONITOR):
             await self._check(tx, row, kpi)
 
+    async def on_asset_deleted(self, tx: Transaction, event: AssetDeleted) -> None:
+        await tx.lock(event.organization_id)
+        for row in await graph.readers_of(tx, event.asset_id, AssetKind.MONITOR):
+            await self._go_blind(tx, row, event.asset_id, Blindness(cause="kpi_gone"))
+
     async def _describe(self, person: Person, accesses: Sequence[Access]) -> list[Monitor]:
         """Whether it is crossed tells something of the KPI, so that needs its owner's access or the reader's own."""
         opened = await self._lifecycle.open_all(accesses)
@@ -97,7 +102,7 @@ class Monitors:
         return [
             _shown(person, each)
             if each.inputs["kpi"] in held[person.id] | held[each.access.asset.owner_id]
-            else _shown(person, each, crossed=None)
+            else _shown(person, each, crossed=None, blind=Blindness(cause="kpi_gone"))
             for each in opened
         ]
 
@@ -120,9 +125,10 @@ class Monitors:
     async def _check(self, tx: Transaction, row: Row, kpi: Version) -> None:
         value = as_number(kpi.details["value"], kpi.columns[0].type)
         if value is None:
+            await self._go_blind(tx, row, kpi.asset_id, Blindness(cause="kpi_empty"))
             return
         crossed = Bounds.model_validate(row.definition).crossed_by(value)
-        if (crossed and crossed[0]) == (row.trouble and row.trouble["direction"]):
+        if crossed and row.trouble and crossed[0] == row.trouble.get("direction"):
             return
         if row.trouble:
             await self._outbox.add(tx, MonitorCleared(**await episodes.record(tx, row, None)))
@@ -140,6 +146,13 @@ class Monitors:
             )
             await self._outbox.add(tx, event)
 
+    async def _go_blind(self, tx: Transaction, row: Row, kpi_id: str, blind: Blindness) -> None:
+        """A crossing isn't known to be over, so its notice goes on with this news."""
+        if row.trouble != blind.model_dump(mode="json"):
+            health = await episodes.record(tx, row, blind)
+            event = MonitorBlind(**health, kpi_id=kpi_id, cause=blind.cause, since=self._context.clock())
+            await self._outbox.add(tx, event)
+
 
 async def _reread(tx: Transaction, row: Row) -> Row:
     return await tx.one(assets.select().where(assets.c.id == row.id))
@@ -154,5 +167,7 @@ def _checked(bounds: Bounds) -> Bounds:
 
 
 def _shown(person: Person, opened: Opened, **instead: Any) -> Monitor:
-    own = {"kpi_id": opened.inputs["kpi"], "crossed": opened.row.trouble}
+    trouble = opened.row.trouble
+    own = {"kpi_id": opened.inputs["kpi"], "crossed": None}
+    own |= {"blind" if "cause" in trouble else "crossed": trouble} if trouble else {}
     return Monitor(**opened.access.as_view(person), **opened.row.definition, **own | instead)

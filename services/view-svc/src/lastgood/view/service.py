@@ -7,7 +7,8 @@ from lastgood.assets.context import Context
 from lastgood.assets.schemas import AssetKind
 from lastgood.chassis.backups import BackupHooks
 from lastgood.chassis.context import Service
-from lastgood.events.contracts import AssetDeleted, ScheduleDue, TablePublished
+from lastgood.chassis.db.database import Transaction
+from lastgood.events.contracts import AccessWidened, AssetDeleted, ScheduleDue, TablePublished
 from lastgood.events.ticks import Ticks
 from lastgood.tables.derived.lifecycle import Lifecycle
 from lastgood.tables.integrity.backup_files import backup_files
@@ -49,6 +50,10 @@ def build(context: Context) -> Service:
     context.jobs.on_abort(REBUILD, builds.on_abort)
     previews = KpiPreviews(context, engine, judge.recent)
 
+    async def on_deleted(tx: Transaction, event: AssetDeleted) -> None:
+        await order.on_asset_deleted(tx, event)
+        await watching.on_asset_deleted(tx, event)
+
     async def stop() -> None:
         await previews.close()
         await collector.close()
@@ -87,7 +92,8 @@ def build(context: Context) -> Service:
         handlers=publishing.handlers_with(
             {
                 TablePublished: order.on_table_published,
-                AssetDeleted: order.on_asset_deleted,
+                AssetDeleted: on_deleted,
+                AccessWidened: order.on_access_widened,
                 ScheduleDue: Ticks(context, order.queue_tick).on_due,
             }
         ),

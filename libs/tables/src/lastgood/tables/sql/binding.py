@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from lastgood.assets.catalog import Catalog
 from lastgood.assets.context import BareContext
 from lastgood.assets.owners import by_service
-from lastgood.assets.schemas import Access, AssetIds
+from lastgood.assets.schemas import Access, AssetIds, fold
 from lastgood.chassis.calls.peers import Peers
 from lastgood.chassis.errors import Conflict, Forbidden, Problem
 from lastgood.tables.files.store import Store
@@ -34,13 +34,22 @@ class TableReader:
         self._store = Store(context.settings, context.name)
 
     async def resolve(
-        self, user_id: str, workspace_id: str | None, names: Collection[str]
+        self,
+        user_id: str,
+        workspace_id: str | None,
+        names: Collection[str],
+        bound: Mapping[str, str] | None = None,
     ) -> dict[str, Access]:
+        """A name that no table has any more goes on meaning the one that the code has `bound` it to."""
         found = await self._catalog.tables_named(user_id, workspace_id, names)
+        former = {fold(name): table_id for name, table_id in (bound or {}).items()}
+        renamed = {name: former[fold(name)] for name in names if name not in found and fold(name) in former}
+        held = await self._catalog.accesses(user_id, renamed.values())
+        found |= {name: held[table_id] for name, table_id in renamed.items() if table_id in held}
         if missing := [name for name in names if name not in found]:
             message = f"There is no table named {missing[0]}, or you can't open it."
             raise Problem("table_not_found", message, status=404)
-        return found
+        return {name: found[name] for name in names}
 
     async def open(self, tables: Mapping[str, Access]) -> list[OpenTable]:
         """Fix the current version of each table, under the name that the SQL calls it."""
@@ -79,6 +88,10 @@ def _applicable(row_filters: Collection[str], rows: Manifest) -> tuple[str, ...]
     )
 
 
+def has_lost_filter(access: Access, rows: Manifest) -> bool:
+    return len(_applicable(access.row_filters or (), rows)) < len(access.row_filters or ())
+
+
 def provenance_of(tables: Sequence[OpenTable], user_id: str) -> Provenance:
     """Of whatever is made from these tables with this person's rights."""
     inputs = [
@@ -93,7 +106,7 @@ def provenance_of(tables: Sequence[OpenTable], user_id: str) -> Provenance:
     cut_short = [
         Flaw(asset_id=table.access.asset.id, code="filter_column_gone")
         for table in tables
-        if len(table.input.row_filters or ()) < len(table.access.row_filters or ())
+        if has_lost_filter(table.access, table.version)
     ]
     made = built_from(inputs, reliances)
     return made.model_copy(update={"flaws": list(dict.fromkeys([*made.flaws, *cut_short]))})

@@ -103,8 +103,11 @@ def _visible_rows(table: TableInput, task: SqlTask, index: int) -> ds.Dataset:
     copy = task.scratch / f"visible-{index}.parquet"
     with _connect({"whole table": whole}, task) as connection:
         rows = connection.table('"whole table"')
-        working = [f"({condition}\n)" for condition in table.row_filters if _works(rows, condition)]
-        visible, types = stored_types.storable(rows.filter(" OR ".join(working) or "false"))
+        if not all(_works(rows, condition) for condition in table.row_filters):
+            message = "A row filter on a table that this reads fails on the table's present rows."
+            raise Problem("row_filter_failed", f"{message} Whoever shared the table must mend it.")
+        conditions = " OR ".join(f"({condition}\n)" for condition in table.row_filters)
+        visible, types = stored_types.storable(rows.filter(conditions or "false"))
         batches = visible.to_arrow_reader(BATCH_ROWS)
         with pq.ParquetWriter(copy, stored_types.noting(batches.schema, types), compression="none") as writer:
             for batch in batches:
@@ -113,8 +116,7 @@ def _visible_rows(table: TableInput, task: SqlTask, index: int) -> ds.Dataset:
 
 
 def _works(rows: duckdb.DuckDBPyRelation, condition: str) -> bool:
-    """A filter that fails, say because its column is gone, lets nothing through. Its error could quote a
-    hidden row, so nobody sees it."""
+    """Its error could quote a hidden row, so nobody sees it."""
     try:
         rows.filter(condition).count("*").fetchall()
     except duckdb.Error as error:

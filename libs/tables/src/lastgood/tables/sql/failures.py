@@ -11,6 +11,7 @@ _CAUSES = {
     "input_gone": "a table that it reads has been deleted",
     "input_closed": "its owner can no longer open a table that it reads",
     "inputs_not_shareable": "the table that now has its input's name may not be shown to all who can open it",
+    "row_filter_failed": "its owner's row filter on a table that it reads has stopped working",
     "no_data": "a table that it reads has no data",
     "rights_changed": "a view that it reads is withheld until it is rebuilt",
     "cycle": "it would be built on itself",

@@ -84,12 +84,6 @@ def condition_columns(condition: str) -> set[str]:
     return {column.name for column in statements[0].find_all(exp.Column)}
 
 
-def trial_of(condition: str, table_name: str) -> str:
-    """A query that fails if this row filter can't be applied to the table's first rows."""
-    table = exp.to_identifier(table_name, quoted=True).sql("duckdb")
-    return f"SELECT count(*) FROM (FROM {table} LIMIT 1000) WHERE ({condition}\n)"
-
-
 def _parse(sql: str) -> list[exp.Expr]:
     try:
         statements = _Parser(dialect="duckdb").parse(sqlglot.tokenize(sql, "duckdb"), sql)

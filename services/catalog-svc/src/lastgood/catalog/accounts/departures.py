@@ -42,7 +42,7 @@ async def report(context: Context) -> None:
 
 async def episodes(db: Reader, user_ids: Collection[str]) -> dict[str, Episode]:
     rows = await db.all(sa.select(*users.c["id", "departure_sequence"]).where(users.c.id.in_(user_ids)))
-    return {row.id: _episode(row.departure_sequence) for row in rows}
+    return {row.id: Episode.at(row.departure_sequence) for row in rows}
 
 
 async def owned_by(db: Reader, user_ids: Collection[str]) -> dict[str, Asset]:
@@ -50,12 +50,8 @@ async def owned_by(db: Reader, user_ids: Collection[str]) -> dict[str, Asset]:
     return {row.id: Asset.model_validate(row) for row in rows}
 
 
-def _episode(sequence: int) -> Episode:
-    return Episode(episode=(sequence + 1) // 2, sequence=sequence, failing=sequence % 2 == 1)
-
-
 async def _event(db: Reader, person: Row) -> OwnerDeactivated | OwnerCleared:
-    now = _episode(person.departure_sequence)
+    now = Episode.at(person.departure_sequence)
     about = {"organization_id": person.organization_id, "asset_id": person.id, **dict(now)}
     if not now.failing:
         return OwnerCleared.model_validate(about)

@@ -26,7 +26,7 @@ from lastgood.assets.schemas import (
     Reliances,
     Reservation,
 )
-from lastgood.catalog import access, derived_access, guards, lineage, registry
+from lastgood.catalog import access, derived_access, guards, lineage, registry, row_filters
 from lastgood.catalog.accounts import credentials, departures, people
 from lastgood.catalog.accounts.credentials import Via
 from lastgood.catalog.accounts.sign_in import check_password
@@ -180,6 +180,12 @@ async def assets_of_people(asked: AssetIds, context: Ctx) -> Assets:
 async def departure_episodes(asked: AssetIds, context: Ctx) -> Episodes:
     async with context.db.read() as db:
         return Episodes(found=await departures.episodes(db, asked.ids))
+
+
+@router.post("/filter-episodes")
+async def filter_episodes(asked: AssetIds, context: Ctx) -> Episodes:
+    async with context.db.read() as db:
+        return Episodes(found=await row_filters.episodes(db, asked.ids))
 
 
 @router.post("/begin-guard")

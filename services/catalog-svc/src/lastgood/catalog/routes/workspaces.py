@@ -1,9 +1,13 @@
 """Workspaces and their members."""
 
+from typing import Annotated
+
+from fastapi import Query
+
 from lastgood.api.accounts import Workspace
 from lastgood.assets.routing import Ctx
 from lastgood.assets.schemas import Create
-from lastgood.catalog import registry, workspaces
+from lastgood.catalog import filter_bypasses, registry, widening, workspaces
 from lastgood.catalog.storage import assets
 from lastgood.chassis.http.routing import Admin, Caller, Once, api_router
 from lastgood.chassis.schemas import Name, Page
@@ -52,9 +56,23 @@ async def delete_workspace(workspace_id: str, admin: Admin, context: Ctx, once: 
 
 
 @router.put("/workspaces/{workspace_id}/members/{user_id}", status_code=204)
-async def add_member(workspace_id: str, user_id: str, admin: Admin, context: Ctx, once: Once) -> None:
+async def add_member(
+    workspace_id: str,
+    user_id: str,
+    admin: Admin,
+    context: Ctx,
+    once: Once,
+    confirmed: Annotated[bool, Query(alias="showFilteredRows")] = False,
+) -> None:
+    """`showFilteredRows` confirms that what the workspace was granted may show rows past the person's row filters."""
     async with context.db.transaction() as tx:
-        await workspaces.set_member(tx, admin, workspace_id, user_id, member=True)
+        await tx.lock(admin.organization_id)
+        tables = await filter_bypasses.tables_filtered_in(tx, admin.organization_id)
+        async with (
+            widening.announcing(context, tx, owner_id=user_id),
+            filter_bypasses.refusing(tx, admin.id, tables, confirmed=confirmed),
+        ):
+            await workspaces.set_member(tx, admin, workspace_id, user_id, member=True)
         await once.record(tx, None)
 
 

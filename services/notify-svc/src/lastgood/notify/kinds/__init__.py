@@ -9,6 +9,7 @@ from lastgood.notify.kinds.overdue import Overdue
 from lastgood.notify.kinds.owner_deactivated import OwnerDeactivated
 from lastgood.notify.kinds.pipeline_failed import PipelineFailed
 from lastgood.notify.kinds.project_stopped import ProjectStopped
+from lastgood.notify.kinds.row_filter import RowFilter
 from lastgood.notify.kinds.rows_kept_aside import KeptAside
 from lastgood.notify.kinds.schema_change import SchemaChange
 from lastgood.notify.kinds.view_rebuild import ViewRebuild
@@ -25,5 +26,6 @@ _ALL: list[type[Kind]] = [
     Monitor,
     KeptAside,
     OwnerDeactivated,
+    RowFilter,
 ]
 KINDS = {kind.name: kind for kind in _ALL}

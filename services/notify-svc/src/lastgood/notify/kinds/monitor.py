@@ -1,4 +1,4 @@
-"""A KPI went past a monitor's bound."""
+"""A KPI went past a monitor's bound, or the monitor has no number to watch."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -8,7 +8,7 @@ from pydantic import Field
 
 from lastgood.api.notices import Affected
 from lastgood.assets.schemas import Asset, Reliance
-from lastgood.events.contracts import MonitorCleared, MonitorCrossed
+from lastgood.events.contracts import MonitorBlind, MonitorCleared, MonitorCrossed
 from lastgood.notify.kinds.kind import Kind, Over, Reports, Sight, Trouble, Wording
 from lastgood.notify.phrases import moment
 
@@ -22,10 +22,12 @@ class Monitor(Kind):
     recovery = "{name} is back within its bounds"
 
     kpi_id: str
-    direction: Literal["above", "below"]
-    bound: str
-    value: str
-    crossed_at: datetime
+    cause: str | None = None
+    """Why it has nothing to watch. The rest is of a crossing."""
+    direction: Literal["above", "below"] | None = None
+    bound: str | None = None
+    value: str | None = None
+    crossed_at: datetime | None = None
     built_with: list[Reliance] = Field([], alias="reliances")
 
     @classmethod
@@ -34,16 +36,29 @@ class Monitor(Kind):
             MonitorCrossed: lambda event: Trouble(
                 cls.model_validate(event), event.episode, event.sequence, event.crossed_at
             ),
+            MonitorBlind: lambda event: Trouble(
+                cls.model_validate(event), event.episode, event.sequence, event.since
+            ),
             MonitorCleared: lambda event: Over(event.episode),
         }
 
     def affected(self, downstream: Sequence[Asset]) -> list[Affected]:
-        return [Affected(id=self.kpi_id)]
+        return [] if self.cause == "kpi_gone" else [Affected(id=self.kpi_id)]
 
     def reliances(self) -> set[Reliance]:
         return set(self.built_with)
 
+    def recovered(self, name: str) -> str:
+        return f"{name} has a number to watch again" if self.cause else super().recovered(name)
+
     def wording(self, sight: Sight) -> Wording:
+        if self.crossed_at is None:
+            why = "has been deleted" if self.cause == "kpi_gone" else "is empty, or isn't a number"
+            return Wording(
+                title=f"The monitor {sight.name} has nothing to watch",
+                summary=f"The KPI that it watches {why}, so it can't tell you when a bound is crossed.",
+                affected_heading="Watching",
+            )
         # The bound stays hidden with the value, since crossing it tells roughly what the value is.
         what = (
             f"{sight.items[0].name} was {self.value}, {self.direction} the bound of {self.bound},"

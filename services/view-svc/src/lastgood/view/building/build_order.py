@@ -9,7 +9,7 @@ from lastgood.chassis.db.database import Transaction
 from lastgood.chassis.errors import NotFound
 from lastgood.chassis.jobs.models import JobRecord
 from lastgood.chassis.jobs.worker import NotYet
-from lastgood.events.contracts import AssetDeleted, ScheduleDue, TablePublished
+from lastgood.events.contracts import AccessWidened, AssetDeleted, ScheduleDue, TablePublished
 from lastgood.tables import versions
 from lastgood.tables.derived import graph
 from lastgood.tables.derived.storage import LIVE_ASSETS, assets
@@ -32,6 +32,13 @@ class BuildOrder:
     async def on_asset_deleted(self, tx: Transaction, event: AssetDeleted) -> None:
         """Its readers' builds fail, which is how their owners come to hear of it."""
         await self.queue_readers(tx, event.organization_id, event.asset_id)
+
+    async def on_access_widened(self, tx: Transaction, event: AccessWidened) -> None:
+        await tx.lock(event.organization_id)
+        if await tx.first(LIVE_ASSETS.where(assets.c.id == event.asset_id)):
+            await self._context.jobs.ensure(
+                tx, REBUILD, organization_id=event.organization_id, asset_id=event.asset_id
+            )
 
     async def queue_tick(self, tx: Transaction, tick: ScheduleDue, payload: dict[str, Any]) -> None:
         await tx.lock(tick.organization_id)

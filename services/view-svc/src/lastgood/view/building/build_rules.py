@@ -14,7 +14,7 @@ class Reason(OpenEnum):
     WRITTEN = "written"
     REQUESTED = "requested"
     CHANGED = "changed"
-    """An input has a new version, or the asset has a new name or owner."""
+    """An input has a new version, the asset has a new name or owner, or its owner has wider access."""
     SCHEDULED = "scheduled"
     """It is built even from the same inputs, since its SQL may ask what day it is."""
 

@@ -123,7 +123,8 @@ class Definitions:
 
     async def _new_inputs(self, person: Person, opened: Opened, sql: str) -> dict[str, str]:
         asset = opened.access.asset
-        found = await self._reader.resolve(person.id, asset.workspace_id, tables_read(parse_query(sql)))
+        names = tables_read(parse_query(sql))
+        found = await self._reader.resolve(person.id, asset.workspace_id, names, bound=opened.inputs)
         inputs = _ids(found)
         await self._inputs.require_no_borrowing(person, asset, opened.inputs.values(), found.values())
         async with self._context.db.read() as db:

@@ -14,7 +14,7 @@ from lastgood.chassis.errors import Problem
 from lastgood.chassis.identity import Person
 from lastgood.tables import versions
 from lastgood.tables.derived.lifecycle import Lifecycle
-from lastgood.tables.sql.binding import TableReader
+from lastgood.tables.sql.binding import TableReader, has_lost_filter
 from lastgood.tables.sql.engine import Engine
 from lastgood.tables.upstream import static_behind
 from lastgood.tables.versions import Version
@@ -22,6 +22,8 @@ from lastgood.tables.withholding import Past, showable
 from lastgood.view.dashboards.editing import shown
 from lastgood.view.receipts import trust
 from lastgood.view.receipts.issuing import Receipts, is_withheld
+from lastgood.view.receipts.showing import showings
+from lastgood.view.receipts.trust import Finding
 
 TILE_ROWS = 500
 TILE_HISTORY = 30
@@ -38,19 +40,10 @@ class Tiles:
     async def dashboard(self, person: Person, dashboard_id: str) -> FullDashboard:
         """Sharing a dashboard shows its tiles. A reader's own row filter on one still applies."""
         opened = await self._lifecycle.open(person, dashboard_id, AssetKind.DASHBOARD)
-        owners, own = await asyncio.gather(
-            *(
-                self._context.catalog.accesses(each, opened.inputs)
-                for each in (opened.access.asset.owner_id, person.id)
-            )
-        )
-        held = owners | own
-        items = [
-            each.access
-            for each in await self._lifecycle.open_all([held[id_] for id_ in opened.inputs if id_ in held])
-        ]
+        showing = (await showings(self._context.catalog, self._lifecycle, person, [opened]))[opened.id]
+        items = showing.parts
         async with self._context.db.read() as db:
-            current = await versions.current(db, held)
+            current = await versions.current(db, [access.asset.id for access in items])
         receipts = await self._receipts.for_assets(person, [access.asset for access in items], current)
         histories = await self._histories(person, [current[id_] for id_ in receipts if id_ in current])
         tiles = await asyncio.gather(
@@ -60,7 +53,7 @@ class Tiles:
                     current.get(access.asset.id),
                     receipts[access.asset.id],
                     histories[access.asset.id],
-                    access.asset.id in own,
+                    access.asset.id in showing.openable,
                 )
                 for access in items
             )
@@ -69,7 +62,7 @@ class Tiles:
             **dict(shown(person, opened)),
             tiles=tiles,
             missing_tiles=len(opened.inputs) - len(tiles),
-            trust=trust.combined(dict.fromkeys(cause for tile in tiles for cause in tile.trust.causes)),
+            trust=showing.trust(tile.trust for tile in tiles),
         )
 
     async def _histories(
@@ -103,8 +96,17 @@ class Tiles:
         content = (
             await self._content(access, version, history) if version and not is_withheld(receipt) else {}
         )
+        own = [Finding("tile_failed", asset.id)] if "error" in content else []
+        if not access.is_whole:
+            content["row_filtered"] = True
+            own += [] if can_open else [Finding("row_filtered", asset.id)]
+            if version and has_lost_filter(access, version):
+                own.append(Finding("filter_column_gone", asset.id))
+        content["trust"] = trust.combined(
+            [*trust.judge(own, {asset.id: access}).causes, *receipt.trust.causes]
+        )
         return Tile(
-            id=asset.id, kind=asset.kind, name=asset.name, can_open=can_open, **dict(receipt), **content
+            id=asset.id, kind=asset.kind, name=asset.name, can_open=can_open, **dict(receipt) | content
         )
 
     async def _content(self, access: Access, version: Version, history: list[PastBuild]) -> dict[str, Any]:

@@ -4,14 +4,14 @@ from collections.abc import Collection
 
 from lastgood.api.receipts import AssetTrust
 from lastgood.assets.context import Context
-from lastgood.assets.schemas import Access, Asset, AssetKind
+from lastgood.assets.schemas import Asset, AssetKind
 from lastgood.chassis.identity import Person
 from lastgood.tables import versions
 from lastgood.tables.derived.lifecycle import Lifecycle
 from lastgood.tables.sql.binding import current_versions
 from lastgood.tables.versions import Version
-from lastgood.view.receipts import trust
 from lastgood.view.receipts.issuing import Receipts
+from lastgood.view.receipts.showing import showings
 
 _SHOW_OTHERS = (AssetKind.DASHBOARD, AssetKind.MONITOR)
 
@@ -23,33 +23,21 @@ class BulkTrust:
         self._receipts = receipts
 
     async def trust_of(self, person: Person, ids: Collection[str]) -> list[AssetTrust]:
-        """A dashboard or a monitor is as good as the worst that it shows."""
         catalog = self._context.catalog
         openable = (await catalog.accesses(person.id, ids)).values()
-        asked = [each for each in openable if each.asset.kind is not AssetKind.CONNECTOR]
-        shows: dict[str, list[Access]] = {
-            each.asset.id: [each] for each in asked if each.asset.kind not in _SHOW_OTHERS
-        }
-        showing = await self._lifecycle.open_all([each for each in asked if each.asset.kind in _SHOW_OTHERS])
-        held = await catalog.accesses_of(
-            (each.access.asset.owner_id, each.inputs.values()) for each in showing
+        own = [each for each in openable if each.asset.kind not in (AssetKind.CONNECTOR, *_SHOW_OTHERS)]
+        opened = await self._lifecycle.open_all(
+            [each for each in openable if each.asset.kind in _SHOW_OTHERS]
         )
-        for each in showing:
-            owners = held[each.access.asset.owner_id]
-            shows[each.id] = [owners[id_] for id_ in each.inputs.values() if id_ in owners]
-        assets = {access.asset.id: access.asset for shown in shows.values() for access in shown}.values()
+        showing = await showings(catalog, self._lifecycle, person, opened)
+        parts = [access for each in showing.values() for access in each.parts]
+        assets = {each.asset.id: each.asset for each in (*own, *parts)}.values()
         judged = await self._receipts.trust_of(person, assets, await self._versions(assets))
-        return [
-            AssetTrust(
-                asset_id=asset_id,
-                **dict(
-                    trust.combined(
-                        dict.fromkeys(cause for each in shown for cause in judged[each.asset.id].causes)
-                    )
-                ),
-            )
-            for asset_id, shown in shows.items()
-        ]
+        found = {each.asset.id: judged[each.asset.id] for each in own}
+        found |= {
+            id_: each.trust(judged[part.asset.id] for part in each.parts) for id_, each in showing.items()
+        }
+        return [AssetTrust(asset_id=asset_id, **dict(each)) for asset_id, each in found.items()]
 
     async def _versions(self, assets: Collection[Asset]) -> dict[str, Version]:
         others = [each.id for each in assets if not each.kind.is_built]

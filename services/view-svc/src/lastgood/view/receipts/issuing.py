@@ -79,7 +79,7 @@ class Receipts:
         return {asset_id: trust.judge(findings, openable) for asset_id, findings in found.items()}
 
     async def in_doubt(self, assets: Collection[Asset], current: Mapping[str, Version]) -> list[str]:
-        """The ids of those whose trust isn't `current`."""
+        """The ids of those whose trust isn't `current` for every reader."""
         found, _ = await self._findings(assets, current)
         return [id_ for id_, findings in found.items() if findings]
 
@@ -138,8 +138,14 @@ def _receipts(
 def _receipt(
     provenance: Provenance, as_of: datetime | None, judged: Trust, openable: Mapping[str, Access]
 ) -> Receipt:
+    filtered = {each.asset_id for each in provenance.reliances if each.row_filters is not None}
     inputs = [
-        InputVersion(**dict(origin), name=openable[origin.id].asset.name, direct=origin in provenance.inputs)
+        InputVersion(
+            **dict(origin),
+            name=openable[origin.id].asset.name,
+            direct=origin in provenance.inputs,
+            row_filtered=origin.id in filtered,
+        )
         for origin in provenance.origins
         if origin.id in openable
     ]

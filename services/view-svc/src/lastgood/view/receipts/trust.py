@@ -42,6 +42,10 @@ _CAUSES = {
         State.SHORT,
         "{table} has lost a column of the row filter that it was read with, so that filter let no rows through.",
     ),
+    "row_filtered": (
+        State.SHORT,
+        "{table} was read through its builder's row filter, so this covers only some of its rows.",
+    ),
     "unreachable": (
         State.SUSPECTED,
         "{table} can't be checked just now, so it may have newer data or a failed load.",
@@ -84,6 +88,13 @@ _CAUSES = {
     "sql_changed": (State.STALE, "{table} has new SQL, and still has the data of the SQL before."),
     "deleted": (State.STALE, "A table behind this has been deleted."),
     "not_built": (State.STALE, "{table} has no data yet."),
+    "part_deleted": (State.STALE, "{table} shows a KPI or a view that has been deleted."),
+    "part_closed": (State.STALE, "{table} shows a KPI or a view that neither you nor its owner can open."),
+    "owner_deactivated": (
+        State.STALE,
+        "{table} has a deactivated owner, so what you can't open yourself is withheld until an admin hands it over.",
+    ),
+    "tile_failed": (State.STALE, "{table} can't be read just now."),
     "withheld": (
         State.STALE,
         "{table} was built with access that has since been narrowed, and is withheld until it is rebuilt.",
@@ -98,6 +109,8 @@ class Finding:
     code: str
     asset_id: str
     rows: int | None = None
+    row_filters: tuple[str, ...] | None = None
+    """It is no news to a reader who has these same filters."""
 
 
 def findings(
@@ -125,15 +138,27 @@ def findings(
             troubles.append(Finding("overdue", origin.id))
     if any(each.code in ("rebuild_failed", "run_failed", "pipeline_failed") for each in troubles):
         lags = []  # That failure is why it lags.
-    return [*troubles, *lags, *(Finding(flaw.code, flaw.asset_id, flaw.rows) for flaw in provenance.flaws)]
+    flaws = [Finding(flaw.code, flaw.asset_id, flaw.rows) for flaw in provenance.flaws]
+    parts = [
+        Finding("row_filtered", each.asset_id, row_filters=each.row_filters)
+        for each in provenance.reliances
+        if each.row_filters is not None
+    ]
+    return [*troubles, *lags, *flaws, *parts]
 
 
 def judge(found: Iterable[Finding], openable: Mapping[str, Access]) -> Trust:
-    return combined(_cause(each, openable.get(each.asset_id)) for each in dict.fromkeys(found))
+    """`openable` is the reader's access to the assets that the findings name."""
+    seen = ((each, openable.get(each.asset_id)) for each in found)
+    return combined(_cause(each, access) for each, access in seen if not _is_own_filter(each, access))
+
+
+def _is_own_filter(finding: Finding, access: Access | None) -> bool:
+    return bool(access and access.row_filters and tuple(access.row_filters) == finding.row_filters)
 
 
 def combined(causes: Iterable[Cause]) -> Trust:
-    ranked = sorted(causes, key=lambda cause: list(State).index(cause.state), reverse=True)
+    ranked = sorted(dict.fromkeys(causes), key=lambda cause: list(State).index(cause.state), reverse=True)
     return Trust(state=ranked[0].state if ranked else State.CURRENT, causes=ranked)
 
 

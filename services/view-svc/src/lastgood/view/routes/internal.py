@@ -13,6 +13,9 @@ from lastgood.tables.derived.routes import owner_router
 from lastgood.tables.derived.storage import LIVE_ASSETS, assets
 from lastgood.tables.judging import JudgedKpis, KpiQuestion, PreviewQuestion, Previews
 from lastgood.tables.provenance import ReceiptsQuestion
+from lastgood.tables.row_filters import FilterFaults, FilterTrial
+from lastgood.tables.sql.engine import Engine
+from lastgood.view.filter_trials import filter_faults
 from lastgood.view.judging.kpi_judge import KpiJudge
 from lastgood.view.judging.kpi_previews import KpiPreviews
 from lastgood.view.receipts.issuing import Receipts
@@ -49,6 +52,13 @@ async def code(asked: AssetIds, context: Ctx) -> Codes:
 @router.post("/retry")
 async def retry(asked: Retry, definitions: Changing) -> Job:
     return await definitions.retry(asked)
+
+
+@router.post("/filter-faults")
+async def try_filters(
+    trial: FilterTrial, context: Ctx, engine: Annotated[Engine, part(Engine)]
+) -> FilterFaults:
+    return await filter_faults(context, engine, trial)
 
 
 @router.post("/judge")

@@ -8,7 +8,7 @@ from lastgood.api.assets import Grant, Lineage
 from lastgood.assets.schemas import AssetKind
 from lastgood.chassis.schemas import Page
 from lastgood.web.display.lineage import picture_of
-from lastgood.web.pages.forms import Text
+from lastgood.web.pages.forms import Check, Text
 from lastgood.web.visits import Visit
 
 
@@ -54,11 +54,17 @@ def _routes(kind: AssetKind) -> APIRouter:
 
     @routes.post("/grants")
     async def share(
-        asset_id: str, visit: Visit, grantee: Text, level: Text, row_filter: Text = ""
+        asset_id: str,
+        visit: Visit,
+        grantee: Text,
+        level: Text,
+        row_filter: Text = "",
+        all_rows: Check = False,
+        show_filtered_rows: Check = False,
     ) -> Response:
-        await visit.send(
-            "PUT", f"/assets/{asset_id}/grants/{grantee}", {"level": level, "rowFilter": row_filter or None}
-        )
+        rows = {"rowFilter": row_filter or None} if row_filter or all_rows else {}
+        wanted = {"level": level, "showFilteredRows": show_filtered_rows, **rows}
+        await visit.send("PUT", f"/assets/{asset_id}/grants/{grantee}", wanted)
         return visit.go(f"/{collection}/{asset_id}/settings", "Shared")
 
     @routes.post("/grants/{grantee}/delete")

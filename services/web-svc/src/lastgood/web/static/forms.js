@@ -73,6 +73,7 @@ document.addEventListener("submit", async (event) => {
     if (event.submitter) event.submitter.disabled = false;
     // A choice that saves itself must not look saved when it wasn't.
     if (form.querySelector("[data-saves]")) form.reset();
+    for (const asked of form.querySelectorAll("[data-asked-by]")) asked.classList.toggle("asked", asked.dataset.askedBy === error.code);
     form.append(element("p", { className: "error", role: "alert" }, error.message));
   }
 });

@@ -11,7 +11,7 @@ export function send(method, url, body, { onProgress, signal } = {}) {
     request.setRequestHeader("X-CSRF-Token", csrf);
     if (onProgress) request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
     signal?.addEventListener("abort", () => request.abort());
-    const fail = (message) => reject(Object.assign(new Error(message), { status: request.status }));
+    const fail = (message) => reject(Object.assign(new Error(message), { status: request.status, code: request.response?.code }));
     request.onabort = () => fail("Stopped. Nothing was changed.");
     request.onerror = () => fail("The server can't be reached. Try again.");
     request.onload = () =>

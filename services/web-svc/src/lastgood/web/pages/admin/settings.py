@@ -65,8 +65,14 @@ async def delete_workspace(workspace_id: str, visit: Visit) -> Response:
 
 
 @router.post("/workspaces/{workspace_id}/members")
-async def set_member(workspace_id: str, visit: Visit, user: Text, member: Check) -> Response:
-    await visit.send("PUT" if member else "DELETE", f"/workspaces/{workspace_id}/members/{user}")
+async def set_member(
+    workspace_id: str, visit: Visit, user: Text, member: Check, show_filtered_rows: Check = False
+) -> Response:
+    path, query = (
+        f"/workspaces/{workspace_id}/members/{user}",
+        {"showFilteredRows": show_filtered_rows or None},
+    )
+    await visit.gateway.call(visit.person, "PUT" if member else "DELETE", path, query=query)
     return visit.go("/settings/workspaces", "Saved")
 
 
