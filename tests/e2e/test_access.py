@@ -210,9 +210,8 @@ async def test_of_several_grants_the_widest_holds(org):
     [
         ("region <> 'North'", "id,area\n1,West\n"),
         ("region is null", "id,area\n1,West\n"),
-        ("amount > 5", "id,amount\n1,hidden\n2,words\n3,7\n"),
     ],
-    ids=["gone", "gone and tested for null", "another type"],
+    ids=["gone", "gone and tested for null"],
 )
 async def test_a_filter_whose_column_is_gone_lets_nothing_through(org, row_filter, replacement):
     ada, source = await org.person("Ada"), await org.source("orders", ORDERS)

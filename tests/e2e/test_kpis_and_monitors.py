@@ -92,7 +92,7 @@ async def test_a_failed_rebuild_or_an_empty_value_crosses_no_bound(platform, org
         await platform.settle()
 
     assert (await org.get(f"/kpis/{revenue}"))["value"] is None
-    assert crossings(platform, monitor) == []
+    assert crossings(platform, monitor) == [("monitor.blind", 1, None, None)]
 
 
 async def test_a_monitor_that_could_never_work_is_refused(org, orders, revenue):

@@ -144,12 +144,13 @@ async def test_showing_rows_past_a_readers_filter_is_refused_until_it_is_confirm
     assert len((await reader.get(f"/dashboards/{board}"))["tiles"][0]["table"]["rows"]) == 3
 
 
-async def test_a_filter_that_something_shared_would_bypass_is_refused_too(org, sales):
+async def test_narrowing_that_something_shared_would_bypass_is_refused_too(org, sales):
     reader = await org.person("Reader")
     await org.grant(await org.view("all_sales", "from sales"), reader)
+    await org.grant(sales, reader)
     wanted = {"level": "view", "rowFilter": EAST}
 
     refusal = await org.refused("PUT", f"/assets/{sales}/grants/{reader.id}", wanted)
 
     assert refusal.detail.startswith("all_sales would show rows of sales")
-    assert await org.items(f"/assets/{sales}/grants") == []
+    assert [each["rowFilter"] for each in await org.items(f"/assets/{sales}/grants")] == [None]

@@ -24,7 +24,7 @@ async def require_may_show(db: Reader, sharer_id: str, recipient_id: str, input_
     pending = set(input_ids)
     while pending:
         seen |= pending
-        lent = pending - await _read_whole(db, recipient_id, pending)
+        lent = pending - await read_whole(db, recipient_id, pending)
         theirs = await access.by_ids(db, sharer_id, lent)
         if not all(each in theirs and theirs[each].can_edit for each in lent):
             raise Forbidden(
@@ -100,7 +100,7 @@ async def _grantees(db: Reader, asset_ids: Collection[str]) -> set[str]:
     return set(await db.values(sa.select(grants.c.grantee_id).where(grants.c.asset_id.in_(asset_ids))))
 
 
-async def _read_whole(db: Reader, recipient_id: str, asset_ids: Collection[str]) -> set[str]:
+async def read_whole(db: Reader, recipient_id: str, asset_ids: Collection[str]) -> set[str]:
     """The recipient is a person, or a workspace, which has only its own grants."""
     direct = sa.select(grants.c.asset_id).where(
         grants.c.grantee_id == recipient_id, grants.c.asset_id.in_(asset_ids), grants.c.row_filter.is_(None)

@@ -89,19 +89,23 @@ def _showing(
     table: Asset, holder: str, readers: Mapping[str, list[Asset]], held: Mapping[str, list[Row]]
 ) -> Iterator[Row]:
     """The holder's grants that show this table's rows. What they own, or have a filter on, is judged by itself."""
-    pending, seen = [] if table.owner_id == holder else [table], set[str]()
+    if table.owner_id == holder:
+        return
+    # The table's own tile is read through the filter.
+    pending = [each for each in readers.get(table.id, ()) if each.kind is not AssetKind.DASHBOARD]
+    seen: set[str] = set()
     while pending:
-        for reader in readers.get(pending.pop().id, ()):
-            own = held.get(reader.id, [])
-            if not (
-                reader.id in seen
-                or reader.kind is AssetKind.KPI
-                or reader.owner_id == holder
-                or _is_filtered(own)
-            ):
-                seen.add(reader.id)
-                pending.append(reader)
-                yield from own
+        reader = pending.pop()
+        own = held.get(reader.id, [])
+        if not (
+            reader.id in seen
+            or reader.kind is AssetKind.KPI
+            or reader.owner_id == holder
+            or _is_filtered(own)
+        ):
+            seen.add(reader.id)
+            pending += readers.get(reader.id, ())
+            yield from own
 
 
 def _is_filtered(held: Collection[Row]) -> bool:

@@ -64,6 +64,8 @@ async def grant(
             }
             await _end_filter(context, tx, asset, grantee_id)
         tables = await filter_bypasses.tables_behind(tx, [asset_id])
+        if not await derived_access.read_whole(tx, grantee_id, [asset_id]):
+            tables.remove(asset_id)  # Then a filter on it isn't meant to take any rows away.
         async with (
             widening.announcing(context, tx, table_id=asset_id),
             filter_bypasses.refusing(tx, person.id, tables, confirmed=wanted.show_filtered_rows),

@@ -168,6 +168,6 @@ def _checked(bounds: Bounds) -> Bounds:
 
 def _shown(person: Person, opened: Opened, **instead: Any) -> Monitor:
     trouble = opened.row.trouble
-    own = {"kpi_id": opened.inputs["kpi"], "crossed": None}
+    own: dict[str, Any] = {"kpi_id": opened.inputs["kpi"], "crossed": None}
     own |= {"blind" if "cause" in trouble else "crossed": trouble} if trouble else {}
     return Monitor(**opened.access.as_view(person), **opened.row.definition, **own | instead)
