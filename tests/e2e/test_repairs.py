@@ -3,7 +3,17 @@
 import pytest
 
 from tests.support.model import CUT_OFF, NONSENSE, OVERLOADED, REFUSAL
-from tests.support.projects import MENDED, NEXT_MONTH, RENAMED, TOTAL, Project, sql, statuses
+from tests.support.projects import (
+    MENDED,
+    NEXT_MONTH,
+    ORDERS,
+    RENAMED,
+    TOTAL,
+    Project,
+    commentary,
+    sql,
+    statuses,
+)
 from tests.support.stored import stored_keys, stored_objects
 from tests.support.visitor import signed_in
 from tests.support.waiting import eventually
@@ -247,3 +257,40 @@ async def test_a_change_of_the_setting_applies_from_the_next_run(org, model):
     assert statuses(await org.get(f"/jobs/{job['id']}", wait=60)) == {"a": "repaired", "b": "repaired"}
     await project.put(sql("b", "select z"))
     assert (statuses(await project.run())["b"], len(model.repairs)) == ("failed", 2)
+
+
+async def test_an_unverified_repair_marks_all_below_it_for_as_long_as_its_code_is_used(platform, org, model):
+    await org.source("orders", ORDERS)
+    misspelt, guessed = "select sum(amuont) as total from orders", "select sum(id) as total from orders"
+    below = sql("doubled", "select total * 2 as doubled from total") | {"table": "doubles"}
+    project = await Project.of(
+        org, sql("total", misspelt), below, sql("aside", "select 1"), commentary("words")
+    )
+    model.repair(guessed)
+    await project.run()
+    kpi = await org.kpi("Doubled", "select doubled from doubles")
+
+    async def causes():
+        await platform.settle()
+        receipts = [(await project.step(name))["receipt"] for name in ("total", "doubled", "words")]
+        found = [
+            {cause["code"] for cause in each["trust"]["causes"]}
+            for each in (*receipts, await org.get(f"/kpis/{kpi}"))
+        ]
+        assert all(each == found[0] for each in found), found
+        assert (await project.step("aside"))["receipt"]["trust"]["state"] == "current"
+        return found[0]
+
+    assert await causes() == {"unverified_repair"}
+    await org.post(f"{project.path}/steps/total/restore", {"version": 1})
+    assert await causes() == {"unverified_repair", "code_changed"}
+    await project.put(sql("total", "select sum(id + 0) as total from orders"))
+    await project.run()
+    assert await causes() == set()
+
+    await org.post(f"{project.path}/steps/total/restore", {"version": 2})
+    assert (await causes(), (await project.step("total"))["unverified"]) == ({"code_changed"}, True)
+    await project.put(sql("total", TOTAL))
+    await project.put(sql("total", guessed.replace(" from", "\nfrom")))
+    await project.run()
+    assert (await causes(), (await project.step("total"))["unverified"]) == ({"unverified_repair"}, True)

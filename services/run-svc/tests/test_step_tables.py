@@ -3,7 +3,7 @@
 import pytest
 
 from lastgood.chassis.errors import Problem
-from lastgood.run.projects import step_tables
+from lastgood.run.projects import step_tables, step_trust
 from lastgood.run.projects.definition import Definition, StepDefinition
 from lastgood.run.projects.naming import table_names
 from lastgood.run.projects.schemas import NewStep
@@ -32,7 +32,7 @@ def written_by(name):
     details = {
         "runId": "job_1",
         "step": name,
-        "definition": step_tables.digests(project().steps, INPUTS)[name],
+        "definition": step_trust.digests(project().steps, INPUTS)[name],
     }
     return {"tgt_1": Manifest(columns=[], row_count=0, files=[], details=details)}
 

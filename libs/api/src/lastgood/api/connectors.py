@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from lastgood.api.sources import Options
 from lastgood.assets.schemas import AssetView
 from lastgood.chassis.codes import OrNewer
+from lastgood.chassis.edits import Editable
 from lastgood.chassis.jobs.models import Job
 from lastgood.chassis.schemas import Shape
 from lastgood.reader.columns import ColumnType
@@ -146,7 +147,7 @@ class ConnectorTable(Shape):
     options: Options | None
 
 
-class Connector(AssetView):
+class Connector(Editable, AssetView):
     kind: SystemKind  # type: ignore[assignment]
     """What it connects to. Its id tells that it is a connector."""
     address: str

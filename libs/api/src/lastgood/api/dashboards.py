@@ -5,6 +5,7 @@ from typing import Any, Literal
 from lastgood.api.receipts import Receipt, Trust
 from lastgood.api.views import PastBuild, Rows
 from lastgood.assets.schemas import AssetKind, AssetView
+from lastgood.chassis.edits import Editable
 from lastgood.chassis.schemas import Shape
 from lastgood.reader.columns import ColumnType
 
@@ -16,7 +17,7 @@ class Layout(Shape):
     """By view id. A view that isn't here is drawn in the way that suits its columns."""
 
 
-class Dashboard(Layout, AssetView):
+class Dashboard(Editable, Layout, AssetView):
     items: list[str]
 
 

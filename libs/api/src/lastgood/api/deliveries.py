@@ -4,6 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from lastgood.chassis.codes import OpenEnum
+from lastgood.chassis.edits import Editable
 from lastgood.chassis.schemas import Shape
 
 
@@ -66,7 +67,7 @@ class WebhookEvent(StrEnum):
     RECOVERED = "pipeline.recovered"
 
 
-class Webhook(Shape):
+class Webhook(Editable):
     id: str
     url: str
     host: str

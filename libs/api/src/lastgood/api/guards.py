@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from lastgood.api.checks import MOST_CHECKS, Check, CheckResult
+from lastgood.chassis.edits import Edit, Editable
 from lastgood.chassis.schemas import Body, Shape
 
 Percent = Annotated[float, Field(ge=0, le=100)]
@@ -40,6 +41,10 @@ class WholeGuard(Guard):
     """They can quote values and name tables, so you are shown, and replace, only those whose rows you can read."""
 
 
+class GuardEdit(Edit, WholeGuard):
+    pass
+
+
 class GuardingKpi(Shape):
     id: str
     name: str
@@ -54,7 +59,7 @@ class Learned(Shape):
     key: list[str]
 
 
-class TableGuard(WholeGuard):
+class TableGuard(Editable, WholeGuard):
     check_results: list[CheckResult] = []
     kpis: list[GuardingKpi]
     """Those with a `maxChangePercent` that guard this table, and that you can open."""

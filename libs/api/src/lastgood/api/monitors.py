@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from lastgood.assets.schemas import AssetView
+from lastgood.chassis.edits import Editable
 from lastgood.chassis.schemas import Shape
 
 Bound = Annotated[Decimal, Field(max_digits=38)]
@@ -38,7 +39,7 @@ class Blindness(Shape):
     """The KPI's value is empty or isn't a number; the KPI is deleted, or closed to you and to the monitor's owner."""
 
 
-class Monitor(Bounds, AssetView):
+class Monitor(Editable, Bounds, AssetView):
     kpi_id: str
     crossed: Crossing | None
     blind: Blindness | None = None

@@ -7,6 +7,7 @@ from typing import Any
 from lastgood.api.receipts import Receipt
 from lastgood.assets.schemas import AssetView
 from lastgood.chassis.codes import OpenEnum
+from lastgood.chassis.edits import Editable
 from lastgood.chassis.jobs.models import Job
 from lastgood.chassis.schemas import Shape
 from lastgood.reader.columns import Column
@@ -73,7 +74,7 @@ class StepRun(Shape):
     """For a repaired step, whether the repair passed the back-test."""
 
 
-class StepSummary(Shape):
+class StepSummary(Editable):
     name: str
     kind: StepKind
     code: str | None
@@ -95,6 +96,8 @@ class StepSummary(Shape):
     """Its code has changed since its result was made."""
     unverified: bool
     """Its code is a repair that was kept without the back-test."""
+    doubts: list[str] = []
+    """What is wrong with its result, from this step and those above it, as a receipt's cause codes."""
     has_offer: bool
     withheld: bool
     """Its result was made with access that has since been narrowed, and can't be read until it runs again."""
@@ -104,7 +107,7 @@ class StepSummary(Shape):
     completed_at: datetime | None
 
 
-class Project(AssetView):
+class Project(Editable, AssetView):
     steps: list[StepSummary]
     on_step_failure: OnStepFailure
     run_on_change: bool

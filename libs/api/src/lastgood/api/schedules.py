@@ -2,10 +2,11 @@
 
 from datetime import datetime
 
+from lastgood.chassis.edits import Editable
 from lastgood.chassis.schemas import Shape
 
 
-class Schedule(Shape):
+class Schedule(Editable):
     id: str
     asset_id: str
     cron: str | None

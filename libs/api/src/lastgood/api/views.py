@@ -5,6 +5,7 @@ from typing import Any
 
 from lastgood.api.receipts import Receipt
 from lastgood.assets.schemas import AssetKind, AssetView
+from lastgood.chassis.edits import Editable
 from lastgood.chassis.jobs.models import Job
 from lastgood.chassis.schemas import Shape
 from lastgood.reader.columns import Column, ColumnType
@@ -45,7 +46,7 @@ class BuildError(Shape):
     """The database's own message. It can quote a cell, so it is for the owner and admins."""
 
 
-class Built(Receipt, AssetView):
+class Built(Editable, Receipt, AssetView):
     sql: str | None
     """Null if it names a table that you can't open."""
     version: int | None

@@ -48,3 +48,12 @@ idempotency_keys = sa.Table(
     sa.Column("sealed_answer", sa.Text, nullable=False),
     sa.Column("created_at", Instant, nullable=False, index=True),
 )
+
+edits = sa.Table(
+    "edits",
+    metadata,
+    sa.Column("subject_id", sa.Text, primary_key=True),
+    sa.Column("version", sa.Integer, nullable=False),
+    # The version at which each part of its definition last changed.
+    sa.Column("parts", sa.JSON, nullable=False),
+)

@@ -14,13 +14,15 @@ from pydantic import AfterValidator, Field, StringConstraints
 from lastgood.api.deliveries import Format, Webhook, WebhookEvent, WebhookWithSecret
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import Create
+from lastgood.chassis import edits
 from lastgood.chassis.db.database import Reader, Row
+from lastgood.chassis.edits import Edit
 from lastgood.chassis.errors import Conflict, NotFound, Problem
 from lastgood.chassis.http.idempotency import IdempotentWrite
 from lastgood.chassis.http.routing import Window
 from lastgood.chassis.identity import Person
 from lastgood.chassis.ids import new_id
-from lastgood.chassis.schemas import Body, Page, Shape, page_of
+from lastgood.chassis.schemas import Page, Shape, page_of
 from lastgood.notify.delivery.addresses import Guard, PrivateAddress
 from lastgood.notify.delivery.dispatch import Dispatch
 from lastgood.notify.storage import deliveries, webhooks
@@ -60,7 +62,7 @@ class NewWebhook(Create):
     format: Format = Format.STANDARD
 
 
-class WebhookChanges(Body):
+class WebhookChanges(Edit):
     url: Url | None = None
     events: Events | None = None
     format: Format | None = None
@@ -123,12 +125,19 @@ class Webhooks:
     ) -> Webhook:
         before = await self.get(admin, webhook_id)
         await self._check(admin, changes.url if changes.url != before.url else None, changes.workspace_id)
-        values = self._columns(changes.model_dump(by_alias=False, exclude_none=True))
+        values = self._columns(
+            changes.model_dump(by_alias=False, exclude_none=True, exclude={"base_version"})
+        )
         if "workspace_id" in changes.model_fields_set:
             values["workspace_id"] = changes.workspace_id
         async with self._context.db.transaction() as tx:
+            await tx.lock(webhook_id)
+            had = await self._parts(tx, admin, webhook_id)
             if values:
                 await tx.run(webhooks.update().filter_by(id=webhook_id).values(values))
+            await edits.record(
+                tx, webhook_id, had, await self._parts(tx, admin, webhook_id), changes.base_version
+            )
             return await once.record(tx, self._shown(await _row(tx, admin, webhook_id)))
 
     async def delete(self, admin: Person, webhook_id: str, once: IdempotentWrite) -> None:
@@ -136,6 +145,7 @@ class Webhooks:
         async with self._context.db.transaction() as tx:
             await _row(tx, admin, webhook_id)
             await tx.run(webhooks.delete().filter_by(id=webhook_id))
+            await edits.forget(tx, webhook_id)
             await once.record(tx, None)
 
     async def rotate(self, admin: Person, webhook_id: str, once: IdempotentWrite) -> WebhookWithSecret:
@@ -174,6 +184,10 @@ class Webhooks:
             except PrivateAddress as refusal:
                 raise Problem("private_address", str(refusal)) from None
 
+    async def _parts(self, db: Reader, admin: Person, webhook_id: str) -> edits.Parts:
+        shown = self._shown(await _row(db, admin, webhook_id))
+        return shown.model_dump(include=WebhookChanges.model_fields.keys() - {"base_version"})
+
     def _columns(self, fields: dict[str, Any]) -> dict[str, Any]:
         if url := fields.pop("url", None):
             fields["sealed_url"] = self._context.keys.seal(url)
@@ -200,7 +214,7 @@ def _new_secret() -> str:
 
 
 def _theirs(admin: Person) -> sa.Select[*tuple[Any, ...]]:
-    return sa.select(webhooks, _LAST_STATUS.label("last_status")).where(
+    return sa.select(webhooks, _LAST_STATUS.label("last_status"), edits.version_of(webhooks.c.id)).where(
         webhooks.c.organization_id == admin.organization_id
     )
 

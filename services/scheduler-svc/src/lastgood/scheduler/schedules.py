@@ -8,7 +8,9 @@ from pydantic import Field
 from lastgood.api.schedules import Schedule, Tick
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import AssetIds, Create, Existence
+from lastgood.chassis import edits
 from lastgood.chassis.db.database import Row, Transaction
+from lastgood.chassis.edits import Edit
 from lastgood.chassis.errors import NotFound, Problem
 from lastgood.chassis.http.idempotency import IdempotentWrite
 from lastgood.chassis.http.routing import Window
@@ -20,6 +22,8 @@ from lastgood.scheduler.storage import schedules, ticks
 from lastgood.scheduler.timing import Timing, timing_of
 
 NEXT_RUNS = 5
+
+_VERSIONED = schedules.select().add_columns(edits.version_of(schedules.c.id))
 
 
 class When(Body):
@@ -33,7 +37,7 @@ class NewSchedule(When, Create):
     enabled: bool = True
 
 
-class ScheduleChanges(When):
+class ScheduleChanges(Edit, When):
     enabled: bool | None = None
 
 
@@ -65,20 +69,21 @@ class Schedules:
             **vars(timing),
         )
         async with self._context.db.transaction() as tx:
-            return await once.record(tx, _shown(await tx.one(insert.returning(schedules))))
+            return await once.record(tx, _shown(await tx.one(insert.returning(schedules)), 0))
 
     async def get(self, person: Person, schedule_id: str) -> Schedule:
-        return _shown(await self._open(person, schedule_id))
+        row = await self._open(person, schedule_id)
+        return _shown(row, row.base_version)
 
     async def page(self, person: Person, asset_id: str | None, window: Window) -> Page[Schedule]:
         """A page can be short, since those that the person can't open are taken out of it."""
-        query = schedules.select().where(
+        query = _VERSIONED.where(
             schedules.c.organization_id == person.organization_id, schedules.c.id > (window.cursor or "")
         )
-        query = query.filter_by(asset_id=asset_id) if asset_id else query
+        query = query.where(schedules.c.asset_id == asset_id) if asset_id else query
         async with self._context.db.read() as db:
             rows = await db.all(query.order_by(schedules.c.id).limit(window.limit + 1))
-        page = page_of([_shown(row) for row in rows], window.limit, lambda each: each.id)
+        page = page_of([_shown(row, row.base_version) for row in rows], window.limit, lambda each: each.id)
         openable = await self._context.catalog.accesses(person.id, {each.asset_id for each in page.items})
         return Page(items=[each for each in page.items if each.asset_id in openable], next=page.next)
 
@@ -100,13 +105,15 @@ class Schedules:
             changed = await tx.one(update.returning(schedules))
             if row.turned_off_at and not changed.turned_off_at:
                 await strikes.announce(self._context, tx, changed)
-            return await once.record(tx, _shown(changed))
+            version = await edits.record(tx, row.id, _parts(row), _parts(changed), changes.base_version)
+            return await once.record(tx, _shown(changed, version))
 
     async def delete(self, person: Person, schedule_id: str, once: IdempotentWrite) -> None:
         opened = await self._open(person, schedule_id, to_edit=True)
         async with self._context.db.transaction() as tx:
             row = await _lock(tx, opened)
             await tx.run(schedules.delete().filter_by(id=row.id))
+            await edits.forget(tx, row.id)
             if row.turned_off_at:
                 await strikes.announce(self._context, tx, row)
             await once.record(tx, None)
@@ -132,7 +139,7 @@ class Schedules:
 
     async def _open(self, person: Person, schedule_id: str, *, to_edit: bool = False) -> Row:
         async with self._context.db.read() as db:
-            row = await db.first(schedules.select().filter_by(id=schedule_id))
+            row = await db.first(_VERSIONED.where(schedules.c.id == schedule_id))
         access = row and (await self._context.catalog.accesses(person.id, [row.asset_id])).get(row.asset_id)
         if not (row and access):
             raise NotFound("schedule")
@@ -148,10 +155,14 @@ async def _lock(tx: Transaction, schedule: Row) -> Row:
     raise NotFound("schedule")
 
 
-def _shown(row: Row) -> Schedule:
+def _parts(row: Row) -> edits.Parts:
+    return {"timing": (row.cron, row.timezone, row.every_seconds), "enabled": row.next_run_at is not None}
+
+
+def _shown(row: Row, version: int) -> Schedule:
     timing, first = Timing(row.cron, row.timezone, row.every_seconds), row.next_run_at
     return Schedule(
-        **row._mapping,
+        **row._asdict() | {"base_version": version},
         description=timing.in_words(),
         enabled=first is not None,
         next_runs=[first, *islice(timing.after(first), NEXT_RUNS - 1)] if first else [],

@@ -99,6 +99,7 @@ def _shown(
     fields = opened.access.as_view(person) | dict(receipt) | more
     fields |= {
         "version": version and version.version,
+        "base_version": opened.row.revision,
         "built_at": built_at,
         "withheld": is_withheld(receipt),
         "error": opened.row.trouble and _error(person, Failure.model_validate(opened.row.trouble), built_at),

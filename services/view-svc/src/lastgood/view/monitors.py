@@ -7,6 +7,7 @@ from lastgood.api.monitors import Blindness, Bound, Bounds, Crossing, Monitor
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import Access, AssetChanges, AssetKind, Create, ListQuestion
 from lastgood.chassis.db.database import Row, Transaction
+from lastgood.chassis.edits import Edit
 from lastgood.chassis.errors import Forbidden, NotFound, Problem
 from lastgood.chassis.http.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Person
@@ -30,7 +31,7 @@ class NewMonitor(Create):
     below: Bound | None = None
 
 
-class MonitorChanges(AssetChanges):
+class MonitorChanges(Edit, AssetChanges):
     """A bound that is left out stays. Null removes it."""
 
     above: Bound | None = None
@@ -59,14 +60,14 @@ class Monitors:
     ) -> Monitor:
         opened = await self._lifecycle.open(person, monitor_id, AssetKind.MONITOR)
         opened.access.require_edit()
-        given = changes.model_dump(include={"above", "below"}, exclude_unset=True)
-        bounds = _checked(Bounds.model_validate(opened.row.definition | given)) if given else None
-        if bounds:
+        if bounds := _changed(opened.row, changes):
             # Moving a bound and seeing whether it is crossed would find out the value.
             await self._require_watchable(person, opened.inputs["kpi"])
+            await self._lifecycle.require_seen(opened, bounds, opened.inputs, changes.base_version)
         access = await self._context.catalog.amend(person, monitor_id, changes)
         async with self._context.db.transaction() as tx:
-            row = await self._lifecycle.change(tx, access.asset, bounds, opened.inputs)
+            bounds = _changed(await self._lifecycle.lock(tx, access.asset), changes)
+            row = await self._lifecycle.change(tx, access.asset, bounds, opened.inputs, changes.base_version)
             if bounds:
                 row = await self._check_now(tx, row, opened.inputs["kpi"])
             return await once.record(tx, _shown(person, Opened(access, row, opened.inputs)))
@@ -158,6 +159,11 @@ async def _reread(tx: Transaction, row: Row) -> Row:
     return await tx.one(assets.select().where(assets.c.id == row.id))
 
 
+def _changed(row: Row, changes: MonitorChanges) -> Bounds | None:
+    given = changes.model_dump(include={"above", "below"}, exclude_unset=True)
+    return _checked(Bounds.model_validate(row.definition | given)) if given else None
+
+
 def _checked(bounds: Bounds) -> Bounds:
     if bounds.above is None and bounds.below is None:
         raise Problem("invalid_bounds", "A monitor needs a bound: above, below or both.")
@@ -168,6 +174,10 @@ def _checked(bounds: Bounds) -> Bounds:
 
 def _shown(person: Person, opened: Opened, **instead: Any) -> Monitor:
     trouble = opened.row.trouble
-    own: dict[str, Any] = {"kpi_id": opened.inputs["kpi"], "crossed": None}
+    own: dict[str, Any] = {
+        "kpi_id": opened.inputs["kpi"],
+        "crossed": None,
+        "base_version": opened.row.revision,
+    }
     own |= {"blind" if "cause" in trouble else "crossed": trouble} if trouble else {}
     return Monitor(**opened.access.as_view(person), **opened.row.definition, **own | instead)

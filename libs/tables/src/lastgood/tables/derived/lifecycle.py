@@ -6,6 +6,7 @@ from typing import Any
 
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import Access, Asset, AssetKind, Existence
+from lastgood.chassis import edits
 from lastgood.chassis.db.database import IDS, Row, Transaction
 from lastgood.chassis.errors import Forbidden, NotFound
 from lastgood.chassis.http.idempotency import IdempotentWrite
@@ -87,16 +88,20 @@ class Lifecycle:
         asset: Asset,
         definition: Shape | dict[str, Any] | None,
         inputs: Mapping[str, str],
+        base: int | None = None,
     ) -> Row:
         """With no definition only catalog's side has changed, and `inputs` is not looked at."""
         row = await self.lock(tx, asset)
+        had = (await graph.inputs_of(tx, [asset.id]))[asset.id]
         if definition is None:
-            inputs = (await graph.inputs_of(tx, [asset.id]))[asset.id]
+            inputs = had
         else:
+            await edits.record(
+                tx, asset.id, _parts(row.definition, had), _parts(definition, inputs), base, row.revision
+            )
             await graph.require_no_cycle(tx, asset.id, inputs)
             await graph.set_inputs(tx, asset.id, inputs)
-            stored = definition.model_dump(mode="json") if isinstance(definition, Shape) else definition
-            revised = {"definition": stored, "revision": row.revision + 1}
+            revised = {"definition": _stored(definition), "revision": row.revision + 1}
             row = await tx.one(
                 assets.update().where(assets.c.id == asset.id).values(revised).returning(assets)
             )
@@ -111,6 +116,14 @@ class Lifecycle:
         )
         await self._outbox.add(tx, event)
         return row
+
+    async def require_seen(
+        self, opened: Opened, definition: Shape, inputs: Mapping[str, str], base: int | None
+    ) -> None:
+        """Asked before catalog is told of an edit, so that one that is refused renames nothing."""
+        before, after = _parts(opened.row.definition, opened.inputs), _parts(definition, inputs)
+        async with self._context.db.read() as db:
+            await edits.check(db, opened.id, before, after, base, opened.row.revision)
 
     async def read(self, asset: Asset) -> tuple[Row, dict[str, str]]:
         return await self.read_id(asset.organization_id, asset.id)
@@ -152,6 +165,7 @@ class Lifecycle:
             written = await graph.readers_of(tx, asset_id, AssetKind.TARGET)
             await Holds(self._context).abandon(tx, [asset_id, *(each.id for each in written)])
             await graph.set_inputs(tx, asset_id, {})
+            await edits.forget(tx, asset_id)
             await versions.withdraw(tx, asset_id, now)
             await self._outbox.add(
                 tx, AssetDeleted(organization_id=person.organization_id, asset_id=asset_id)
@@ -161,3 +175,12 @@ class Lifecycle:
     async def existence(self, ids: Sequence[str]) -> Existence:
         async with self._context.db.read() as db:
             return Existence.of(await db.all(assets.select().where(assets.c.id.in_(ids))))
+
+
+def _stored(definition: Shape | dict[str, Any]) -> dict[str, Any]:
+    return definition.model_dump(mode="json") if isinstance(definition, Shape) else definition
+
+
+def _parts(definition: Shape | dict[str, Any], inputs: Mapping[str, str]) -> edits.Parts:
+    """Inputs count by name, since a table that takes a deleted one's place is nobody's edit."""
+    return {**_stored(definition), "inputs": list(inputs)}

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Path
 
 from lastgood.api.checks import Check, CheckResult, Suggestion
 from lastgood.api.gate import SampleRows
-from lastgood.api.guards import TableGuard, WholeGuard
+from lastgood.api.guards import GuardEdit, TableGuard, WholeGuard
 from lastgood.assets.schemas import AssetKind
 from lastgood.chassis.http.routing import Caller, Once, api_router, part
 from lastgood.chassis.schemas import Page
@@ -26,7 +26,7 @@ def router(kind: AssetKind, id_name: str) -> APIRouter:
 
     @router.put(guard, name=f"put_{kind}_guard")
     async def put_guard(
-        table_id: table, body: WholeGuard, person: Caller, guards: Guarding, once: Once
+        table_id: table, body: GuardEdit, person: Caller, guards: Guarding, once: Once
     ) -> TableGuard:
         """For its owner and admins. It applies from the next candidate, and decides no held one. A field that is left
         out takes its default. New checks are tried on the present rows."""
@@ -34,7 +34,7 @@ def router(kind: AssetKind, id_name: str) -> APIRouter:
 
     @router.patch(guard, name=f"change_{kind}_guard")
     async def change_guard(
-        table_id: table, body: WholeGuard, person: Caller, guards: Guarding, once: Once
+        table_id: table, body: GuardEdit, person: Caller, guards: Guarding, once: Once
     ) -> TableGuard:
         """Like PUT, but a field that is left out stays as it is."""
         return await guards.change(person, table_id, kind, body, body.model_fields_set, once)

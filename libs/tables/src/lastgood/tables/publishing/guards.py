@@ -5,9 +5,10 @@ from typing import Any
 
 from lastgood.api.checks import MOST_CHECKS, Check, CheckResult, Suggestion
 from lastgood.api.gate import SampleRows
-from lastgood.api.guards import Guard, GuardingKpi, Learned, TableGuard, WholeGuard
+from lastgood.api.guards import Guard, GuardEdit, GuardingKpi, Learned, TableGuard
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import AssetKind
+from lastgood.chassis import edits
 from lastgood.chassis.db.database import Transaction
 from lastgood.chassis.errors import NotFound, Problem
 from lastgood.chassis.http.idempotency import IdempotentWrite
@@ -30,33 +31,37 @@ class Guards:
         self._declaring = declaring
 
     async def get(self, person: Person, table_id: str, kind: AssetKind) -> TableGuard:
+        async with self._context.db.read() as db:
+            version = await edits.latest(db, _subject(table_id))
         opened, guard = await self._open(person, table_id, kind)
-        return _shown(opened, guard, opened.checks, await self._kpis(person, table_id))
+        return _shown(opened, guard, opened.checks, await self._kpis(person, table_id), version)
 
     async def change(
         self,
         person: Person,
         table_id: str,
         kind: AssetKind,
-        wanted: WholeGuard,
+        wanted: GuardEdit,
         fields: Collection[str],
         once: IdempotentWrite,
     ) -> TableGuard:
         """Sets only these `fields`."""
         opened, guard = await self._open_to_manage(person, table_id, kind)
-        settings = {name: value for name, value in wanted if name in fields and name != "checks"}
+        settings = {name: value for name, value in wanted if name in fields and name in Guard.model_fields}
         if opened.rows:
             settings |= with_known_columns(settings, guard, opened.rows.columns)
         checks = await self._declaring.prepare(opened, wanted.checks) if "checks" in fields else []
         replaced = [each.id for each in opened.checks if "checks" in fields and opened.shows(each)]
         kpis = await self._kpis(person, table_id)
         async with self._context.db.transaction() as tx:
-            guard = (await self._lock(tx, opened)).model_copy(update=settings)
+            before = await self._lock(tx, opened)
+            guard = before.model_copy(update=settings)
             await Feeds(self._context, self._owner).follow(tx, person.organization_id, table_id, guard)
             own = self._owner.rows.update().filter_by(id=table_id)
             await tx.run(own.values(guard=guard.model_dump(mode="json")))
-            every = await _save(tx, opened, checks, replaced)
-            return await once.record(tx, _shown(opened, guard, every, kpis))
+            await edits.record(tx, _subject(table_id), dict(before), dict(guard), wanted.base_version)
+            every, version = await _save(tx, opened, checks, replaced, wanted.base_version)
+            return await once.record(tx, _shown(opened, guard, every, kpis, version))
 
     async def add_check(
         self, person: Person, table_id: str, kind: AssetKind, check: Check, once: IdempotentWrite
@@ -65,7 +70,7 @@ class Guards:
         [new] = await self._declaring.prepare(opened, [check])
         async with self._context.db.transaction() as tx:
             await self._lock(tx, opened)
-            for each in await _save(tx, opened, [new]):
+            for each in (await _save(tx, opened, [new]))[0]:
                 if each.id == new.id:
                     return await once.record(tx, opened.result_of(each))
         raise NotFound("check")
@@ -76,10 +81,9 @@ class Guards:
         opened, _ = await self._open_to_manage(person, table_id, kind)
         async with self._context.db.transaction() as tx:
             await self._lock(tx, opened)
-            every = await stored.of_table(tx, table_id)
-            if not any(each.id == check_id for each in every):
+            if not any(each.id == check_id for each in await stored.of_table(tx, table_id)):
                 raise NotFound("check")
-            await stored.replace(tx, table_id, [each for each in every if each.id != check_id])
+            await _save(tx, opened, [], [check_id])
             await once.record(tx, None)
 
     async def try_checks(
@@ -89,7 +93,8 @@ class Guards:
         checks, kpis = await self._declaring.try_again(opened), await self._kpis(person, table_id)
         async with self._context.db.transaction() as tx:
             guard = await self._lock(tx, opened)
-            return await once.record(tx, _shown(opened, guard, await _save(tx, opened, checks), kpis))
+            every, version = await _save(tx, opened, checks)
+            return await once.record(tx, _shown(opened, guard, every, kpis, version))
 
     async def failing_rows(self, person: Person, table_id: str, kind: AssetKind, check_id: str) -> SampleRows:
         opened, _ = await self._open(person, table_id, kind)
@@ -125,17 +130,31 @@ class Guards:
 
 
 async def _save(
-    tx: Transaction, opened: Opened, checks: Sequence[SavedCheck], removed: Collection[str] = ()
-) -> list[SavedCheck]:
-    """Trying checks takes a while, in which the table may have got a new version, or other checks."""
+    tx: Transaction,
+    opened: Opened,
+    checks: Sequence[SavedCheck],
+    removed: Collection[str] = (),
+    base: int | None = None,
+) -> tuple[list[SavedCheck], int]:
+    """Returns all the checks, and the guard's version.
+
+    Trying checks takes a while, in which the table may have got a new version, or other checks.
+    """
     table_id = opened.access.asset.id
     now, current = await stored.of_table(tx, table_id), await versions.current(tx, [table_id])
     if _number(current.get(table_id)) != _number(opened.current):
         results = {each.id: each.result for each in now}
         checks = [each.with_result(results.get(each.id)) for each in checks]
     every = merged(opened.checks, now, checks, removed)
+    before, after = ({"checks": {each.digest: each.definition for each in side}} for side in (now, every))
+    version = await edits.record(tx, _subject(table_id), before, after, base)
     await stored.replace(tx, table_id, every)
-    return every
+    return every, version
+
+
+def _subject(table_id: str) -> str:
+    """A view's own id stands for its SQL."""
+    return f"{table_id}/guard"
 
 
 def _number(version: Version | None) -> int | None:
@@ -188,10 +207,15 @@ def learned(rows: Manifest | None, guard: Guard) -> Learned | None:
 
 
 def _shown(
-    opened: Opened, guard: Guard, checks: Sequence[SavedCheck], kpis: Sequence[GuardingKpi | None]
+    opened: Opened,
+    guard: Guard,
+    checks: Sequence[SavedCheck],
+    kpis: Sequence[GuardingKpi | None],
+    version: int,
 ) -> TableGuard:
     return TableGuard(
         **dict(guard),
+        base_version=version,
         checks=[each.definition for each in checks if opened.shows(each)],
         check_results=[opened.result_of(each) for each in checks],
         kpis=[each for each in kpis if each],

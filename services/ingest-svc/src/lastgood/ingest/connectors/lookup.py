@@ -26,6 +26,7 @@ async def shown(
 ) -> Connector:
     return Connector(
         **access.as_view(person) | {"kind": row.kind},
+        base_version=row.base_version,
         address=row.address,
         tables=[ConnectorTable(**dict(choice), source_id=source_id) for source_id, choice in tables.items()],
         destination=await destinations.shown(db, row, tables),

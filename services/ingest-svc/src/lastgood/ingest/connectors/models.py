@@ -3,8 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection
 
+import sqlalchemy as sa
+
 from lastgood.api.connectors import SystemKind
 from lastgood.assets.context import BareContext
+from lastgood.chassis import edits
 from lastgood.chassis.db.database import Reader, Row, Transaction
 from lastgood.chassis.errors import NotFound
 from lastgood.ingest.limits import limits_of
@@ -12,7 +15,9 @@ from lastgood.ingest.storage import LIVE_SOURCES, connectors, sources
 from lastgood.ingest.syncing.schemas import TableChoice, Visit
 from lastgood.ingest.systems.location import Reach, parse
 
-LIVE_CONNECTORS = connectors.select().where(connectors.c.deleted_at.is_(None))
+LIVE_CONNECTORS = sa.select(connectors, edits.version_of(connectors.c.id)).where(
+    connectors.c.deleted_at.is_(None)
+)
 
 
 async def lock(tx: Transaction, connector_id: str) -> Row:

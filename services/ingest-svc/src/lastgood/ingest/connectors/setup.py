@@ -10,7 +10,9 @@ from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 from lastgood.api.connectors import Connector, FoundTable, LoadType, SystemKind
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import Asset, AssetChanges, AssetKind, Create
+from lastgood.chassis import edits
 from lastgood.chassis.db.database import Row, Transaction
+from lastgood.chassis.edits import Edit
 from lastgood.chassis.errors import Conflict, NotFound, Problem
 from lastgood.chassis.http.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Person
@@ -53,7 +55,7 @@ class NewConnector(Connection, Create):
     destination: NewDestination | None = None
 
 
-class ConnectorChanges(AssetChanges):
+class ConnectorChanges(Edit, AssetChanges):
     url: Url | None = None
     tables: Tables | None = Field(None, description="All of them. One that is left out is removed")
     destination: NewDestination | None = Field(
@@ -141,10 +143,15 @@ class Setup:
             await self._require_may_fill(person, wanted if changes.destination else {}, ever)
         destination = await self._destination(person, changes.destination, destination_of(row))
         new = {id_: each for id_, each in wanted.items() if id_ not in ids.values()}
+        before = _parts(row, had)
+        after = _parts(row, wanted) | ({"url": changes.url} if changes.url else {})
+        after |= {"destination": destination} if redirects else {}
+        async with self._context.db.read() as db:
+            await edits.check(db, connector_id, before, after, changes.base_version)
         async with self._reserved(access.asset, new) as made:
             access = await self._context.catalog.amend(person, connector_id, changes)
             async with self._context.db.transaction() as tx:
-                await models.lock(tx, connector_id)
+                before = await _locked_parts(tx, connector_id)
                 if changes.url:
                     this = connectors.update().where(connectors.c.id == connector_id)
                     await tx.run(this.values(self._connection(changes.url, visit)))
@@ -154,20 +161,24 @@ class Setup:
                     )
                 if changes.tables is not None:
                     await self._set_tables(tx, connector_id, wanted, made)
+                after = await _locked_parts(tx, connector_id)
+                await edits.record(tx, connector_id, before, after, changes.base_version)
                 await self._lifecycle.changed(tx, access.asset)
+                tables = (await models.tables_of(tx, [connector_id]))[connector_id]
                 return await once.record(
-                    tx, await shown(tx, person, access, await models.lock(tx, connector_id), wanted)
+                    tx, await shown(tx, person, access, await models.lock(tx, connector_id), tables)
                 )
 
     async def remove_table(self, person: Person, connector_id: str, name: str, once: IdempotentWrite) -> None:
         (await self._lookup.open(person, connector_id))[0].require_edit()
         async with self._context.db.transaction() as tx:
-            await models.lock(tx, connector_id)
+            row = await models.lock(tx, connector_id)
             had = (await models.tables_of(tx, [connector_id]))[connector_id]
             kept = {id_: each for id_, each in had.items() if each.name != name}
             if len(kept) == len(had):
                 raise NotFound("table in this connector")
             await self._set_tables(tx, connector_id, kept, {})
+            await edits.record(tx, connector_id, _parts(row, had), _parts(row, kept))
             await once.record(tx, None)
 
     async def delete(self, person: Person, connector_id: str, once: IdempotentWrite) -> None:
@@ -176,6 +187,7 @@ class Setup:
             await models.lock(tx, connector_id)
             await self._lifecycle.delete_connector(tx, connector_id)
             await self._set_tables(tx, connector_id, {}, {})
+            await edits.forget(tx, connector_id)
             await once.record(tx, None)
 
     async def _destination(
@@ -275,6 +287,17 @@ class Setup:
         ):
             if not await versions.current(tx, [source_id]):
                 await self._lifecycle.delete(tx, source_id)
+
+
+def _parts(row: Row, tables: Mapping[str, TableChoice]) -> dict[str, Any]:
+    own = {"url": row.sealed_url, "destination": row.destination}
+    return own | {f"tables/{each.name}": each.model_dump(exclude={"as_"}) for each in tables.values()}
+
+
+async def _locked_parts(tx: Transaction, connector_id: str) -> dict[str, Any]:
+    return _parts(
+        await models.lock(tx, connector_id), (await models.tables_of(tx, [connector_id]))[connector_id]
+    )
 
 
 def _source_name(table: str) -> str:

@@ -76,15 +76,15 @@ def in_order(steps: Sequence[StepDefinition]) -> list[StepDefinition]:
     """Each after those that it reads, and otherwise as written."""
     by_name = {step.name: step for step in steps}
     try:
-        return [by_name[name] for name in ordered(_needs(steps))]
+        return [by_name[name] for name in ordered(needs(steps))]
     except CycleError as error:
         raise Problem("cycle", f"These steps would make a cycle: {' → '.join(error.args[1])}.") from None
 
 
 def with_dependants(steps: Sequence[StepDefinition], names: Collection[str]) -> set[str]:
-    needs, found = _needs(steps), set[str]()
+    above, found = needs(steps), set[str]()
     for step in in_order(steps):
-        if step.name in names or not found.isdisjoint(needs[step.name]):
+        if step.name in names or not found.isdisjoint(above[step.name]):
             found.add(step.name)
     return found
 
@@ -97,6 +97,6 @@ def with_ancestors(steps: Sequence[StepDefinition], names: Collection[str]) -> s
     return found
 
 
-def _needs(steps: Sequence[StepDefinition]) -> dict[str, set[str]]:
+def needs(steps: Sequence[StepDefinition]) -> dict[str, set[str]]:
     data = {step.name for step in steps if step.kind is not StepKind.COMMENTARY}
     return {step.name: data if step.covers_all else set(step.after.values()) for step in steps}

@@ -9,6 +9,7 @@ from lastgood.api.projects import Project
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import Access, Asset, AssetChanges, AssetKind
 from lastgood.chassis.db.database import Row, Transaction
+from lastgood.chassis.edits import changed_meanwhile
 from lastgood.chassis.errors import Conflict, Forbidden, Problem
 from lastgood.chassis.http.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Person
@@ -18,8 +19,8 @@ from lastgood.run.projects.failure_episodes import troubles_in
 from lastgood.run.projects.health import Health
 from lastgood.run.projects.history import Authorship, History
 from lastgood.run.projects.lookup import Lookup
-from lastgood.run.projects.naming import Naming
-from lastgood.run.projects.schemas import MAX_STEPS, NewProject, NewStep, ProjectChanges
+from lastgood.run.projects.naming import Naming, is_unchanged
+from lastgood.run.projects.schemas import MAX_STEPS, NewProject, NewStep, ProjectChanges, Restore
 from lastgood.run.targets.reserving import Reserved, Reserving
 from lastgood.tables.derived.inputs import Inputs
 from lastgood.tables.derived.lifecycle import Lifecycle, Opened
@@ -75,10 +76,12 @@ class Editing:
         person: Person,
         project_id: str,
         step: NewStep,
+        base: int | None,
         once: IdempotentWrite,
         by: Authorship | None = None,
     ) -> Project:
         def rewrite(definition: Definition) -> list[NewStep]:
+            _require_seen(definition, step, base)
             steps = {fold(each.name): each.as_written() for each in definition.steps}
             name = steps.get(fold(step.name), step).name
             return list((steps | {fold(name): step.model_copy(update={"name": name})}).values())
@@ -97,17 +100,13 @@ class Editing:
         await self._edit(person, project_id, ProjectChanges(), rewrite, once)
 
     async def restore(
-        self, person: Person, project_id: str, name: str, version: int, once: IdempotentWrite
+        self, person: Person, project_id: str, name: str, wanted: Restore, once: IdempotentWrite
     ) -> Project:
         opened = await self.open_for_writing(person, project_id)
         step = Definition.model_validate(opened.row.definition).step(name)
-        earlier, verified = await self._history.as_written(project_id, step.name, version)
-        by = Authorship(
-            author=person.id,
-            note=f"Restored from version {version}.",
-            verified=False if verified is False else None,
-        )
-        return await self.put_step(person, project_id, earlier, once, by)
+        earlier = await self._history.as_written(project_id, step.name, wanted.version)
+        by = Authorship(author=person.id, note=f"Restored from version {wanted.version}.")
+        return await self.put_step(person, project_id, earlier, wanted.base_version, once, by)
 
     async def open_for_writing(self, person: Person, project_id: str) -> Opened:
         return await self._inputs.open_for_writing(person, project_id, AssetKind.PROJECT)
@@ -141,6 +140,9 @@ class Editing:
         opened.access.require_edit()
         before, catalog = Definition.model_validate(opened.row.definition), self._context.catalog
         draft = await self._redraft(person, opened, before, rewrite(before))
+        wanted = _with_settings(before, changes, person)
+        planned = wanted.model_copy(update={"steps": [_kept(each, before) or each for each in draft.steps]})
+        await self._lifecycle.require_seen(opened, planned, draft.inputs, changes.base_version)
         seen = await versions_now(
             self._context, [each for each in draft.found if each.asset.id not in opened.inputs.values()]
         )
@@ -153,9 +155,7 @@ class Editing:
             async with self._context.db.transaction() as tx:
                 if (await self._lifecycle.lock(tx, access.asset)).revision != opened.row.revision:
                     raise _Overtaken("project_changed", "The project was changed meanwhile.")
-                row = await self._save(
-                    tx, access.asset, _with_settings(before, changes, person), draft, reserved, by
-                )
+                row = await self._save(tx, access.asset, wanted, draft, reserved, by)
                 await mark_seen(tx, project_id, seen)
                 shown = await self._lookup.shown(
                     tx, person, Opened(access, row, draft.inputs), sees_code, closed, openable
@@ -197,13 +197,7 @@ class Editing:
         before: Definition,
         by: Authorship,
     ) -> list[StepDefinition]:
-        old = before.by_name
-        return [
-            old[step.name].model_copy(update={"table": step.table})
-            if step.name in old and step.does_the_same_as(old[step.name])
-            else await self._history.add(tx, asset.id, step, by)
-            for step in steps
-        ]
+        return [_kept(step, before) or await self._history.add(tx, asset.id, step, by) for step in steps]
 
     async def _redraft(
         self, person: Person, opened: Opened, before: Definition, steps: Sequence[NewStep] | None
@@ -241,6 +235,18 @@ class Editing:
         resolved = naming.resolved(known)
         read = {name: known[name] for step in resolved for name in step.tables}
         return _Draft(resolved, read, [access for name, access in found.items() if name in read])
+
+
+def _kept(step: StepDefinition, before: Definition) -> StepDefinition | None:
+    """The step with the version that it had, unless its code is new."""
+    old = before.by_name.get(step.name)
+    return old.model_copy(update={"table": step.table}) if old and step.does_the_same_as(old) else None
+
+
+def _require_seen(definition: Definition, step: NewStep, base: int | None) -> None:
+    old = next((each for each in definition.steps if fold(each.name) == fold(step.name)), None)
+    if base not in (None, old.version if old else 0) and not (base and old and is_unchanged(step, old)):
+        raise changed_meanwhile()
 
 
 _SETTINGS = {

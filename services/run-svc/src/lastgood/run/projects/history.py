@@ -19,6 +19,8 @@ from lastgood.run.storage import step_versions
 AI = "ai"
 VERSIONS_SHOWN = 100
 
+_SAME_CODE = "This is the code of a repair by AI that was never verified."
+
 
 class Authorship(Shape):
     author: str
@@ -35,6 +37,8 @@ class History:
         self, tx: Transaction, project_id: str, step: StepDefinition, by: Authorship
     ) -> StepDefinition:
         """Under the project's lock. Returns the step with its new version."""
+        if by.verified is None and await _is_unverified(tx, project_id, step.code):
+            by = by.model_copy(update={"verified": False, "note": f"{by.note or ''} {_SAME_CODE}".strip()})
         own = {"project_id": project_id, "step": step.name}
         version = 1 + (await tx.value(sa.select(sa.func.max(step_versions.c.version)).filter_by(**own)) or 0)
         await tx.insert(
@@ -49,14 +53,13 @@ class History:
         )
         return step.model_copy(update={"version": version, "verified": by.verified})
 
-    async def as_written(self, project_id: str, name: str, version: int) -> tuple[NewStep, bool | None]:
-        """The step at that version and, if it was a repair, whether it was verified."""
+    async def as_written(self, project_id: str, name: str, version: int) -> NewStep:
         query = step_versions.select().filter_by(project_id=project_id, step=name, version=version)
         async with self._context.db.read() as db:
             row = await db.first(query) if 0 < version < 2**31 else None
         if row is None:
             raise NotFound("version")
-        return NewStep(name=name, kind=row.kind, code=row.code, inputs=row.inputs), row.verified
+        return NewStep(name=name, kind=row.kind, code=row.code, inputs=row.inputs)
 
     async def latest(self, project_id: str, name: str) -> list[CodeVersion]:
         query = step_versions.select().filter_by(project_id=project_id, step=name)
@@ -64,6 +67,12 @@ class History:
             rows = await db.all(query.order_by(step_versions.c.version.desc()).limit(VERSIONS_SHOWN + 1))
         people = await self._context.catalog.contacts({row.author for row in rows} - {AI})
         return await asyncio.to_thread(_shown, rows, people)
+
+
+async def _is_unverified(tx: Transaction, project_id: str, code: str) -> bool:
+    """The label follows the code, whoever saves it, under whichever step's name, and however it is spaced."""
+    labelled = sa.select(step_versions.c.code).filter_by(project_id=project_id, verified=False).distinct()
+    return "".join(code.split()) in {"".join(each.split()) for each in await tx.values(labelled)}
 
 
 def _shown(rows: Sequence[Row], people: Mapping[str, Contact]) -> list[CodeVersion]:

@@ -13,6 +13,7 @@ from lastgood.chassis.schemas import Page
 from lastgood.run.projects.definition import Definition, StepDefinition
 from lastgood.run.projects.failure_episodes import StepTrouble, troubles_in
 from lastgood.run.projects.results import StepResult, results_in
+from lastgood.run.projects.step_trust import doubts
 from lastgood.tables import versions
 from lastgood.tables.derived.lifecycle import Lifecycle, Opened
 from lastgood.tables.withholding import withheld
@@ -100,6 +101,7 @@ class Lookup:
             troubles_in(opened.row.trouble),
         )
         tables = {name: id_ for name, id_ in definition.targets.items() if id_ in openable}
+        in_doubt = doubts(definition, opened.inputs, results, troubles)
         return Project(
             **opened.access.as_view(person),
             steps=[
@@ -107,12 +109,14 @@ class Lookup:
                     step,
                     results.get(step.name),
                     troubles.get(step.name),
+                    in_doubt.get(step.name, []),
                     sees_code,
                     (opened.id, step.name) in closed,
                     tables.get(step.name),
                 )
                 for step in definition.steps
             ],
+            base_version=opened.row.revision,
             on_step_failure=definition.on_step_failure,
             run_on_change=definition.run_on_change,
             share_values=definition.share_values_by == opened.access.asset.owner_id,
@@ -126,6 +130,7 @@ def summary(
     step: StepDefinition,
     result: StepResult | None,
     trouble: StepTrouble | None,
+    in_doubt: list[str],
     sees_code: bool,
     is_withheld: bool,
     table_id: str | None,
@@ -134,6 +139,7 @@ def summary(
     ended = None if result is None else StepStatus.REPAIRED if result.repaired else StepStatus.COMPLETED
     return StepSummary(
         name=step.name,
+        base_version=step.version,
         kind=step.kind,
         code=step.code if sees_code else None,
         inputs=step.input_names if sees_code else list(step.after),
@@ -145,6 +151,7 @@ def summary(
         showing_previous=bool(trouble and result),
         edited_since=result is not None and result.code_version != step.version,
         unverified=step.verified is False,
+        doubts=in_doubt,
         has_offer=bool(trouble and trouble.offer_for(step.version)),
         withheld=is_withheld,
         row_count=result.row_count if result and not is_withheld else None,

@@ -16,7 +16,7 @@ class Naming:
         self._tables = table_names(steps, before.values())
         self._by_name = {fold(step.name): step for step in steps}
         self._unchanged = {
-            step.name: old for step in steps if (old := before.get(step.name)) and _is_unchanged(step, old)
+            step.name: old for step in steps if (old := before.get(step.name)) and is_unchanged(step, old)
         }
         self._reads = {
             step.name: self._unchanged[step.name].input_names
@@ -100,7 +100,7 @@ def table_names(steps: Sequence[NewStep], before: Iterable[StepDefinition]) -> d
     return found
 
 
-def _is_unchanged(step: NewStep, old: StepDefinition) -> bool:
+def is_unchanged(step: NewStep, old: StepDefinition) -> bool:
     same_inputs = step.kind is StepKind.SQL or set(step.inputs or ()) == set(old.input_names)
     return (step.kind, step.code) == (old.kind, old.code) and same_inputs
 

@@ -32,6 +32,10 @@ class StepResult(Shape):
     kind: StepKind
     code: str
     code_version: int
+    digest: str | None = None
+    """Of all the code that made it."""
+    unverified: bool = False
+    """Its own code, or that of a result that it read, was an unverified repair."""
     repaired: bool = False
     run_id: str
     completed_at: datetime

@@ -16,7 +16,7 @@ from lastgood.run.failing_filter import only_troubled
 from lastgood.run.projects.editing import Editing
 from lastgood.run.projects.lookup import Lookup
 from lastgood.run.projects.offers import Offers
-from lastgood.run.projects.schemas import Approval, NewProject, NewStep, ProjectChanges, Restore, StepBody
+from lastgood.run.projects.schemas import Approval, NewProject, NewStep, ProjectChanges, Restore, StepEdit
 from lastgood.run.projects.step_views import StepViews
 from lastgood.run.starting import Starting
 from lastgood.tables.derived.lifecycle import Lifecycle
@@ -99,12 +99,11 @@ async def get_step(
 
 @router.put("/projects/{project_id}/steps/{name}")
 async def put_step(
-    project_id: str, name: Name, step: StepBody, person: Caller, editing: Writing, once: Once
+    project_id: str, name: Name, step: StepEdit, person: Caller, editing: Writing, once: Once
 ) -> Project:
     """Replace the step of this name, or add it at the end."""
-    return await editing.put_step(
-        person, project_id, NewStep(name=name, **step.model_dump(exclude_unset=True)), once
-    )
+    new = NewStep(name=name, **step.model_dump(exclude_unset=True, exclude={"base_version"}))
+    return await editing.put_step(person, project_id, new, step.base_version, once)
 
 
 @router.delete("/projects/{project_id}/steps/{name}", status_code=204)
@@ -124,7 +123,7 @@ async def restore_step(
     project_id: str, name: Name, wanted: Restore, person: Caller, editing: Writing, once: Once
 ) -> Project:
     """Save an earlier version of its code as the newest."""
-    return await editing.restore(person, project_id, name, wanted.version, once)
+    return await editing.restore(person, project_id, name, wanted, once)
 
 
 @router.post("/projects/{project_id}/steps/{name}/offer/approve", status_code=202)

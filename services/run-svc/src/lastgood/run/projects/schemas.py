@@ -9,6 +9,7 @@ from lastgood.api.projects import (
     StepKind,
 )
 from lastgood.assets.schemas import AssetChanges, Create
+from lastgood.chassis.edits import Edit
 from lastgood.chassis.schemas import Body, Name
 from lastgood.run.targets.models import NewTable
 from lastgood.tables.sql.parsing import Sql
@@ -28,6 +29,10 @@ class StepBody(Body):
     """The name of the target that holds its result. Left out, the step keeps the one that it has; null removes it."""
 
 
+class StepEdit(Edit, StepBody):
+    """Its `baseVersion` is the version of the step's code, or 0 for a step that must be new."""
+
+
 class NewStep(StepBody):
     name: Name
 
@@ -43,7 +48,7 @@ class NewProject(Create):
     share_values: bool = False
 
 
-class ProjectChanges(AssetChanges):
+class ProjectChanges(Edit, AssetChanges):
     steps: NewSteps | None = None
     """All of them. A step is known by its name."""
     on_step_failure: OnStepFailure | None = None
@@ -52,7 +57,7 @@ class ProjectChanges(AssetChanges):
     share_values: bool | None = None
 
 
-class Restore(Body):
+class Restore(Edit):
     version: int
 
 

@@ -16,6 +16,7 @@ from lastgood.run.projects.failure_episodes import StepTrouble, troubles_in
 from lastgood.run.projects.history import History
 from lastgood.run.projects.lookup import summary
 from lastgood.run.projects.results import StepResult, results_in
+from lastgood.run.projects.step_trust import doubts
 from lastgood.run.receipts import receipt_of
 from lastgood.tables import versions
 from lastgood.tables.derived.inputs import Inputs
@@ -80,15 +81,21 @@ class StepViews:
         definition = Definition.model_validate(opened.row.definition)
         step = definition.step(name)
         async with self._context.db.read() as db:
-            result = results_in((await versions.current(db, [project_id])).get(project_id)).get(step.name)
+            results = results_in((await versions.current(db, [project_id])).get(project_id))
+        result, troubles = results.get(step.name), troubles_in(opened.row.trouble)
+        in_doubt = doubts(definition, opened.inputs, results, troubles).get(step.name, [])
         closed = result is not None and await is_withheld(self._context.catalog, result.provenance)
         sees_code = await self._inputs.sees_code(person, opened)
-        trouble = troubles_in(opened.row.trouble).get(step.name)
+        trouble = troubles.get(step.name)
         table_id = definition.targets.get(step.name)
         if table_id and not await self._context.catalog.accesses(person.id, [table_id]):
             table_id = None
         return _Found(
-            opened, step, result, trouble, summary(step, result, trouble, sees_code, closed, table_id)
+            opened,
+            step,
+            result,
+            trouble,
+            summary(step, result, trouble, in_doubt, sees_code, closed, table_id),
         )
 
     async def _rows(self, result: StepResult | None, limit: int) -> dict[str, Any]:
@@ -105,14 +112,8 @@ class StepViews:
             held = await holds.waiting(
                 db, Definition.model_validate(found.project.row.definition).targets.values()
             )
-        codes = {
-            "withheld": found.summary.withheld,
-            "load_held": bool(held),
-            "run_failed": found.summary.showing_previous,
-            "steps_missing": found.result.is_partial,
-            "code_changed": found.summary.edited_since and not found.summary.showing_previous,
-        }
-        troubles = [code for code, applies in codes.items() if applies]
+        codes = {"withheld": found.summary.withheld, "load_held": bool(held)}
+        troubles = [*(code for code, applies in codes.items() if applies), *found.summary.doubts]
         return await receipt_of(self._context, person, found.project.id, found.result.provenance, troubles)
 
 

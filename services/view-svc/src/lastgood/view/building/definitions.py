@@ -8,7 +8,8 @@ from lastgood.assets.context import Context
 from lastgood.assets.owners import Retry
 from lastgood.assets.schemas import Access, Asset, AssetChanges, AssetKind, Create
 from lastgood.chassis.db.database import Transaction
-from lastgood.chassis.errors import Conflict, NotFound, Problem
+from lastgood.chassis.edits import Edit, changed_meanwhile
+from lastgood.chassis.errors import NotFound, Problem
 from lastgood.chassis.http.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Person
 from lastgood.chassis.jobs.models import Job
@@ -33,7 +34,7 @@ class NewDefinition(Create):
     sql: Sql
 
 
-class DefinitionChanges(AssetChanges):
+class DefinitionChanges(Edit, AssetChanges):
     sql: Sql | None = None
 
 
@@ -88,18 +89,18 @@ class Definitions:
         elif definition:
             # It holds loads with its owner's rights.
             await self._inputs.require_no_borrowing(person, opened.access.asset, inputs.values(), ())
+        if definition:
+            await self._lifecycle.require_seen(opened, definition, inputs, changes.base_version)
         asset = (await self._context.catalog.amend(person, asset_id, changes)).asset
         if definition:
             await self._announce_guard(asset.id, definition, opened.row.revision + 1)
         async with self._context.db.transaction() as tx:
             row = await self._lifecycle.lock(tx, asset)
             if changes.sql is None and definition and row.revision != opened.row.revision:
-                raise Conflict(
-                    "changed_meanwhile", "Someone changed this KPI just now. Nothing was saved; try again."
-                )
+                raise changed_meanwhile()
             # From the locked row, so that new SQL takes away no limit that was set a moment ago.
             definition = Definition(**row.definition | given) if given else None
-            await self._lifecycle.change(tx, asset, definition, inputs)
+            await self._lifecycle.change(tx, asset, definition, inputs, changes.base_version)
             reason = Reason.CHANGED if changes.sql is None else Reason.WRITTEN
             return await once.record(tx, await self._queue(tx, asset, person.id, reason))
 

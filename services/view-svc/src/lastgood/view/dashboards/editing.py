@@ -8,10 +8,13 @@ from pydantic import Field
 from lastgood.api.dashboards import Chart, Dashboard, Layout
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import Access, AssetChanges, AssetKind, Create, ListQuestion
+from lastgood.chassis.db.database import Row
+from lastgood.chassis.edits import Edit
 from lastgood.chassis.errors import NotFound, Problem
 from lastgood.chassis.http.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Person
 from lastgood.chassis.schemas import Name, Page
+from lastgood.tables.derived import graph
 from lastgood.tables.derived.lifecycle import Lifecycle, Opened, owner_lacks
 
 Items = Annotated[list[str], Field(max_length=50)]
@@ -23,7 +26,7 @@ class NewDashboard(Create):
     charts: dict[str, Chart] = {}
 
 
-class DashboardChanges(AssetChanges):
+class DashboardChanges(Edit, AssetChanges):
     items: Items | None = None
     charts: dict[str, Chart] | None = None
 
@@ -49,13 +52,15 @@ class Dashboards:
     ) -> Dashboard:
         opened = await self._lifecycle.open(person, dashboard_id, AssetKind.DASHBOARD)
         opened.access.require_edit()
-        inputs = opened.inputs if changes.items is None else {item: item for item in changes.items}
+        layout, inputs = _changed(opened.row, opened.inputs, changes)
+        await self._lifecycle.require_seen(opened, layout, inputs, changes.base_version)
         if added := [item for item in inputs if item not in opened.inputs]:
             await self._require_may_add(person, opened.access, added, opened.row.revision + 1)
-        charts = opened.row.definition["charts"] if changes.charts is None else changes.charts
         access = await self._context.catalog.amend(person, dashboard_id, changes)
         async with self._context.db.transaction() as tx:
-            row = await self._lifecycle.change(tx, access.asset, _layout(charts, inputs), inputs)
+            row = await self._lifecycle.lock(tx, access.asset)
+            layout, inputs = _changed(row, (await graph.inputs_of(tx, [row.id]))[row.id], changes)
+            row = await self._lifecycle.change(tx, access.asset, layout, inputs, changes.base_version)
             return await once.record(tx, shown(person, Opened(access, row, inputs)))
 
     async def page(self, person: Person, question: ListQuestion) -> Page[Dashboard]:
@@ -89,7 +94,17 @@ class Dashboards:
 
 
 def shown(person: Person, opened: Opened) -> Dashboard:
-    return Dashboard(**opened.access.as_view(person), **opened.row.definition, items=list(opened.inputs))
+    return Dashboard(
+        **opened.access.as_view(person),
+        **opened.row.definition,
+        items=list(opened.inputs),
+        base_version=opened.row.revision,
+    )
+
+
+def _changed(row: Row, inputs: dict[str, str], changes: DashboardChanges) -> tuple[Layout, dict[str, str]]:
+    inputs = inputs if changes.items is None else {item: item for item in changes.items}
+    return _layout(row.definition["charts"] if changes.charts is None else changes.charts, inputs), inputs
 
 
 def _layout(charts: dict[str, Chart], items: Collection[str]) -> Layout:

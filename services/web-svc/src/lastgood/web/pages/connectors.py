@@ -9,7 +9,7 @@ from lastgood.chassis.errors import NotFound
 from lastgood.chassis.jobs.models import Job
 from lastgood.chassis.schemas import Page
 from lastgood.web.display.rendering import counted
-from lastgood.web.pages.forms import Check, Text
+from lastgood.web.pages.forms import Base, Check, Text
 from lastgood.web.visits import SignedIn, Visit
 
 router = APIRouter(prefix="/connectors")
@@ -83,6 +83,7 @@ async def choose_table(
     key: Text = "",
     cursor: Text = "",
     look_back: Text = "",
+    base: Base = None,
     remove: Check = False,
 ) -> Response:
     if remove:
@@ -98,7 +99,9 @@ async def choose_table(
         cursor=cursor or None,
         **({"lookBack": look_back} if look_back else {}),
     )
-    await visit.send("PATCH", f"/connectors/{connector_id}", {"tables": list(tables.values())})
+    await visit.send(
+        "PATCH", f"/connectors/{connector_id}", {"tables": list(tables.values()), "baseVersion": base}
+    )
     return visit.go(f"/connectors/{connector_id}/tables", "Saved")
 
 
@@ -137,8 +140,8 @@ async def connection(connector_id: str, visit: Visit) -> Response:
 
 
 @router.post("/{connector_id}/connection")
-async def reconnect(connector_id: str, visit: Visit, url: Text = "") -> Response:
-    await visit.send("PATCH", f"/connectors/{connector_id}", {"url": url})
+async def reconnect(connector_id: str, visit: Visit, url: Text = "", base: Base = None) -> Response:
+    await visit.send("PATCH", f"/connectors/{connector_id}", {"url": url, "baseVersion": base})
     return visit.go(f"/connectors/{connector_id}/connection", "Connected and saved")
 
 
@@ -156,10 +159,11 @@ async def set_destination(
     kind: Text = "",
     url: Text = "",
     error_tables: Check = False,
+    base: Base = None,
     remove: Check = False,
 ) -> Response:
     wanted = None if remove else {"kind": kind, "url": url or None, "errorTables": error_tables}
-    await visit.send("PATCH", f"/connectors/{connector_id}", {"destination": wanted})
+    await visit.send("PATCH", f"/connectors/{connector_id}", {"destination": wanted, "baseVersion": base})
     return visit.go(f"/connectors/{connector_id}/destination", "Its tables stay there" if remove else "Saved")
 
 

@@ -8,7 +8,7 @@ from lastgood.api.dashboards import FullDashboard, Tile
 from lastgood.api.views import Kpi, View
 from lastgood.assets.schemas import AssetView
 from lastgood.web.display.charts import BarChart, LineChart, chart_of, trend_of
-from lastgood.web.pages.forms import Choices, Text
+from lastgood.web.pages.forms import Base, Choices, Text
 from lastgood.web.visits import SignedIn, Visit
 
 router = APIRouter()
@@ -54,13 +54,16 @@ async def arrange(
     up: Text = "",
     remove: Text = "",
     add: Text = "",
+    base: Base = None,
 ) -> Response:
     """Each of `charts` is `id:kind`."""
     order = [item for item in (*items, add) if item and item != remove]
     if up in order[1:]:
         order.insert(order.index(up) - 1, order.pop(order.index(up)))
     drawn = {item: kind for item, _, kind in (each.partition(":") for each in charts) if kind}
-    await visit.send("PATCH", f"/dashboards/{dashboard_id}", {"items": order, "charts": drawn})
+    await visit.send(
+        "PATCH", f"/dashboards/{dashboard_id}", {"items": order, "charts": drawn, "baseVersion": base}
+    )
     return visit.go(f"/dashboards/{dashboard_id}/arrange", "Saved")
 
 

@@ -6,6 +6,8 @@ from fastapi import Form
 
 Text = Annotated[str, Form()]
 Check = Annotated[bool, Form()]
+Base = Annotated[int | None, Form()]
+"""The version that the form was drawn from, for an edit's `baseVersion`."""
 Choices = Annotated[list[str], Form(default_factory=list)]
 
 

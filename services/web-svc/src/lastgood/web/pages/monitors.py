@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 
 from lastgood.api.monitors import Monitor
 from lastgood.api.views import Kpi
-from lastgood.web.pages.forms import Text
+from lastgood.web.pages.forms import Base, Text
 from lastgood.web.visits import Visit
 
 router = APIRouter()
@@ -27,6 +27,9 @@ async def monitor_page(monitor_id: str, visit: Visit) -> Response:
 
 
 @router.post("/monitors/{monitor_id}")
-async def set_bounds(monitor_id: str, visit: Visit, above: Text = "", below: Text = "") -> Response:
-    await visit.send("PATCH", f"/monitors/{monitor_id}", {"above": above or None, "below": below or None})
+async def set_bounds(
+    monitor_id: str, visit: Visit, above: Text = "", below: Text = "", base: Base = None
+) -> Response:
+    changes = {"above": above or None, "below": below or None, "baseVersion": base}
+    await visit.send("PATCH", f"/monitors/{monitor_id}", changes)
     return visit.go(f"/monitors/{monitor_id}", "Saved")

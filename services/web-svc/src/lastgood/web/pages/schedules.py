@@ -9,7 +9,7 @@ from fastapi import APIRouter, Response
 from lastgood.api.schedules import Schedule, Tick
 from lastgood.assets.schemas import AssetKind
 from lastgood.chassis.schemas import Page
-from lastgood.web.pages.forms import Check, Text
+from lastgood.web.pages.forms import Base, Check, Text
 from lastgood.web.visits import Visit
 
 router = APIRouter()
@@ -54,14 +54,11 @@ async def create(
 
 @router.post("/schedules/{schedule_id}")
 async def change(
-    schedule_id: str, visit: Visit, every: Text = "", cron: Text = "", timezone: Text = ""
+    schedule_id: str, visit: Visit, every: Text = "", cron: Text = "", timezone: Text = "", base: Base = None
 ) -> Response:
-    return visit.go(
-        _tab_of(
-            await visit.submit(Schedule, "PATCH", f"/schedules/{schedule_id}", _when(every, cron, timezone))
-        ),
-        "Saved",
-    )
+    changes = {**_when(every, cron, timezone), "baseVersion": base}
+    changed = await visit.submit(Schedule, "PATCH", f"/schedules/{schedule_id}", changes)
+    return visit.go(_tab_of(changed), "Saved")
 
 
 @router.post("/schedules/{schedule_id}/switch")

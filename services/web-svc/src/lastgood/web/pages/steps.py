@@ -1,7 +1,7 @@
 """A project's step: its results, its code, its history, and a repair that waits for approval."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Form, Response
@@ -10,7 +10,7 @@ from lastgood.api.projects import Project, Step
 from lastgood.chassis.errors import Conflict, Problem
 from lastgood.web.display.charts import chart_of
 from lastgood.web.display.steps import step_path
-from lastgood.web.pages.forms import Check, Choices, Text, lines
+from lastgood.web.pages.forms import Base, Check, Choices, Text, lines
 from lastgood.web.pages.projects import start_run
 from lastgood.web.pages.query import table_list
 from lastgood.web.visits import SignedIn, Visit, from_script
@@ -29,12 +29,23 @@ class Draft:
     inputs: list[str]
     table: str = ""
     then_run: bool = False
+    base: int | None = 0
+    """The version of the code that it started from. A new step has none."""
+    base_table: str = ""
 
 
 def _draft(
-    inputs: Choices, kind: Text = "sql", code: Text = "", table: Text = "", run: Check = False
+    inputs: Choices,
+    kind: Text = "sql",
+    code: Text = "",
+    table: Text = "",
+    run: Check = False,
+    base: Base = None,
+    base_table: Text = "",
 ) -> Draft:
-    return Draft(kind, lines(code), list(dict.fromkeys(filter(None, inputs))), table.strip(), run)
+    return Draft(
+        kind, lines(code), list(dict.fromkeys(filter(None, inputs))), table.strip(), run, base, base_table
+    )
 
 
 Typed = Annotated[Draft, Depends(_draft)]
@@ -101,8 +112,10 @@ async def download(project_id: str, name: str, visit: Visit) -> Response:
 
 
 @router.post("/steps/{name}/restore")
-async def restore(project_id: str, name: str, visit: Visit, version: Annotated[int, Form()]) -> Response:
-    await visit.send("POST", f"{_route(project_id, name)}/restore", {"version": version})
+async def restore(
+    project_id: str, name: str, visit: Visit, version: Annotated[int, Form()], base: Base = None
+) -> Response:
+    await visit.send("POST", f"{_route(project_id, name)}/restore", {"version": version, "baseVersion": base})
     return visit.go(f"{step_path(project_id, name)}/history", f"Version {version} is restored")
 
 
@@ -140,7 +153,10 @@ def _check_new_name(name: str, project: Project) -> None:
 async def _save(visit: SignedIn, project_id: str, name: str, draft: Draft) -> Response:
     inputs = draft.inputs if draft.inputs and draft.kind != "sql" else None
     table = draft.table if draft.table and draft.kind != "commentary" else None
-    body = {"kind": draft.kind, "code": draft.code, "inputs": inputs, "table": table}
+    body = {"kind": draft.kind, "code": draft.code, "inputs": inputs, "baseVersion": draft.base}
+    # The table is no part of a version of the code, so one that was left alone here must stay as it is there.
+    if table != (draft.base_table or None):
+        body["table"] = table
     await visit.send("PUT", _route(project_id, name), body)
     if draft.then_run:
         return await visit.after(await start_run(visit, project_id), step_path(project_id, name), "Saved")
@@ -167,7 +183,13 @@ async def _editor(
     visit: SignedIn, project_id: str, name: str, draft: Draft | None = None, error: Problem | None = None
 ) -> Response:
     (project, step), tables = await asyncio.gather(_step(visit, project_id, name), table_list(visit))
-    draft = draft or Draft(step.kind, step.code or "", step.inputs, step.table or "")
+    table = step.table or ""
+    draft = draft or Draft(
+        step.kind, step.code or "", step.inputs, table, base=step.base_version, base_table=table
+    )
+    if error and error.code == "changed_meanwhile":
+        # The page shows the newer code, so they may save over it.
+        draft = replace(draft, base=step.base_version)
     status = error.status if error else 200
     return visit.show(
         "projects/step_code.html",

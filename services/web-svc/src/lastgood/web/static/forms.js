@@ -1,5 +1,6 @@
 // Forms work without this. With it, an error shows beside what was typed, and long work shows its progress.
 
+import { showConflict } from "./conflicts.js";
 import { follow, send } from "./requests.js";
 
 function element(tag, properties, ...children) {
@@ -72,7 +73,8 @@ document.addEventListener("submit", async (event) => {
     form.ariaBusy = null;
     if (event.submitter) event.submitter.disabled = false;
     // A choice that saves itself must not look saved when it wasn't.
-    if (form.querySelector("[data-saves]")) form.reset();
+    if (error.code === "changed_meanwhile") showConflict(form, event.submitter);
+    else if (form.querySelector("[data-saves]")) form.reset();
     for (const asked of form.querySelectorAll("[data-asked-by]")) asked.classList.toggle("asked", asked.dataset.askedBy === error.code);
     form.append(element("p", { className: "error", role: "alert" }, error.message));
   }

@@ -39,4 +39,4 @@ for (const box of document.querySelectorAll("[data-job]")) {
   follow(jobId, show).then((job) => (stays && job.status !== "held" ? location.reload() : location.assign(`/jobs/${jobId}`)));
 }
 
-for (const field of document.querySelectorAll("[data-own-zone]")) field.value ||= localTime.resolvedOptions().timeZone;
+for (const field of document.querySelectorAll("[data-own-zone]")) field.defaultValue ||= localTime.resolvedOptions().timeZone;

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from lastgood.api.projects import StepKind, StepRun
@@ -13,13 +14,15 @@ from lastgood.run.projects.definition import (
     Definition,
     StepDefinition,
     in_order,
+    needs,
     with_ancestors,
     with_dependants,
 )
 from lastgood.run.projects.failure_episodes import StepTrouble
 from lastgood.run.projects.history import Authorship
 from lastgood.run.projects.results import StepResult
-from lastgood.run.projects.step_tables import digests, table_manifest, unwritten
+from lastgood.run.projects.step_tables import table_manifest, unwritten
+from lastgood.run.projects.step_trust import digests, doubts
 from lastgood.run.starting import Reason, RunRequest
 from lastgood.run.targets.models import StepRead
 from lastgood.tables.files.store import StoredFile
@@ -34,6 +37,7 @@ class Run:
     request: RunRequest
     asset: Asset
     definition: Definition
+    inputs: dict[str, str]
     allowance: Allowance
     tables: dict[str, OpenTable]
     closed: dict[str, Problem]
@@ -67,9 +71,30 @@ class Run:
         result = self.earlier_results.get(step.name)
         return bool(
             result
-            and result.code_version == step.version
+            and "code_changed" not in self._earlier_doubts[step.name]
             and result.provenance.has_same_making_as(self.provenance([step.name]))
         )
+
+    @cached_property
+    def _earlier_doubts(self) -> dict[str, list[str]]:
+        return doubts(self.definition, self.inputs, self.earlier_results, ())
+
+    def stamp(self) -> None:
+        """Once every step has ended, records in each new result which code made it."""
+        steps = [self._as_run(step) for step in self.definition.steps]
+        digest_of, read = digests(steps, self.inputs), needs(steps)
+        for step in steps:
+            if result := self.results.get(step.name):
+                covered = filter(self.usable, read[step.name])
+                above = with_ancestors(steps, [step.name, *covered])
+                unverified = any(each.verified is False for each in steps if each.name in above)
+                self.results[step.name] = result.model_copy(
+                    update={
+                        "code_version": step.version,
+                        "digest": digest_of[step.name],
+                        "unverified": unverified,
+                    }
+                )
 
     def usable(self, name: str) -> StepResult | None:
         """The result that a later step may read."""
@@ -88,16 +113,8 @@ class Run:
     def table_manifests(self) -> dict[str, Manifest]:
         """The new version of each completed step's table, by its id."""
         steps = [self._as_run(step) for step in self.definition.steps]
-        digest_of = digests(steps, {name: table.access.asset.id for name, table in self.tables.items()})
-        unverified = with_dependants(steps, {step.name for step in steps if step.verified is False})
         return {
-            table_id: table_manifest(
-                table_id,
-                self._leading_to(name, steps),
-                self.results[name],
-                digest_of[name],
-                unverified=name in unverified,
-            )
+            table_id: table_manifest(table_id, self._leading_to(name, steps), self.results[name])
             for name, table_id in self.definition.targets.items()
             if name in self.results
         }
@@ -121,9 +138,9 @@ class Run:
     def _as_run(self, step: StepDefinition) -> StepDefinition:
         if step.name not in self.repairs:
             return step
-        return step.model_copy(
-            update={"code": self.results[step.name].code, "verified": self.repairs[step.name].verified}
-        )
+        # A repair is kept only if nobody has edited the step meanwhile, so it will be the next version.
+        code, verified = self.results[step.name].code, self.repairs[step.name].verified
+        return step.model_copy(update={"code": code, "verified": verified, "version": step.version + 1})
 
     def note(self, name: str, **changes: Any) -> None:
         self.steps[name] = self.steps[name].model_copy(update=changes)

@@ -55,6 +55,7 @@ class Runs:
         run.steps = {step.name: StepRun(name=step.name, status=StepStatus.QUEUED) for step in steps}
         for step in steps:
             await self._steps.run(run, step)
+        run.stamp()
         change = _change(run)
         verdict = await self._gate.judge(attempt.job, change)
         async with self._context.db.transaction() as tx:
@@ -83,6 +84,7 @@ class Runs:
             request,
             asset,
             definition,
+            inputs,
             Allowance(self._context, job.organization_id),
             tables,
             closed,
@@ -119,7 +121,6 @@ class Runs:
         for name, by in run.repairs.items():
             step = run.definition.by_name[name].model_copy(update={"code": run.results[name].code})
             repaired.append(await self._history.add(tx, row.id, step, by))
-            run.results[name] = run.results[name].model_copy(update={"code_version": repaired[-1].version})
         definition = Definition.model_validate(row.definition).with_steps(repaired)
         await self._lifecycle.change(tx, run.asset, definition, (await graph.inputs_of(tx, [row.id]))[row.id])
         event = StepRepaired(

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 from lastgood.api.deliveries import Delivery, Format, Webhook, WebhookEvent, WebhookWithSecret
 from lastgood.chassis.errors import Problem
 from lastgood.chassis.schemas import Page, Shape
-from lastgood.web.pages.forms import Check, Choices, Text
+from lastgood.web.pages.forms import Base, Check, Choices, Text
 from lastgood.web.pages.notices import PAGE_SIZE, outcome, recipients
 from lastgood.web.visits import SignedIn, Visit
 
@@ -48,10 +48,16 @@ async def webhook(webhook_id: str, visit: Visit, cursor: str = "") -> Response:
 
 @router.post("/{webhook_id}")
 async def change(
-    webhook_id: str, visit: Visit, events: Choices, url: Text = "", format: Text = "", workspace: Text = ""
+    webhook_id: str,
+    visit: Visit,
+    events: Choices,
+    url: Text = "",
+    format: Text = "",
+    workspace: Text = "",
+    base: Base = None,
 ) -> Response:
     changes = Draft(url=url, events=events, format=format, workspace_id=workspace or None)
-    await visit.send("PATCH", f"/webhooks/{webhook_id}", changes.model_dump())
+    await visit.send("PATCH", f"/webhooks/{webhook_id}", changes.model_dump() | {"baseVersion": base})
     return visit.go(f"/settings/webhooks/{webhook_id}", "Saved")
 
 

@@ -102,6 +102,7 @@ async def _show(
         status,
         asset=pipeline,
         typed=typed,
+        overtaken=typed is not None and base is None,
         base=base or pipeline.ir_version,
         faults=faults,
         versions=versions,

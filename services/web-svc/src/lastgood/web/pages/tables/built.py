@@ -14,7 +14,7 @@ from lastgood.assets.schemas import AssetKind
 from lastgood.chassis.jobs.models import Job
 from lastgood.chassis.schemas import Page
 from lastgood.web.display.charts import chart_of, trend_of
-from lastgood.web.pages.forms import Text, lines
+from lastgood.web.pages.forms import Base, Text, lines
 from lastgood.web.pages.query import table_list
 from lastgood.web.visits import SignedIn, Visit
 
@@ -57,8 +57,9 @@ def _add_routes(kind: AssetKind) -> None:
         return visit.show("built/sql.html", asset=asset, tables=tables)
 
     @router.post(f"{one}/sql")
-    async def save(asset_id: str, visit: Visit, sql: Text = "") -> Response:
-        job = await visit.start("PATCH", kind.path(asset_id), {"sql": lines(sql)}, wait_seconds=_BRIEFLY)
+    async def save(asset_id: str, visit: Visit, sql: Text = "", base: Base = None) -> Response:
+        changes = {"sql": lines(sql), "baseVersion": base}
+        job = await visit.start("PATCH", kind.path(asset_id), changes, wait_seconds=_BRIEFLY)
         return await visit.after(job, kind.path(asset_id) + ("/sql" if job.error else ""), "Saved")
 
     @router.post(f"{one}/rebuild")

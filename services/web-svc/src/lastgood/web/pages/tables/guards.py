@@ -12,7 +12,7 @@ from lastgood.api.views import Kpi
 from lastgood.assets.schemas import AssetKind
 from lastgood.chassis.errors import Problem
 from lastgood.chassis.schemas import Page
-from lastgood.web.pages.forms import Check, Choices, Text
+from lastgood.web.pages.forms import Base, Check, Choices, Text
 from lastgood.web.visits import Missing, SignedIn, Visit
 
 router = APIRouter()
@@ -43,8 +43,10 @@ def _add_guard_routes(kind: AssetKind) -> None:
     """Each form changes only its own fields, so two tabs don't undo each other."""
     page = kind.path("{asset_id}") + "/guard"
 
-    async def save(visit: SignedIn, asset_id: str, fields: Mapping[str, object]) -> Response:
-        await visit.send("PATCH", f"{kind.path(asset_id)}/guard", fields)
+    async def save(
+        visit: SignedIn, asset_id: str, base: int | None, fields: Mapping[str, object]
+    ) -> Response:
+        await visit.send("PATCH", f"{kind.path(asset_id)}/guard", {**fields, "baseVersion": base})
         return visit.go(f"{kind.path(asset_id)}/guard", "Saved")
 
     @router.get(page)
@@ -74,6 +76,7 @@ def _add_guard_routes(kind: AssetKind) -> None:
         min_rows: Text = "",
         kept_aside: Text = "",
         breaking: Check = False,
+        base: Base = None,
     ) -> Response:
         limits = {
             "maxRowDropPercent": row_drop or None,
@@ -81,7 +84,7 @@ def _add_guard_routes(kind: AssetKind) -> None:
             "maxKeptAsidePercent": kept_aside or None,
             "holdBreakingChanges": breaking,
         }
-        return await save(visit, asset_id, limits)
+        return await save(visit, asset_id, base, limits)
 
     @router.post(f"{page}/automatic")
     async def set_automatic(
@@ -91,6 +94,7 @@ def _add_guard_routes(kind: AssetKind) -> None:
         automatic: Check = False,
         date_column: Text = "",
         no_key: Check = False,
+        base: Base = None,
     ) -> Response:
         """`date_column` is empty to leave the choice to Lastgood, or else "=" and a name, or no name for none."""
         choices = {
@@ -98,19 +102,26 @@ def _add_guard_routes(kind: AssetKind) -> None:
             "dateColumn": date_column.removeprefix("=") if date_column else None,
             "key": [] if no_key else list(filter(None, key)) or None,
         }
-        return await save(visit, asset_id, choices)
+        return await save(visit, asset_id, base, choices)
 
     @router.post(f"{page}/exempt")
     async def set_exempt(asset_id: str, visit: Visit, add: Text = "", remove: Text = "") -> Response:
         guard = await visit.get(TableGuard, f"{kind.path(asset_id)}/guard")
         columns = [each for each in (*guard.exempt_columns, add) if each and each != remove]
-        return await save(visit, asset_id, {"exemptColumns": columns})
+        return await save(visit, asset_id, guard.base_version, {"exemptColumns": columns})
 
     @router.post(f"{page}/rhythm")
     async def set_rhythm(
-        asset_id: str, visit: Visit, every: Text = "", unit: Text = "days", static: Check = False
+        asset_id: str,
+        visit: Visit,
+        every: Text = "",
+        unit: Text = "days",
+        static: Check = False,
+        base: Base = None,
     ) -> Response:
-        return await save(visit, asset_id, {"expectEverySeconds": _seconds(every, unit), "static": static})
+        return await save(
+            visit, asset_id, base, {"expectEverySeconds": _seconds(every, unit), "static": static}
+        )
 
 
 def _in_units(seconds: int | None) -> tuple[int | None, str]:
@@ -143,6 +154,8 @@ async def kpi_holds(kpi_id: str, visit: Visit, cursor: str = "") -> Response:
 
 
 @router.post("/kpis/{kpi_id}/guard")
-async def set_limit(kpi_id: str, visit: Visit, max_change: Text = "") -> Response:
-    await visit.send("PATCH", f"/kpis/{kpi_id}", {"maxChangePercent": max_change or None})
+async def set_limit(kpi_id: str, visit: Visit, max_change: Text = "", base: Base = None) -> Response:
+    await visit.send(
+        "PATCH", f"/kpis/{kpi_id}", {"maxChangePercent": max_change or None, "baseVersion": base}
+    )
     return visit.go(f"/kpis/{kpi_id}", "Saved")

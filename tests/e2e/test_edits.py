@@ -1,0 +1,147 @@
+"""Two people edit one thing. The second is refused if saving would undo the first, and only then."""
+
+import pytest
+from playwright.async_api import expect
+
+from tests.support.browser import button, follow, sign_in, submit
+from tests.support.endpoint import Endpoint
+from tests.support.projects import MENDED, ORDERS, RENAMED, TOTAL, Project, sql
+
+NOT_NULL = {"kind": "not_null", "column": "id"}
+
+
+async def assert_refused(person, method, path, body):
+    refusal = await person.refused(method, path, body)
+    assert (refusal.status, refusal.code) == (409, "changed_meanwhile"), (path, body)
+
+
+async def assert_second_is_refused(person, path, first, second, unrelated=None):
+    base = {"baseVersion": (await person.get(path))["baseVersion"]}
+    if unrelated:
+        await person.patch(path, unrelated | base)
+    await person.patch(path, first | base)
+    saved = await person.get(path)
+
+    await assert_refused(person, "PATCH", path, second | base)
+    await assert_refused(person, "PATCH", path, second | {"baseVersion": saved["baseVersion"] + 5})
+
+    after = await person.get(path)
+    assert all(after[field] == saved[field] for field in (*second, "baseVersion"))
+    await person.patch(path, first | base)
+    await person.patch(path, second | {"baseVersion": saved["baseVersion"]})
+    assert any([(await person.get(path))[field] != saved[field] for field in first])
+    await person.patch(path, first)
+
+
+@pytest.mark.both_modes
+async def test_an_edit_never_undoes_a_later_one(org):
+    source = await org.source("orders", ORDERS)
+    view, kpi = await org.view("big", "from orders"), await org.kpi("Total", TOTAL)
+    board = await org.dashboard("Board", kpi)
+    monitor = (await org.post("/monitors", {"name": "Low", "kpiId": kpi, "below": 5}))["id"]
+    schedule = (await org.post("/schedules", {"assetId": view, "everySeconds": 3600}))["id"]
+    project = await Project.of(org, sql("a", "select 1"))
+    one, other = {"sql": "select max(id) from orders"}, {"sql": "select 2", "name": "other"}
+
+    for path, *bodies in [
+        (f"/views/{view}", one, other, {"name": "large"}),
+        (f"/kpis/{kpi}", one, other, {"maxChangePercent": 1000}),
+        (f"/monitors/{monitor}", {"below": 1}, {"below": 2, "name": "Lower"}, {"above": 900}),
+        (f"/dashboards/{board}", {"items": [kpi, view]}, {"items": [], "name": "Bare"}, {"name": "Review"}),
+        (f"/sources/{source}/guard", {"minRows": 5}, {"minRows": 6}, {"static": True}),
+        (f"/sources/{source}/guard", {"checks": [NOT_NULL]}, {"checks": []}, {"minRows": 7}),
+        (f"/schedules/{schedule}", {"everySeconds": 7200}, {"cron": "0 6 * * *"}, {"enabled": False}),
+        (
+            project.path,
+            {"steps": [sql("a", "select 2")]},
+            {"steps": [], "name": "Bare"},
+            {"runOnChange": True},
+        ),
+    ]:
+        await assert_second_is_refused(org, path, *bodies)
+    async with Endpoint().subscribed(org) as hook:
+        [path] = [f"/webhooks/{each['id']}" for each in await org.items("/webhooks")]
+        await assert_second_is_refused(
+            org, path, {"url": f"{hook.url}?a"}, {"url": f"{hook.url}?b"}, {"enabled": False}
+        )
+
+    guard = await org.get(f"/sources/{source}/guard")
+    await org.post(f"/sources/{source}/guard/checks", NOT_NULL | {"column": "amount"})
+    stale = {"checks": guard["checks"], "baseVersion": guard["baseVersion"]}
+    await assert_refused(org, "PUT", f"/sources/{source}/guard", stale)
+
+
+async def test_each_table_of_a_connector_is_edited_apart(org, sqlite_db):
+    sqlite_db.run(*(f"create table {name} (id integer primary key, n integer)" for name in "abc"))
+    a, b, c = ({"name": name} for name in "abc")
+    made = await org.post(
+        "/connectors", {"name": "Shop", "kind": "sqlite", "url": sqlite_db.url, "tables": [a, b]}
+    )
+    path, base = f"/connectors/{made['id']}", {"baseVersion": made["baseVersion"]}
+
+    await org.patch(path, {"tables": [a, b, c]} | base)
+    await assert_refused(org, "PATCH", path, {"tables": [a, b | {"lookBack": 5}]} | base)
+    await org.patch(path, {"tables": [a, b | {"lookBack": 5}, c]} | base)
+    base = {"baseVersion": (await org.get(path))["baseVersion"]}
+    await org.delete(f"{path}/tables/a")
+    await assert_refused(org, "PATCH", path, {"tables": [a, b | {"lookBack": 5}, c]} | base)
+
+    tables = (await org.get(path))["tables"]
+    assert [(each["name"], each["lookBack"]) for each in tables] == [("b", 5), ("c", 3600)]
+
+
+async def test_a_step_is_edited_from_the_version_of_its_own_code(org, model):
+    project = await Project.working(org)
+    path, mine = f"{project.path}/steps/total", {"kind": "sql", "code": "select 1 as total"}
+    await project.put(sql("counted", "select 3"))
+    await project.put(sql("total", TOTAL) | {"baseVersion": 1, "table": "totals"})
+    await project.load(RENAMED)
+    model.repair(MENDED)
+    await project.run()
+
+    await assert_refused(org, "PUT", path, mine | {"baseVersion": 1})
+    await assert_refused(org, "PUT", path, mine | {"baseVersion": 0})
+    await assert_refused(org, "POST", f"{path}/restore", {"version": 1, "baseVersion": 1})
+    step = await project.step("total")
+    assert (step["code"], step["baseVersion"], step["receipt"]["trust"]["causes"]) == (MENDED, 2, [])
+    await org.put(path, mine | {"baseVersion": 2})
+    assert [each["code"] for each in (await project.step("total"))["versions"]] == [
+        mine["code"],
+        MENDED,
+        TOTAL,
+    ]
+
+    await org.delete(f"{project.path}/steps/counted")
+    await assert_refused(org, "PUT", f"{project.path}/steps/counted", mine | {"baseVersion": 2})
+    await org.put(f"{project.path}/steps/counted", mine | {"baseVersion": 0})
+
+
+async def test_the_second_tab_keeps_what_was_typed_and_shows_what_the_first_saved(page, server_org):
+    org, second = server_org, await page.context.new_page()
+    await org.source("orders", ORDERS)
+    view, kpi = await org.view("big", "from orders"), await org.kpi("Total", TOTAL)
+    board, project = await org.dashboard("Board", view), await Project.of(org, sql("a", "select 1"))
+    conflict = second.get_by_role("region", name="Saved meanwhile")
+
+    await sign_in(page, org, f"/dashboards/{board}/arrange")
+    await second.goto(page.url)
+    await page.get_by_label("Add a tile").select_option(label="Total")
+    await submit(page, "Save")
+    await second.get_by_label("How to draw big").select_option(label="Table")
+    await expect(conflict).to_contain_text("Total")
+    assert (await org.get(f"/dashboards/{board}"))["items"] == [view, kpi]
+    await submit(second, "Discard mine")
+    await expect(second.get_by_role("row", name="Total")).to_be_visible()
+
+    await second.goto(f"{project.path}/steps/a/code")
+    await second.get_by_role("textbox", name="Code").fill("select 'mine'")
+    await follow(second, "History")
+    await project.put(sql("a", "select 'theirs'") | {"table": "letters"})
+    await second.go_back()
+    await expect(second.get_by_role("textbox", name="Code")).to_have_value("select 'mine'")
+    await button(second, "Save").click()
+    await expect(conflict.get_by_role("textbox", name="Code")).to_have_value("select 'theirs'")
+    await submit(second, "Save mine over it")
+    step = await project.step("a")
+    assert [each["code"] for each in step["versions"]] == ["select 'mine'", "select 'theirs'", "select 1"]
+    assert step["table"] == "letters"
