@@ -6,9 +6,13 @@ from unittest.mock import patch
 
 from obstore.store import LocalStore
 
+from lastgood.assets.schemas import AssetKind
+from lastgood.tables import versions
 from lastgood.tables.files import cache, collector
 from lastgood.tables.files.bucket import Bucket
 from lastgood.tables.files.objects import s3_store
+from lastgood.tables.publishing.damage import Damage
+from lastgood.tables.storage import file_checks
 
 
 def working_folder(server, service):
@@ -34,6 +38,39 @@ async def sweep(platform, *services):
     with patch.object(collector, "ORPHAN_AGE", timedelta(minutes=-1)):
         for name in services:
             await platform.part(name, collector.Collector).sweep()
+
+
+async def damage_file(platform, table_id, how="flip", version=None):
+    """Flips a bit of, cuts or deletes the table's first file, in the store. Returns what puts it back."""
+    async with platform.nodes[AssetKind.of(table_id).service].context.db.read() as db:
+        found = (
+            await versions.get(db, table_id, version)
+            if version
+            else (await versions.current(db, [table_id]))[table_id]
+        )
+    return damage_key(platform, found.files[0].key, how)
+
+
+def damage_key(platform, key, how="flip"):
+    objects = stored_objects(platform.settings)
+    whole = bytes(objects.get(key).bytes())
+    if how == "delete":
+        objects.delete(key)
+    else:
+        objects.put(key, whole[:-100] if how == "cut" else whole[:40] + bytes([whole[40] ^ 1]) + whole[41:])
+    for copy in platform.settings.data_dir.glob(f"cache/*/{key}"):
+        copy.unlink()
+    return lambda: objects.put(key, whole)
+
+
+async def check_files(platform):
+    """Both background passes, with every table's turn come."""
+    for name in ("ingest", "view", "run"):
+        async with platform.nodes[name].context.db.transaction() as tx:
+            await tx.run(file_checks.update().values(checked_at=None))
+        await platform.part(name, Damage).look_over()
+        await platform.part(name, Damage).read_through()
+    await platform.settle()
 
 
 def forgetful_caches(monkeypatch):

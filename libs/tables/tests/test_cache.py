@@ -4,11 +4,13 @@ import asyncio
 import os
 import secrets
 from errno import ENOSPC
+from threading import get_ident
 
 import pytest
 
 from lastgood.chassis.errors import Unavailable
 from lastgood.chassis.settings import MIB, Settings
+from lastgood.tables.files import checksums
 from lastgood.tables.files.cache import _release
 from lastgood.tables.files.objects import cause_of
 from lastgood.tables.files.store import FileLost, Store
@@ -125,8 +127,37 @@ async def test_a_missing_bucket_is_an_outage_and_a_missing_key_a_lost_file(repli
     with pytest.raises(FileLost):
         await writer.fetched(file)
 
-    assert [path.exists() for path in await writer.fetched_unless_lost(file)] == [False]
+    assert await writer.fetched_unless_lost(file) is None
     assert "NoSuchBucket" in caplog.text and "ingest/rows is missing" in caplog.text
+
+
+async def test_a_damaged_copy_is_fetched_again_and_a_damaged_original_is_never_read(replica):
+    store, other = replica("one"), replica("other")
+    file = await written(store, "ingest/rows", b"rows")
+    store.path(file).write_bytes(b"raws!")
+
+    assert (await store.fetched(file))[0].read_bytes() == b"rows"
+
+    await written(other, file.key, b"raws")
+    assert not await store.is_whole(file)
+    with pytest.raises(FileLost):
+        await other.fetched(file)
+
+
+async def test_a_file_is_read_for_its_checksum_once_until_it_changes(replica, tmp_path, monkeypatch):
+    readings, checksum = [], checksums.checksum
+    on_disk = Store(Settings(data_dir=tmp_path / "disk"), "ingest")
+    for writer, reader in ((replica("writer"), replica("reader")), (on_disk, on_disk)):
+        file = await written(writer, "ingest/rows", b"rows")
+        checksums.forget(reader.path(file))
+        readings.clear()
+        with monkeypatch.context() as patch:
+            patch.setattr(checksums, "checksum", lambda each: readings.append(get_ident()) or checksum(each))
+            await asyncio.gather(*(reader.fetched(file) for _ in range(3)))
+            await asyncio.sleep(0.02)
+            await reader.fetched(*await reader.borrow([file], reader.root / "run"), file)
+
+        assert len(readings) == 1 and readings != [get_ident()]
 
 
 async def test_a_borrowed_file_is_kept_although_the_bucket_has_lost_its_original(replica):

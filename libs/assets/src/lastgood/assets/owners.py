@@ -63,6 +63,8 @@ class Standing(Shape):
     published_at: datetime
     fails_a_check: bool = False
     """Unlike a flaw, this can change while the version stands: a check is saved, removed or tried again."""
+    is_damaged: bool = False
+    """A file of its rows is lost or damaged."""
     trouble: str | None
     """Why this version may be out of date, as a receipt's cause code."""
     due_at: datetime | None = None

@@ -63,6 +63,8 @@ class Settings(BaseSettings):
     """How long a silent worker keeps its job."""
 
     # Retention
+    file_check_seconds: int = Field(7 * DAY, ge=HOUR)
+    """How often each table's stored files are read through in the background, to find damage before a reader does."""
     version_retention_seconds: int = Field(7 * DAY, ge=2 * HOUR)
     """How long a superseded version's files are kept, and so how far back a rollback reaches.
 

@@ -220,6 +220,23 @@ class TableNoLongerOverdue(HealthEvent):
     producers = _ASSET_OWNERS
 
 
+class TableDamaged(HealthEvent):
+    """A stored file of a table's current version, or of a project's results, is lost or damaged."""
+
+    event_type = "table.damaged"
+    producers = _ASSET_OWNERS
+
+    in_rows: bool
+    """Otherwise it is a file that is kept beside them, such as the upload."""
+
+
+class TableNoLongerDamaged(HealthEvent):
+    """The file has been put back, or a version without it has been published."""
+
+    event_type = "table.no_longer_damaged"
+    producers = _ASSET_OWNERS
+
+
 class ViewRebuildFailed(HealthEvent):
     """A view or a KPI that has built before could not be rebuilt. It still serves its last good data."""
 

@@ -76,6 +76,21 @@ feeds = sa.Table(
     sa.Column("reported_with", sa.JSON, nullable=False),
 )
 
+file_checks = sa.Table(
+    "file_checks",
+    metadata,
+    sa.Column(
+        "asset_id", sa.Text, sa.ForeignKey(current_versions.c.asset_id, ondelete="CASCADE"), primary_key=True
+    ),
+    # When all its files were last read through.
+    sa.Column("checked_at", Instant),
+    # The keys of the current version's files that are lost or damaged.
+    sa.Column("damaged", sa.JSON, nullable=False, default=[]),
+    sa.Column("has_damaged_rows", sa.Boolean, nullable=False, default=False),
+    # Odd while any is.
+    sa.Column("sequence", sa.Integer, nullable=False, default=0),
+)
+
 store_identity = sa.Table(
     "store_identity",
     metadata,

@@ -13,7 +13,7 @@ from lastgood.reader.columns import Column
 from lastgood.tables.files.store import StoredFile
 from lastgood.tables.outlines import Profiled
 from lastgood.tables.provenance import Provenance
-from lastgood.tables.storage import current_versions, declared_checks, feeds, table_versions
+from lastgood.tables.storage import current_versions, declared_checks, feeds, file_checks, table_versions
 
 _CURRENT = sa.select(table_versions).join(current_versions).where(current_versions.c.asset_id.in_(IDS))
 _ONE = table_versions.select().filter_by(asset_id=sa.bindparam("asset_id"), version=sa.bindparam("version"))
@@ -29,6 +29,10 @@ class Manifest(Shape):
     details: dict[str, Any] = {}
     """Whatever else the owning service must switch at the same instant."""
     provenance: Provenance = Provenance()
+
+    @property
+    def every_file(self) -> list[StoredFile]:
+        return [*self.files, *self.attachments.values()]
 
     @property
     def restored_from(self) -> int | None:
@@ -99,9 +103,10 @@ def fails_a_check(table: sa.Table) -> sa.Label[bool]:
 def with_current(table: sa.Table) -> sa.Select[*tuple[Any, ...]]:
     """An owner's rows among `IDS`, each with what its `Standing` needs of its version and its feed."""
     joined = current_versions.join(table_versions).join(table, table.c.id == current_versions.c.asset_id)
+    damaged = sa.exists().where(file_checks.c.asset_id == table.c.id, file_checks.c.has_damaged_rows)
     return (
         sa.select(table, table_versions.c.version, table_versions.c.created_at)
-        .add_columns(fails_a_check(table), feeds.c.due_at, feeds.c.is_static)
+        .add_columns(fails_a_check(table), damaged.label("is_damaged"), feeds.c.due_at, feeds.c.is_static)
         .select_from(joined.outerjoin(feeds, feeds.c.asset_id == table.c.id))
         .where(table.c.id.in_(IDS))
     )

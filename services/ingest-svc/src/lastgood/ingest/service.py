@@ -40,9 +40,9 @@ _COMPARING_CHILDREN = 2
 
 
 def build(context: Context) -> Service:
-    store = Store(context.settings, context.name)
+    store = Store.of(context)
     children = Children("lastgood.ingest.tasks", context.settings.job_slots + _SPARE_CHILDREN)
-    engine = Engine(context.settings, context.name, _COMPARING_CHILDREN)
+    engine = Engine(context.settings, context.name, _COMPARING_CHILDREN, context.peers)
     publishing = Publishing(context, SourceOwner(context), engine, {AssetKind.SOURCE: "source_id"}, children)
     lifecycle, lookup, gate, collector = (
         Lifecycle(context),

@@ -95,9 +95,9 @@ async def plans_for(catalog: Catalog, found: Sequence[Notice]) -> dict[str, Plan
         if notice.rules.is_about_person and (draft := await _draft_about_person(catalog, notice)):
             drafts.append(draft)
     contacts, openable = await _people(catalog, drafts)
-    with_stand_ins = [await _with_stand_ins(catalog, draft, contacts) for draft in drafts]
-    if with_stand_ins != drafts:
-        drafts = with_stand_ins
+    with_admins = [await _with_admins(catalog, draft, contacts) for draft in drafts]
+    if with_admins != drafts:
+        drafts = with_admins
         contacts, openable = await _people(catalog, drafts)
     return {draft.notice.id: draft.plan(contacts, openable) for draft in drafts}
 
@@ -136,12 +136,13 @@ async def _people(
     )
 
 
-async def _with_stand_ins(catalog: Catalog, draft: _Draft, contacts: Mapping[str, Contact]) -> _Draft:
+async def _with_admins(catalog: Catalog, draft: _Draft, contacts: Mapping[str, Contact]) -> _Draft:
     reasons = [
         f"stands in as an admin for {person.name}, who {tie.reason}"
         for tie in draft.ties
         if tie.passes_to_admins and (person := contacts.get(tie.user_id)) and not person.active
     ]
+    reasons += ["is an admin"] * draft.notice.rules.tells_admins
     if not reasons:
         return draft
     admins = await catalog.admins(draft.notice.organization_id)

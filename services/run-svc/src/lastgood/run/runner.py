@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from lastgood.chassis.calls.peers import Peers
 from lastgood.chassis.errors import Problem
 from lastgood.chassis.processes.children import ChildDied
 from lastgood.chassis.settings import Settings
@@ -22,10 +23,10 @@ log = logging.getLogger(__name__)
 
 
 class Runner:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, peers: Peers | None = None) -> None:
         self._settings = settings
         self._sandboxes = Sandboxes(settings)
-        self.engine = Engine(settings, "run")
+        self.engine = Engine(settings, "run", peers=peers)
 
     async def start(self) -> None:
         await self._sandboxes.sweep()
@@ -85,7 +86,7 @@ class Runner:
             raise _crashed(died) from None
         except Problem as problem:
             if problem.code == "sql_failed":
-                raise outcomes.unreadable(problem.message.replace(str(result), "result")) from None
+                raise outcomes.unreadable(problem.message) from None
             raise CodeFailed(problem.code, problem.message) from None
 
     async def _write(self, sql: str, inputs: Sequence[TableInput], path: Path) -> Written:

@@ -31,7 +31,7 @@ MIGRATIONS = ("lastgood.chassis", "lastgood.events", "lastgood.tables", "lastgoo
 
 def build(context: Context) -> Service:
     settings, lifecycle = context.settings, Lifecycle(context)
-    runner, model, starting = Runner(settings), Model(settings), Starting(context, lifecycle)
+    runner, model, starting = Runner(settings, context.peers), Model(settings), Starting(context, lifecycle)
     publishing = Publishing(context, TargetOwner(context), runner.engine, {AssetKind.TARGET: "target_id"})
     collector, changes = publishing.collector, InputChanges(context, starting.on_change)
     halves = (

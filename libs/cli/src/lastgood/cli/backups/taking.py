@@ -19,7 +19,8 @@ from lastgood.cli.backups.in_flight import InFlight
 from lastgood.cli.backups.locations import Folder, Place, Refusal, has_marker
 from lastgood.cli.backups.manifest import Backup, SavedDatabase, saved_key
 from lastgood.cli.node import unstarted
-from lastgood.tables.files.store import StoredFile, checksum
+from lastgood.tables.files.checksums import checksum
+from lastgood.tables.files.store import StoredFile
 
 _TRIES = 3
 

@@ -144,7 +144,7 @@ class Runner:
         )
 
     def whole(self, name: str, rows: Manifest) -> TableInput:
-        return TableInput(name, tuple(self._engine.store.path(file) for file in rows.files), None)
+        return self._engine.store.table(name, rows.files)
 
 
 def _move(row: list[Any]) -> str:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from lastgood.tables.files.checksums import same_bytes
 from lastgood.tables.files.disk import files_in, remove_files
 
 # An upload or a download on its way in belongs to no job yet, but is written to all the time.
@@ -68,7 +69,8 @@ class Cache:
 
 def _touched(path: Path) -> bool:
     try:
-        os.utime(path)
+        with same_bytes(path):
+            os.utime(path)
     except FileNotFoundError:
         return False
     return True

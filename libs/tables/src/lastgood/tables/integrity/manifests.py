@@ -41,7 +41,7 @@ def _faults(
 
 
 def _file_faults(files: StoredFiles, manifest: Manifest) -> list[ManifestFault]:
-    if faults := files.faults([*manifest.files, *manifest.attachments.values()]):
+    if faults := files.faults(manifest.every_file):
         return faults
     # A KPI's one value is in its manifest.
     return [] if "value" in manifest.details else files.miscount(manifest.files, manifest.row_count)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 
 from lastgood.chassis.errors import Unavailable
-from lastgood.tables.files.store import Store, StoredFile, checksum
+from lastgood.tables.files.checksums import checksum
+from lastgood.tables.files.store import Store, StoredFile
 
 ManifestFault = tuple[str, str]
 """A code and a sentence."""

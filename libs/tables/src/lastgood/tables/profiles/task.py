@@ -37,7 +37,7 @@ class ProfileTask:
     base: Table | None = None
     base_profile: Path | None = None
     has_base_files: bool = False
-    """They have been fetched, unless they are lost."""
+    """They have been fetched."""
     enforced_key: Sequence[str] | None = None
     """Its producer keeps it unique. It is empty where the producer says that there is none."""
     forgets: bool = False

@@ -11,6 +11,7 @@ from lastgood.chassis.errors import Conflict, Forbidden, NotFound
 from lastgood.chassis.http.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Person
 from lastgood.chassis.jobs.models import Job, JobRecord
+from lastgood.tables.files.store import Store
 from lastgood.tables.publishing import holds
 from lastgood.tables.publishing.checks.declared import DeclaredChecks
 from lastgood.tables.publishing.holds import Holds, StoredHold
@@ -22,10 +23,11 @@ _UNCHANGED = "Nothing was changed."
 
 
 class Decisions:
-    def __init__(self, context: Context, owner: TableOwner, declared: DeclaredChecks) -> None:
+    def __init__(self, context: Context, owner: TableOwner, declared: DeclaredChecks, store: Store) -> None:
         self._context = context
         self._owner = owner
         self._declared = declared
+        self._store = store
         self._holds = Holds(context)
         self._publisher = Publisher(context, owner)
 
@@ -37,6 +39,9 @@ class Decisions:
             raise _too_late(hold)
         if outcome is Outcome.RELEASED:
             await self._require_same_inputs(hold.change)
+            await self._store.require_whole(
+                file for each in hold.change.candidates for file in each.manifest.files
+            )
             hold = replace(hold, change=await self._declared.with_newer_checks(hold.change))
         undo = await self._owner.undoing(job, hold.change) if outcome is Outcome.DISCARDED else None
         decision = Decision(

@@ -15,6 +15,7 @@ from lastgood.chassis.jobs.models import JobRecord, JobStatus
 from lastgood.chassis.jobs.worker import NotYet
 from lastgood.tables import versions
 from lastgood.tables.column_history import loaded_columns
+from lastgood.tables.files.store import Store
 from lastgood.tables.findings import Finding
 from lastgood.tables.judging import BrokenColumns, ColumnQuestion, JudgedKpi, KpiQuestion
 from lastgood.tables.provenance import Accepted
@@ -33,17 +34,21 @@ from lastgood.tables.withholding import is_withheld
 
 class Gate:
     def __init__(
-        self, context: Context, owner: TableOwner, declared: DeclaredChecks, profiler: Profiler
+        self, context: Context, owner: TableOwner, declared: DeclaredChecks, profiler: Profiler, store: Store
     ) -> None:
         self._context = context
         self._owner = owner
         self._declared = declared
         self._profiler = profiler
+        self._store = store
         self._holds = Holds(context)
         self._publisher = Publisher(context, owner)
 
     async def judge(self, job: JobRecord, change: Change) -> Verdict:
         made = {each.table_id: each.manifest for each in change.candidates}
+        # An increment has files of the version before, and a rollback has no others.
+        files = [file for each in made.values() for file in each.files]
+        await (self._store.require_whole(files) if change.is_rollback else self._store.fetched(*files))
         async with self._context.db.read() as db:
             guards = await self._owner.guards(db, made)
             bases = await versions.current(db, guards)

@@ -103,7 +103,6 @@ class Profiler:
             at,
             out,
             self._table(base) if base else None,
-            self._store.path(base.attachments["profile"]) if base and "profile" in base.attachments else None,
             enforced_key=self._owner.facts(made).key,
             # What it remembers would tell a later reader of rows that they may never have been shown.
             forgets=base is not None and not base.provenance.has_same_access_as(made.provenance),
@@ -112,18 +111,22 @@ class Profiler:
     async def _take(
         self, task: ProfileTask, base: Version | None, made: Manifest
     ) -> tuple[Profile, list[Finding]]:
-        await self._store.fetch(task.table.paths)
+        """A version whose files are lost or damaged is no standard, and must not keep its table from being replaced."""
+        await self._store.fetched(*made.files)
         if base and "profile" in base.attachments:
             # An increment is worked out from the files that it adds and those that it replaces.
             is_increment = not set(base.files).isdisjoint(made.files)
-            await self._store.fetched_unless_lost(base.attachments["profile"], *base.files * is_increment)
+            found = await self._store.fetched_unless_lost(
+                base.attachments["profile"], *base.files * is_increment
+            )
+            task = replace(task, base_profile=found[0] if found else None)
         try:
             taken = await self._run(task)
         except Problem as problem:
             if problem.code != NEEDS_BASE or base is None:
                 raise
-            await self._store.fetched_unless_lost(*base.files)
-            taken = await self._run(replace(task, has_base_files=True))
+            is_lost = await self._store.fetched_unless_lost(*base.files) is None
+            taken = await self._run(replace(task, base=None if is_lost else task.base, has_base_files=True))
         [file] = await self._store.make_durable([task.out])
         return Profile(file=file, outline=taken.outline), taken.findings
 

@@ -15,7 +15,7 @@ from lastgood.events.outbox import Outbox
 from lastgood.tables import versions
 from lastgood.tables.declared import stored
 from lastgood.tables.provenance import Accepted, Clearance, Provenance
-from lastgood.tables.publishing import news
+from lastgood.tables.publishing import damage, news
 from lastgood.tables.publishing.feeds import Feeds
 from lastgood.tables.publishing.models import Candidate, Change, HeldChange, Verdict
 from lastgood.tables.publishing.owner import TableOwner
@@ -67,9 +67,11 @@ class Publisher:
             manifest = manifest.model_copy(update={"provenance": provenance})
             published[each.table_id] = await make_current(tx, job, each.table_id, manifest, now)
             await stored.record(tx, each.table_id, verdict.checked.get(each.table_id, {}))
+            await damage.record(self._outbox, tx, job.organization_id, published[each.table_id], {})
             await self._announce(tx, job, published[each.table_id], base)
         for owner_id, record in change.records.items():
-            await make_current(tx, job, owner_id, record, now)
+            made = await make_current(tx, job, owner_id, record, now)
+            await damage.record(self._outbox, tx, job.organization_id, made, {})
         await self._feeds.record(tx, job.organization_id, published, bases, by_release=by_release)
         if not by_release:
             await self._feeds.confirm(tx, [each for each in change.confirmed if each not in published])

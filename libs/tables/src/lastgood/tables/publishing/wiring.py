@@ -11,6 +11,7 @@ from lastgood.tables.declared.running import Runner
 from lastgood.tables.files.collector import Collector
 from lastgood.tables.publishing import guard_routes, routes
 from lastgood.tables.publishing.checks.declared import DeclaredChecks
+from lastgood.tables.publishing.damage import Damage
 from lastgood.tables.publishing.decisions import Decisions
 from lastgood.tables.publishing.feed_routes import feed_routers
 from lastgood.tables.publishing.gate import Gate
@@ -42,7 +43,8 @@ class Publishing:
         profiler = Profiler(context, owner, engine.store, profiling or engine.children)
         runner = Runner(context, engine)
         declared = DeclaredChecks(context, runner)
-        self.gate = Gate(context, owner, declared, profiler)
+        self.gate = Gate(context, owner, declared, profiler, engine.store)
+        damage = Damage(context, owner, engine.store)
         self.collector = Collector(context, engine.store, Holds(context).files_in_use)
         reviews, rollbacks = Reviews(context, owner), Rollbacks(context, owner, self.gate)
         overdue, rechecks = Overdue(context, owner), Rechecks(context, owner, runner)
@@ -52,21 +54,24 @@ class Publishing:
             *(guard_routes.router(kind, id_name) for kind, id_name in kinds.items() if kind.is_table),
             routes.router,
             routes.internal,
+            damage.router(),
             routes.episodes_router(owner),
             *feed_routers(owner, overdue, kinds),
         ]
         self.parts = [
             self.collector,
             profiler,
+            damage,
             reviews,
             HeldRows(context, owner, engine),
             rollbacks,
-            Decisions(context, owner, declared),
+            Decisions(context, owner, declared, engine.store),
             Guards(context, owner, Declaring(context, engine, runner)),
             History(context, owner),
         ]
         self.loops = [
             *self.collector.loops,
+            *damage.loops,
             overdue.loop,
             rechecks.loop,
             *([] if all(each.is_built for each in kinds) else [profiler.loop]),

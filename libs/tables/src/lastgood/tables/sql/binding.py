@@ -31,7 +31,7 @@ class TableReader:
     def __init__(self, context: BareContext, catalog: Catalog | None = None) -> None:
         self._context = context
         self._catalog = catalog or context.catalog
-        self._store = Store(context.settings, context.name)
+        self._store = Store.of(context)
 
     async def resolve(
         self,
@@ -74,10 +74,8 @@ class TableReader:
 
     def input_of(self, name: str, access: Access, rows: Manifest) -> TableInput:
         """For rows that may not have been published. The row filters apply to them all the same."""
-        paths = tuple(self._store.path(file) for file in rows.files)
-        return TableInput(
-            name, paths, None if access.row_filters is None else _applicable(access.row_filters, rows)
-        )
+        row_filters = None if access.row_filters is None else _applicable(access.row_filters, rows)
+        return self._store.table(name, rows.files, row_filters)
 
 
 def _applicable(row_filters: Collection[str], rows: Manifest) -> tuple[str, ...]:

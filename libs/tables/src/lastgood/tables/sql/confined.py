@@ -53,15 +53,19 @@ def connected(task: SqlTask) -> Iterator[duckdb.DuckDBPyConnection]:
     except (duckdb.Error, pa.ArrowException, MemoryError, OSError) as error:
         if isinstance(error, OSError) and (error.errno or isinstance(error, FileNotFoundError)):
             raise
-        raise _explain(error, task.memory_mb) from None
+        raise _explain(error, task) from None
 
 
-def _explain(error: Exception, memory_mb: int) -> Problem:
+def _explain(error: Exception, task: SqlTask) -> Problem:
     if _is_out_of_memory(error):
-        return Problem("memory_limit", f"The query needs more than the memory limit of {memory_mb} MB.")
+        return Problem("memory_limit", f"The query needs more than the memory limit of {task.memory_mb} MB.")
     if isinstance(error, duckdb.PermissionException):
         return Problem("sql_not_allowed", "SQL can read only tables, by name. It can't read or write files.")
-    return Problem("sql_failed", str(error).strip()[:2000])
+    message = str(error).strip()
+    for table in task.inputs:
+        for path in table.paths:
+            message = message.replace(str(path), "result" if table.untrusted else "a stored file")
+    return Problem("sql_failed", message.replace(str(task.scratch), "…")[:2000])
 
 
 def _is_out_of_memory(error: Exception) -> bool:

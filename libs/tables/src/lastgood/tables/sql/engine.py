@@ -1,6 +1,7 @@
 """Runs SQL over tables, in a confined child process."""
 
 import logging
+import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -8,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
+from lastgood.chassis.calls.peers import Peers
 from lastgood.chassis.errors import Problem
 from lastgood.chassis.processes.children import ChildDied, Children
 from lastgood.chassis.settings import MIB, Settings
@@ -25,6 +27,9 @@ QUERY_CHILDREN = 4
 # DuckDB's own limit misses large strings and Arrow's buffers, so the system sets a second one above it.
 _HEADROOM_MB = 1024
 
+# How Arrow speaks of a file that has rotted since it was checked.
+_UNREADABLE = re.compile("Parquet|thrift|IOError|[Cc]orrupt|decompress")
+
 
 def sql_children(module: str, settings: Settings, size: int | None = None) -> Children:
     return Children(
@@ -33,9 +38,11 @@ def sql_children(module: str, settings: Settings, size: int | None = None) -> Ch
 
 
 class Engine:
-    def __init__(self, settings: Settings, service: str, size: int | None = None) -> None:
+    def __init__(
+        self, settings: Settings, service: str, size: int | None = None, peers: Peers | None = None
+    ) -> None:
         self._settings = settings
-        self.store = Store(settings, service)
+        self.store = Store(settings, service, peers)
         self.children = sql_children(TASKS, settings, size)
 
     async def rows(self, sql: str, tables: Sequence[TableInput], max_rows: int) -> dict[str, Any]:
@@ -101,11 +108,16 @@ class Engine:
     async def _task(
         self, sql: str, tables: Sequence[TableInput], disk_bytes: int = 0
     ) -> AsyncIterator[SqlTask]:
-        await self.store.fetch(paths_of(tables))
+        await self.store.fetch(paths := paths_of(tables))
         with TemporaryDirectory(prefix="lastgood-") as scratch:
-            yield SqlTask(
-                sql, tuple(tables), Path(scratch), self._settings.query_memory_mb, disk_bytes=disk_bytes
-            )
+            try:
+                yield SqlTask(
+                    sql, tuple(tables), Path(scratch), self._settings.query_memory_mb, disk_bytes=disk_bytes
+                )
+            except Problem as problem:
+                if problem.code == "sql_failed" and _UNREADABLE.search(problem.message):
+                    await self.store.fetch(paths, afresh=True)
+                raise
 
     @asynccontextmanager
     async def _death_is_an_answer(self) -> AsyncIterator[None]:

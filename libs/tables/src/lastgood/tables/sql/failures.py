@@ -21,7 +21,7 @@ _CAUSES = {
     "result_too_large": "its result is over the size limit",
     "not_one_value": "a KPI's query must give one row with one column, and this one doesn't",
     "sql_not_allowed": "its SQL tries to do more than read tables",
-    "file_lost": "a stored file that it reads is missing, which the server's operator must look into",
+    "file_lost": "a stored file that it reads is missing or damaged, which the server's operator must look into",
     "worker_crashed": "its process kept ending early, which can mean that it needs more memory",
 }
 

@@ -2,7 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
+from typing import NamedTuple
+
+
+class Checksum(NamedTuple):
+    size_bytes: int
+    crc32: int
 
 
 @dataclass(frozen=True)
@@ -12,10 +19,14 @@ class TableInput:
     row_filters: tuple[str, ...] | None
     untrusted: bool = False
     """Someone's code wrote the files, so their metadata, which would become SQL, is dropped."""
+    checksums: tuple[Checksum, ...] = ()
+    """One for each path, if they are stored files. They are checked before the child is given them."""
 
 
-def paths_of(tables: Iterable[TableInput]) -> list[Path]:
-    return [path for table in tables for path in table.paths]
+def paths_of(tables: Iterable[TableInput]) -> dict[Path, Checksum | None]:
+    return {
+        path: checksum for table in tables for path, checksum in zip_longest(table.paths, table.checksums)
+    }
 
 
 @dataclass(frozen=True)

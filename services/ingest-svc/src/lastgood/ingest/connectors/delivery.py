@@ -22,7 +22,7 @@ from lastgood.ingest.reports import LoadDetails
 from lastgood.ingest.storage import connectors
 from lastgood.ingest.syncing.schemas import TableChoice
 from lastgood.ingest.systems.schemas import source_name
-from lastgood.tables.files.store import Store
+from lastgood.tables.files.store import FileLost, Store
 from lastgood.tables.versions import Manifest
 
 
@@ -49,7 +49,7 @@ class Deliverer:
         self._attempt = attempt
         self._destination = destination
         self._name = name
-        self._store = Store(context.settings, context.name)
+        self._store = Store.of(context)
 
     async def stage(self, parcels: Sequence[Parcel], *, afresh: bool = False) -> dict[str, Staged]:
         job, destination = self._attempt.job, self._destination
@@ -69,9 +69,14 @@ class Deliverer:
             stored_visit(self._context, connector).location,
         )
         unstaged = [Staged(source_id=each.source_id) for each in parcels]
-        return await self._run(
+        staged = await self._run(
             "stage", self._delivery, unstaged, [each.source_id for each in parcels if each.manifest]
         )
+        lost = {"error": TableError.model_validate(FileLost())}
+        for parcel, shipment in zip(parcels, self._delivery.shipments, strict=True):
+            if parcel.manifest and not shipment.rows:
+                staged[parcel.source_id] = staged[parcel.source_id].model_copy(update=lost)
+        return staged
 
     async def switch(
         self, staged: Mapping[str, Staged], errors: Mapping[str, list[LoggedError]]
@@ -138,8 +143,5 @@ class Deliverer:
         )
 
     async def _rows(self, manifest: Manifest | None) -> Rows | None:
-        return (
-            Rows(models.content_of(manifest), await self._store.fetched_unless_lost(*manifest.files))
-            if manifest
-            else None
-        )
+        parts = await self._store.fetched_unless_lost(*manifest.files) if manifest else None
+        return Rows(models.content_of(manifest), parts) if manifest and parts is not None else None

@@ -173,13 +173,16 @@ class SyncJobs:
     ) -> TableTask:
         state = base and LoadDetails.model_validate(base.details).sync_state
         rejected = base and base.attachments.get("rejected")
+        parts = await self._store.fetched_unless_lost(*base.files) if base else []
+        known = await self._store.fetched_unless_lost(rejected) if rejected else []
         return TableTask(
             source_id,
             choice,
             SyncState.model_validate(state) if state else None,
-            await self._store.fetched_unless_lost(*base.files) if base else [],
-            (await self._store.fetched_unless_lost(rejected))[0] if rejected else None,
+            parts or [],
+            known[0] if known else None,
             self._store.attempt_folder(job) / source_id,
+            is_damaged=parts is None or known is None,
         )
 
     async def _manifest(
@@ -188,7 +191,7 @@ class SyncJobs:
         attachments = {
             name: path for name, path in (("keptAside", new.kept_aside), ("rejected", new.rejected)) if path
         }
-        files = dict(zip(task.parts, base.files if base else (), strict=True))
+        files = {self._store.path(each): each for each in (base.files if base else ())}
         written = [path for path in (*new.parts, *attachments.values()) if path not in files]
         files |= zip(written, await self._store.make_durable(written), strict=True)
         details = LoadDetails(

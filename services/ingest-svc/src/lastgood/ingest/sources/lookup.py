@@ -73,6 +73,7 @@ class Lookup:
                 version=row.version,
                 published_at=row.created_at,
                 fails_a_check=row.fails_a_check,
+                is_damaged=row.is_damaged,
                 trouble=_trouble(row, off, row.is_held),
                 due_at=row.due_at,
                 is_static=row.is_static,

@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from lastgood.api.connectors import FoundTable, LoadType, LoggedError, TableError, TableResult
+from lastgood.chassis.errors import Problem
 from lastgood.chassis.words import counted
 from lastgood.ingest.syncing import changes, rejections
 from lastgood.ingest.syncing.alignment import align
@@ -31,8 +32,18 @@ class DatabaseTable:
     def __init__(self, sync: SyncTask, task: TableTask, found: FoundTable) -> None:
         require_width(len(found.columns), sync.visit.limits.max_columns)
         self._sync, self._task, self._found = sync, task, found
-        self._plan = plan_for(task.choice, found, sync.visit.location.shown, task.state, sync.full)
+        self._plan = plan_for(
+            task.choice, found, sync.visit.location.shown, task.state, sync.full or task.is_damaged
+        )
         self._load_type = self._plan.state.load_type
+        if task.is_damaged and not sync.full:
+            self._plan = replace(self._plan, note="It was loaded in full, because a stored file was damaged.")
+        had_history = task.state is not None and task.state.load_type is LoadType.SCD2
+        if had_history and self._load_type is LoadType.SCD2 and task.is_damaged and not task.parts:
+            message = (
+                "A stored file of its history is missing or damaged, and the source can't give that again."
+            )
+            raise Problem("file_lost", f"{message} Put the file back, roll back, or change its load type.")
         self._counts: Counter[str] = Counter()
         self._table = Parts(task.out / "rows", task.parts, self._plan.key)
 

@@ -84,6 +84,8 @@ class TableTask:
     parts: list[Path]
     rejected: Path | None
     out: Path
+    is_damaged: bool = False
+    """A file of the version before is lost or damaged, and isn't given."""
 
     def result(self, status: str, **more: Any) -> TableResult:
         return TableResult.model_validate(

@@ -2,6 +2,7 @@
 
 from lastgood.notify.kinds.ai_repair import AiRepair
 from lastgood.notify.kinds.connector_schedule import ConnectorSchedule
+from lastgood.notify.kinds.file_damaged import FileDamaged
 from lastgood.notify.kinds.kind import Kind
 from lastgood.notify.kinds.load_held import LoadHeld
 from lastgood.notify.kinds.monitor import Monitor
@@ -27,5 +28,6 @@ _ALL: list[type[Kind]] = [
     KeptAside,
     OwnerDeactivated,
     RowFilter,
+    FileDamaged,
 ]
 KINDS = {kind.name: kind for kind in _ALL}

@@ -11,7 +11,6 @@ from lastgood.run.code import Language
 from lastgood.run.repair.models import LastGood, StepInput
 from lastgood.tables.files.store import Store, StoredFile
 from lastgood.tables.provenance import Provenance, merged
-from lastgood.tables.sql.inputs import TableInput
 from lastgood.tables.versions import Manifest, Version
 
 
@@ -24,8 +23,7 @@ class KeptInput(Shape):
     columns: list[Column]
 
     def opened(self, store: Store) -> StepInput:
-        paths = tuple(store.path(file) for file in self.files)
-        return StepInput(TableInput(self.name, paths, self.row_filters), self.columns)
+        return StepInput(store.table(self.name, self.files, self.row_filters), self.columns)
 
 
 class StepResult(Shape):
@@ -64,7 +62,11 @@ async def own_copies(
 ) -> list[StoredFile]:
     """A file that an earlier result kept isn't copied again: in a bucket, each copy takes its own space."""
     kept = {Path(file.key).name: file for result in earlier for each in result.inputs for file in each.files}
-    new = [file for file in files if file.name_of_copies not in kept]
+    new = [
+        file
+        for file in files
+        if file.name_of_copies not in kept or not await store.fetched_unless_lost(kept[file.name_of_copies])
+    ]
     borrowed = await store.borrow(new, folder)
     await store.keep({copy.key: file for copy, file in zip(borrowed, new, strict=True)})
     kept |= {Path(copy.key).name: copy for copy in borrowed}

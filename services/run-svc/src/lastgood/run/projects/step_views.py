@@ -42,7 +42,7 @@ class StepViews:
         self._lifecycle = lifecycle
         self._inputs = Inputs(context, lifecycle)
         self._engine = engine
-        self._store = Store(context.settings, context.name)
+        self._store = Store.of(context)
         self._history = History(context)
 
     async def get(self, person: Person, project_id: str, name: str, limit: int) -> Step:

@@ -39,6 +39,7 @@ async def standing(asked: AssetIds, context: Ctx) -> Standings:
                 version=row.version,
                 published_at=row.created_at,
                 fails_a_check=row.fails_a_check,
+                is_damaged=row.is_damaged,
                 trouble=troubles.get(row.id),
                 due_at=row.due_at,
                 is_static=row.is_static,

@@ -11,6 +11,7 @@ from lastgood.chassis.retention import KEPT_OF_EACH_HISTORY
 from lastgood.tables import versions
 from lastgood.tables.derived import graph
 from lastgood.tables.derived.storage import LIVE_ASSETS, assets
+from lastgood.tables.files.store import FileLost
 from lastgood.tables.judging import JudgedKpi, KpiQuestion
 from lastgood.tables.provenance import is_mixed, merged
 from lastgood.tables.sql import failures
@@ -132,7 +133,8 @@ class KpiJudge:
         # Only the candidate's own doing counts: not a rebuild that is on its way, nor SQL that asks what day it is.
         before = await old.tried(kpi.asset)
         if isinstance(before, Problem):
-            return None
+            # The rows that it replaces may be lost. Its published value is then the standard.
+            return as_seen if isinstance(before, FileLost) and not isinstance(after, FileLost) else None
         own_doing = self._judged(kpi, before, after)
         is_released = kpi.may_show(before)
         # A build waits for its inputs to be of one load, so nobody is shown a value that mixes two.

@@ -42,6 +42,7 @@ async def standings_in(context: Context, service: str, ids: Collection[str]) -> 
             version=row.version,
             published_at=row.created_at,
             fails_a_check=row.fails_a_check,
+            is_damaged=row.is_damaged,
             trouble=_trouble(row),
             due_at=row.due_at,
             is_static=row.is_static,

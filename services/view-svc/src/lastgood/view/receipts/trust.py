@@ -30,6 +30,10 @@ _CAUSES = {
         "{table} has a column that its source has dropped, and which newer rows lack.",
     ),
     "check_failed": (State.SUSPECTED, "{table} has a declared check that its rows have not passed."),
+    "file_damaged": (
+        State.SUSPECTED,
+        "{table} has a stored file that is lost or damaged, so its rows can't be read.",
+    ),
     "not_checked": (
         State.SUSPECTED,
         "{table} was loaded with no separate count, so whether it is complete is unknown.",
@@ -126,6 +130,8 @@ def findings(
         standing = standings.get(origin.id)
         if standing and standing.fails_a_check:
             troubles.append(Finding("check_failed", origin.id))
+        if standing and standing.is_damaged:
+            troubles.append(Finding("file_damaged", origin.id))
         if standing is None:
             troubles.append(Finding("unreachable" if origin.id in unreachable else "deleted", origin.id))
         elif standing.trouble:

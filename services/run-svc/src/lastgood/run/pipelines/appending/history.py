@@ -33,7 +33,7 @@ def _read_ledger(path: Path) -> Ledger:
 class History:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._store = Store(context.settings, context.name)
+        self._store = Store.of(context)
 
     async def making_of(self, read: Provenance) -> Making:
         """Of the one table that a source node read."""

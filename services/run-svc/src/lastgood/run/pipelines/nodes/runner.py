@@ -46,7 +46,7 @@ class Nodes:
         """`label` goes into the ids of the rows that it puts in quarantine."""
         self._context = context
         self._children = children
-        self._store = Store(context.settings, context.name)
+        self._store = Store.of(context)
         self._folder = folder
         self._label = label
         self._numbers = count()
@@ -161,7 +161,7 @@ class Nodes:
     async def _run(self, task: str, asked: object, *read: Flow) -> Any:
         settings = self._context.settings
         work = Work(self._store.root, self.new_folder(), settings.query_memory_mb, settings.max_file_bytes)
-        await self._store.fetch(path for flow in read for path in work.paths(flow))
+        await self._store.fetch({path: None for flow in read for path in work.paths(flow)})
         try:
             return await self._children.run(task, (work, asked), seconds=settings.step_seconds)
         except ChildDied as died:

@@ -116,7 +116,7 @@ class Trial:
 async def trial(
     context: Context, children: Children, reading: Reading, opened: Opened, record: RunRecord | None
 ) -> AsyncIterator[Trial]:
-    folder = Store(context.settings, context.name).scratch_folder / new_id("trial")
+    folder = Store.of(context).scratch_folder / new_id("trial")
     try:
         yield Trial(context, children, reading, opened, record, folder)
     finally:

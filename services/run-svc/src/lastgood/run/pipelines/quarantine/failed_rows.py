@@ -42,7 +42,7 @@ class FailedRows:
         self._context = context
         self._lifecycle = lifecycle
         self._engine = engine
-        self._store = Store(context.settings, context.name)
+        self._store = Store.of(context)
 
     async def page(
         self, person: Person, run_id: str, node_id: str | None, limit: int, offset: int
@@ -63,10 +63,10 @@ class FailedRows:
             raise Conflict("no_data", _EXPIRED if sight.total else await self._why_none(run, node))
         if source := run.record.sources.get(node):
             return f"{node}-kept-aside", await self._engine.export(
-                "FROM t", [self._table("t", [source.kept_aside or ""])]
+                "FROM t", [self._table(run, "t", [source.kept_aside or ""])]
             )
         tables = [
-            self._table(f"t{number}", each.flow.keys)
+            self._table(run, f"t{number}", each.flow.keys)
             for number, each in enumerate(run.record.quarantine[node])
         ]
         batches = " UNION ALL BY NAME ".join(f"FROM {each.name}" for each in tables)
@@ -103,9 +103,9 @@ class FailedRows:
         else:
             source = run.record.sources.get(node_id)
             rows = await (
-                self._kept_aside(node_id, source, limit, offset)
+                self._kept_aside(run, node_id, source, limit, offset)
                 if source
-                else self._quarantined(node_id, run.record.quarantine[node_id], limit, offset)
+                else self._quarantined(run, node_id, run.record.quarantine[node_id], limit, offset)
             )
             residual = "There are no rows this far on."
         node, batches = run.record.ir.by_id.get(node_id), run.record.quarantine.get(node_id, [])
@@ -154,12 +154,12 @@ class FailedRows:
         return "No row failed here in this run." if earlier else "No row has ever failed here."
 
     async def _quarantined(
-        self, node_id: str, batches: Sequence[Batch], limit: int, offset: int
+        self, run: StoredRun, node_id: str, batches: Sequence[Batch], limit: int, offset: int
     ) -> list[FailedRow]:
         found: list[FailedRow] = []
         for batch in batches:
             if offset < batch.flow.rows and len(found) < limit:
-                rows = await self._read(batch.flow.keys, limit - len(found), offset)
+                rows = await self._read(run, batch.flow.keys, limit - len(found), offset)
                 prefix = f"{node_id}-" if batch.flow.source else f"{node_id}-{batch.label}."
                 for row in rows:
                     number, rule = row.pop(ROW), row.pop(RULE)
@@ -175,7 +175,9 @@ class FailedRows:
             offset = max(0, offset - batch.flow.rows)
         return found
 
-    async def _kept_aside(self, node_id: str, source: SourceRead, limit: int, offset: int) -> list[FailedRow]:
+    async def _kept_aside(
+        self, run: StoredRun, node_id: str, source: SourceRead, limit: int, offset: int
+    ) -> list[FailedRow]:
         return [
             FailedRow(
                 id=f"{node_id}-line{row['line']}",
@@ -184,18 +186,20 @@ class FailedRows:
                 row=row,
                 created_at=source.loaded_at,
             )
-            for row in await self._read([source.kept_aside or ""], limit, offset)
+            for row in await self._read(run, [source.kept_aside or ""], limit, offset)
         ]
 
-    async def _read(self, keys: Sequence[str], limit: int, offset: int) -> list[dict[str, Any]]:
+    async def _read(
+        self, run: StoredRun, keys: Sequence[str], limit: int, offset: int
+    ) -> list[dict[str, Any]]:
         answer = await self._engine.rows(
-            f"FROM t LIMIT {limit} OFFSET {offset}", [self._table("t", keys)], limit
+            f"FROM t LIMIT {limit} OFFSET {offset}", [self._table(run, "t", keys)], limit
         )
         names = [column["name"] for column in answer["columns"]]
         return [dict(zip(names, row, strict=True)) for row in answer["rows"]]
 
-    def _table(self, name: str, keys: Sequence[str]) -> TableInput:
-        return TableInput(name, tuple(self._store.root / key for key in keys), None)
+    def _table(self, run: StoredRun, name: str, keys: Sequence[str]) -> TableInput:
+        return self._store.table(name, [run.files[key] for key in keys])
 
 
 def total_at(record: RunRecord, node_id: str) -> int:

@@ -45,7 +45,7 @@ class Replays:
         self._reading = reading
         self._children = children
         self._starting = Starting(context, lifecycle)
-        self._store = Store(context.settings, context.name)
+        self._store = Store.of(context)
         self._gate = gate
 
     async def replayable(self, pipeline_id: str, run_id: str, definition: Definition) -> StoredRun:
@@ -86,6 +86,8 @@ class Replays:
         run = await self.replayable(asset.id, job.payload["replayOf"], definition)
         about = {"reason": "replay", "irVersion": definition.ir_version, "replayOf": run.id}
         current = await self._reading.target_versions(definition.targets)
+        stored = run.files | files_of(current.values())
+        await self._store.fetched(*stored.values())
         folder, label = self._store.attempt_folder(job), f"r{run.record.replays + 1}."
         nodes = Nodes(self._context, self._children, definition.ir, folder, label)
         tally = Tally(
@@ -113,7 +115,7 @@ class Replays:
                 )
             return
         keys = {*replay.record.keys, *(key for flow in replay.written.values() for key in flow.keys)}
-        files = await keep_only(self._store, job, keys, run.files | files_of(current.values()))
+        files = await keep_only(self._store, job, keys, stored)
         result = about | {
             "nodes": tally.shown,
             "replayed": [each.model_dump(mode="json") for each in replay.summaries],

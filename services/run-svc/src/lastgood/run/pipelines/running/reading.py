@@ -61,7 +61,7 @@ class Reading:
         self._engine = engine
         self._history = History(context)
         self._inputs = Inputs(context, lifecycle)
-        self._store = Store(context.settings, context.name)
+        self._store = Store.of(context)
 
     async def fix(
         self, asset: Asset, ir: Ir, inputs: Mapping[str, str], targets: Mapping[str, str], folder: Path
@@ -81,6 +81,10 @@ class Reading:
         for node_id, version in fixed.target_versions.items():
             is_closed = node_id in closed_targets
             fixed.before[node_id] = Problem("target_withheld", _WITHHELD) if is_closed else flow_of(version)
+        for node in ir.targets:
+            kept = fixed.target_versions.get(node.id) if node.mode != "replace" else None
+            if kept and await self._store.fetched_unless_lost(*kept.files) is None:
+                fixed.before[node.id] = FileLost()
         fixed.files |= files_of(fixed.target_versions.values())
         if appends := [node.id for node in ir.targets if node.mode == "append"]:
             await self._read_history(fixed, appends)

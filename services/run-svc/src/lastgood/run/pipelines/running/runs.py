@@ -50,7 +50,7 @@ class Runs:
         self._reading = reading
         self._children = children
         self._starting = Starting(context, lifecycle)
-        self._store = Store(context.settings, context.name)
+        self._store = Store.of(context)
         self._gate = gate
         self._outbox = Outbox(context)
 

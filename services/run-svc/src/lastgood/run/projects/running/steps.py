@@ -41,7 +41,7 @@ class Steps:
         self._runner = runner
         self._model = model
         self._repairer = repairer
-        self._store = Store(context.settings, context.name)
+        self._store = Store.of(context)
         self._commentary = Commentary(model, runner.engine, self._store)
 
     async def run(self, run: Run, step: StepDefinition) -> None:
