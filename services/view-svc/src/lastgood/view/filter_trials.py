@@ -5,6 +5,7 @@ from lastgood.chassis.errors import Problem
 from lastgood.tables.row_filters import FilterFaults, FilterTrial
 from lastgood.tables.sql.binding import current_versions
 from lastgood.tables.sql.engine import Engine
+from lastgood.tables.sql.inputs import TableInput
 from lastgood.tables.sql.parsing import condition_columns
 from lastgood.tables.versions import Version
 
@@ -19,7 +20,7 @@ async def _fault(engine: Engine, version: Version, condition: str) -> str | None
     present = {column.name.lower() for column in version.columns}
     if unknown := sorted(name for name in condition_columns(condition) if name.lower() not in present):
         return f"It has no column named {unknown[0]}. Text goes in single quotes: region = 'North'."
-    table = engine.store.table("t", version.files)
+    table = TableInput.of(engine.store, "t", version.files)
     try:
         await engine.rows(f"SELECT count(*) FROM t WHERE ({condition}\n)", [table], 1)
     except Problem as problem:

@@ -144,7 +144,7 @@ class Runner:
         )
 
     def whole(self, name: str, rows: Manifest) -> TableInput:
-        return self._engine.store.table(name, rows.files)
+        return TableInput.of(self._engine.store, name, rows.files)
 
 
 def _move(row: list[Any]) -> str:

@@ -10,10 +10,14 @@ from pathlib import Path
 from threading import Lock
 from typing import BinaryIO, NamedTuple
 
-from lastgood.chassis.settings import DAY, MIB
-from lastgood.tables.sql.inputs import Checksum
-
 _MOST_REMEMBERED = 100_000
+_TRUSTED_SECONDS = 24 * 3600
+_BLOCK_BYTES = 1024**2
+
+
+class Checksum(NamedTuple):
+    size_bytes: int
+    crc32: int
 
 
 class _State(NamedTuple):
@@ -32,7 +36,7 @@ _readings: dict[_State, asyncio.Task[Checksum]] = {}
 
 def checksum(file: BinaryIO) -> int:
     crc = 0
-    while block := file.read(MIB):
+    while block := file.read(_BLOCK_BYTES):
         crc = zlib.crc32(block, crc)
     return crc
 
@@ -49,7 +53,7 @@ def measure(path: Path) -> Checksum:
 async def checksum_of(path: Path) -> Checksum:
     """All who ask at once share one reading. Bytes can rot with no sign of a change, so an answer lasts a day."""
     state = _state(path)
-    if (known := _found.get(state)) and time.monotonic() - known[1] < DAY:
+    if (known := _found.get(state)) and time.monotonic() - known[1] < _TRUSTED_SECONDS:
         return known[0]
     if state not in _readings:
         _readings[state] = asyncio.create_task(asyncio.to_thread(measure, path))

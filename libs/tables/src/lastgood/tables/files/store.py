@@ -25,9 +25,9 @@ from lastgood.chassis.settings import MIB, Settings
 from lastgood.tables.files import checksums
 from lastgood.tables.files.bucket import Bucket
 from lastgood.tables.files.cache import Cache
+from lastgood.tables.files.checksums import Checksum
 from lastgood.tables.files.disk import Disk
 from lastgood.tables.files.objects import s3_store
-from lastgood.tables.sql.inputs import Checksum, TableInput
 
 log = logging.getLogger(__name__)
 
@@ -87,16 +87,6 @@ class Store:
     @classmethod
     def of(cls, context: BareContext) -> Self:
         return cls(context.settings, context.name, context.peers)
-
-    def table(
-        self, name: str, files: Sequence[StoredFile], row_filters: tuple[str, ...] | None = None
-    ) -> TableInput:
-        paths = tuple(map(self.path, files))
-        # What is worked out in passing is never stored, and has no checksum.
-        is_stored = not any(file.key.startswith("scratch/") for file in files)
-        return TableInput(
-            name, paths, row_filters, checksums=tuple(file.checksum for file in files) * is_stored
-        )
 
     def path(self, file: StoredFile) -> Path:
         """It can be read once it has been fetched."""

@@ -75,7 +75,7 @@ class TableReader:
     def input_of(self, name: str, access: Access, rows: Manifest) -> TableInput:
         """For rows that may not have been published. The row filters apply to them all the same."""
         row_filters = None if access.row_filters is None else _applicable(access.row_filters, rows)
-        return self._store.table(name, rows.files, row_filters)
+        return TableInput.of(self._store, name, rows.files, row_filters)
 
 
 def _applicable(row_filters: Collection[str], rows: Manifest) -> tuple[str, ...]:

@@ -1,15 +1,15 @@
 """A table as a child process is given it. This is all that someone's SQL can read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Self
 
+from lastgood.tables.files.checksums import Checksum
 
-class Checksum(NamedTuple):
-    size_bytes: int
-    crc32: int
+if TYPE_CHECKING:  # A child process mustn't pay for these.
+    from lastgood.tables.files.store import Store, StoredFile
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,19 @@ class TableInput:
     """Someone's code wrote the files, so their metadata, which would become SQL, is dropped."""
     checksums: tuple[Checksum, ...] = ()
     """One for each path, if they are stored files. They are checked before the child is given them."""
+
+    @classmethod
+    def of(
+        cls,
+        store: "Store",
+        name: str,
+        files: Sequence["StoredFile"],
+        row_filters: tuple[str, ...] | None = None,
+    ) -> Self:
+        paths = tuple(map(store.path, files))
+        # What is worked out in passing is never stored, and has no checksum.
+        is_stored = not any(file.key.startswith("scratch/") for file in files)
+        return cls(name, paths, row_filters, checksums=tuple(file.checksum for file in files) * is_stored)
 
 
 def paths_of(tables: Iterable[TableInput]) -> dict[Path, Checksum | None]:

@@ -11,6 +11,7 @@ from lastgood.run.code import Language
 from lastgood.run.repair.models import LastGood, StepInput
 from lastgood.tables.files.store import Store, StoredFile
 from lastgood.tables.provenance import Provenance, merged
+from lastgood.tables.sql.inputs import TableInput
 from lastgood.tables.versions import Manifest, Version
 
 
@@ -23,7 +24,7 @@ class KeptInput(Shape):
     columns: list[Column]
 
     def opened(self, store: Store) -> StepInput:
-        return StepInput(store.table(self.name, self.files, self.row_filters), self.columns)
+        return StepInput(TableInput.of(store, self.name, self.files, self.row_filters), self.columns)
 
 
 class StepResult(Shape):

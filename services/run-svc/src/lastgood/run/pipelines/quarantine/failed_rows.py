@@ -199,7 +199,7 @@ class FailedRows:
         return [dict(zip(names, row, strict=True)) for row in answer["rows"]]
 
     def _table(self, run: StoredRun, name: str, keys: Sequence[str]) -> TableInput:
-        return self._store.table(name, [run.files[key] for key in keys])
+        return TableInput.of(self._store, name, [run.files[key] for key in keys])
 
 
 def total_at(record: RunRecord, node_id: str) -> int:
