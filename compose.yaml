@@ -72,7 +72,7 @@ services:
     <<: *service
     command: [serve, ingest]
     depends_on: {ingest-migration: *done, kafka: *healthy, s3: *healthy}
-    mem_limit: 7g
+    mem_limit: 9g
     environment:
       <<: [*settings, *store]
       LASTGOOD_DATABASE_URL: &ingest ${ingest_database_url:?}

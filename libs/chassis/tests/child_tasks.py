@@ -1,6 +1,7 @@
 """The ways in which a child's task can go."""
 
 import logging
+import mmap
 import os
 import threading
 
@@ -48,3 +49,17 @@ def allocate(size_bytes, progress):
 
 def pass_the_memory_limit(argument, progress):
     raise Problem("memory_limit", "It needs more than the memory limit.")
+
+
+def hoard(size_bytes, progress):
+    held = b"x" * size_bytes
+    threading.Event().wait()
+    return len(held)
+
+
+def reserve(size_bytes, progress):
+    return len(mmap.mmap(-1, size_bytes, flags=mmap.MAP_PRIVATE))
+
+
+def repeat(times, progress):
+    return "x" * times

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import sys
 from pathlib import Path
 
 import psutil
@@ -46,7 +47,7 @@ async def test_a_child_gets_no_credentials(children):
     [
         ("leave", None, "exit status 7"),
         ("crash", "marker-7391", "ValueError"),
-        ("allocate", 512 * MIB, "MemoryError"),
+        ("allocate", 2048 * MIB, "MemoryError"),
     ],
 )
 async def test_a_child_that_exits_crashes_or_passes_its_memory_is_replaced(children, task, argument, told):
@@ -104,3 +105,18 @@ async def test_what_a_child_logs_is_logged_by_its_parent_without_an_exceptions_w
     assert (line["logger"], line["level"]) == ("lastgood.tasks", "error")
     assert (line["message"], line["error"]) == ("Table src_1 failed", "ValueError")
     assert "marker-7391" not in str(line)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has the limit")
+async def test_memory_that_is_used_counts_and_memory_that_is_only_reserved_does_not(children):
+    assert await run(children, "reserve", 512 * MIB) == 512 * MIB
+
+    with pytest.raises(Problem, match="memory limit"):
+        await run(children, "hoard", 300 * MIB)
+
+
+async def test_an_answer_that_is_too_long_stays_in_the_child(children):
+    with pytest.raises(Problem, match="over the limit of 1,000 bytes"):
+        await run(children, "repeat", 1000, most_bytes=1000)
+
+    assert await run(children, "repeat", 900, most_bytes=1000) == "x" * 900

@@ -11,6 +11,7 @@ from lastgood.chassis.jobs.queue import JOBS_SIGNAL, LeaseLost
 from lastgood.chassis.jobs.worker import MAX_CRASHES, Worker
 from lastgood.chassis.loops import Loop
 from tests.support.context import add_job
+from tests.support.waiting import eventually
 
 LEASE = 3600
 
@@ -208,3 +209,26 @@ async def test_stopping_a_job_ends_its_work(context, aborted):
         await cancelled.wait()
 
     assert ((await outcome(context, job)).status, aborted) == ("stopped", [job.id])
+
+
+async def test_one_organizations_slow_jobs_keep_no_other_waiting(context):
+    async def add(organization_id, asset_id):
+        async with context.db.transaction() as tx:
+            return await context.jobs.add(tx, "load", organization_id=organization_id, asset_id=asset_id)
+
+    async def run(attempt):
+        if attempt.job.organization_id == "org_slow":
+            await asyncio.Event().wait()
+        await finish(context, attempt.job)
+
+    slow = [await add("org_slow", f"src_{number}") for number in range(4)]
+    async with working(context, run, slots=2):
+        await eventually(lambda: is_running(context, slow[1]))
+        quick = [await add("org_quick", f"src_quick_{number}") for number in range(2)]
+
+        assert [(await outcome(context, each)).status for each in quick] == ["completed"] * 2
+        assert [await is_running(context, each) for each in slow] == [True, True, False, False]
+
+
+async def is_running(context, job):
+    return (await context.jobs.get(job.id)).status == "running"

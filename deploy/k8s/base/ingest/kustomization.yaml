@@ -19,4 +19,4 @@ patches:
               - name: lastgood
                 resources:
                   requests: {memory: 2Gi}
-                  limits: {memory: 7Gi}
+                  limits: {memory: 9Gi}

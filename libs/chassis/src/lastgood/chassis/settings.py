@@ -58,7 +58,7 @@ class Settings(BaseSettings):
     session_seconds: int = Field(12 * HOUR, gt=0)
     """How long a sign-in lasts."""
     job_slots: int = Field(2, ge=1)
-    """How many jobs one service runs at a time."""
+    """How many jobs one service runs at a time. One more is kept for an organization that has none running."""
     lease_seconds: float = Field(15, gt=0)
     """How long a silent worker keeps its job."""
 
@@ -91,8 +91,10 @@ class Settings(BaseSettings):
     """A longer query fails with `time_limit`."""
     query_memory_mb: int = Field(1024, ge=64)
     """The memory of a query, a build or a SQL step. On Linux its process has a hard limit 1 GB above this."""
+    query_spill_mb: int = Field(10 * 1024, ge=0)
+    """The disk, in the data folder, that each may spill to past its memory. It takes at most half of what is free."""
     query_rows: int = Field(10_000, gt=0)
-    """A longer answer is cut, and has `"truncated": true`. An answer over 32 MB is refused."""
+    """A longer answer, or one of over 2 million cells, is cut, with `"truncated": true`. One over 32 MB is refused."""
     build_seconds: float = Field(900, gt=0, le=HOUR)
     """A longer build, or download of a table, fails with `time_limit`."""
 

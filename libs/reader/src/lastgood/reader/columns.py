@@ -1,8 +1,11 @@
 """The column types that every table shares, and the rule for widening one to another."""
 
 import string
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+
+LONGEST_NAME = 1000
 
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
@@ -43,6 +46,18 @@ _WIDENED = {ColumnType.INTEGER: ColumnType.DECIMAL, ColumnType.DATE: ColumnType.
 class Column:
     name: str
     type: ColumnType
+
+
+def over_long(names: Iterable[str]) -> str | None:
+    """What to say of the first column whose name is over the limit."""
+    for position, name in enumerate(names, 1):
+        if len(name) > LONGEST_NAME:
+            return f"The name of column {position} has {len(name):,} characters, and the limit is {LONGEST_NAME:,}."
+    return None
+
+
+def shortened(name: str) -> str:
+    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 1]}…"
 
 
 def folded(name: str) -> str:

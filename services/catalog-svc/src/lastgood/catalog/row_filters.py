@@ -16,7 +16,6 @@ from lastgood.chassis.jobs.worker import Attempt
 from lastgood.events.contracts import RowFilterFailed, RowFiltersWork, TablePublished
 from lastgood.events.outbox import Outbox
 from lastgood.tables.row_filters import FilterFaults, FilterTrial
-from lastgood.tables.sql.parsing import condition_columns
 
 TRY_FILTERS = "try_filters"
 
@@ -29,7 +28,6 @@ async def require_working(context: Context, asset: Asset, condition: str) -> Non
     """Whoever may share a table can read all of it, so the error may quote a cell."""
     if not asset.kind.is_table:
         raise Problem("invalid_row_filter", "Only a grant on a table can have a row filter.")
-    condition_columns(condition)
     if fault := (await _faults(context, asset.id, [condition])).get(condition):
         raise Problem("invalid_row_filter", f"The row filter doesn't work on {asset.name}. {fault}")
 

@@ -36,7 +36,7 @@ MIGRATIONS = ("lastgood.chassis", "lastgood.events", "lastgood.tables", "lastgoo
 # Someone who tests a connection mustn't wait for a long load.
 _SPARE_CHILDREN = 2
 # Started by the first review.
-_COMPARING_CHILDREN = 2
+_COMPARING_CHILDREN = 3
 
 
 def build(context: Context) -> Service:

@@ -17,7 +17,7 @@ from lastgood.run.sandbox.supply import Sandboxes
 from lastgood.run.transient_errors import is_killed_from_outside, looks_temporary
 from lastgood.tables.sql.engine import Engine
 from lastgood.tables.sql.inputs import TableInput, paths_of
-from lastgood.tables.sql.parsing import parse_query
+from lastgood.tables.sql.parsing import tables_in
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ class Runner:
 
     async def _sql(self, sql: str, inputs: Sequence[TableInput], path: Path) -> Written:
         try:
-            await asyncio.to_thread(parse_query, sql)
+            await tables_in(sql)
             return await self._write(sql, inputs, path)
         except ChildDied as died:
             raise _crashed(died) from None

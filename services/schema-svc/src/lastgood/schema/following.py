@@ -5,7 +5,7 @@ Events come twice, late and out of order, so one is only a hint to go and read t
 
 import asyncio
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lastgood.api.column_changes import Change
 from lastgood.assets.context import Context
@@ -14,6 +14,7 @@ from lastgood.chassis.db.database import Transaction
 from lastgood.chassis.ids import new_id
 from lastgood.chassis.jobs.models import JobRecord
 from lastgood.chassis.jobs.worker import Attempt, NotYet
+from lastgood.chassis.processes.parsers import TooComplex, in_parser
 from lastgood.events.contracts import AssetDeleted, Event, TablePublished
 from lastgood.events.outbox import Outbox
 from lastgood.schema.comparison import Baseline, compare
@@ -27,6 +28,7 @@ from lastgood.tables.judging import BrokenColumns, ColumnQuestion
 log = logging.getLogger(__name__)
 
 COMPARE = "compare"
+_TRACING_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -129,7 +131,13 @@ class Follower:
         if not change.broken_columns:
             return []
         downstream = await downstream_of(self._context, source_id)
-        return await asyncio.to_thread(assess, downstream, [each.name for each in baseline.columns], change)
+        columns = [each.name for each in baseline.columns]
+        try:
+            return await in_parser(assess, downstream, columns, change, seconds=_TRACING_SECONDS)
+        except TooComplex:
+            log.warning("The readers of %s are too complex to trace, so their text is matched", source_id)
+            untraced = replace(downstream, may_parse=False)
+            return await in_parser(assess, untraced, columns, change, seconds=_TRACING_SECONDS)
 
 
 async def _move(tx: Transaction, source_id: str, start: Position, end: Position) -> None:

@@ -37,6 +37,7 @@ class Downstream:
     """The present columns of each table that the code reads."""
     row_filters: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)
     """For each asset with code, its owner's row filters, by the id of the input that they are on."""
+    may_parse: bool = True
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,9 @@ def assess(downstream: Downstream, columns_before: Sequence[str], change: Change
                 if each in findings
             }
             findings[asset_id] = (
-                _read_code(code, seen, removed, present)
+                _read_code(code, seen, removed, present, downstream.may_parse)
                 if code.parts is None
-                else _read_parts(code, seen, removed)
+                else _read_parts(code, seen, removed, downstream.may_parse)
             )
         else:
             findings[asset_id] = _inherit(
@@ -110,12 +111,12 @@ def _filtered(finding: _Finding, row_filters: Sequence[str]) -> _Finding:
 
 
 def _read_code(
-    code: Code, findings: Mapping[str, _Finding], removed: Taint, present: Traced | None
+    code: Code, findings: Mapping[str, _Finding], removed: Taint, present: Traced | None, may_parse: bool
 ) -> _Finding:
     above = {folded(name): findings[each] for name, each in code.inputs.items() if each in findings}
     tables = {name: each.table for name, each in above.items() if each.table}
     inherited = _inherit(list(above.values()))
-    query = _parsed(code)
+    query = _parsed(code) if may_parse else None
     if query:
         with suppress(Untraceable):
             table = trace(query, tables, removed)
@@ -126,14 +127,14 @@ def _read_code(
     return _Finding(present, matched=matched, fully_traced=False)
 
 
-def _read_parts(code: Code, findings: Mapping[str, _Finding], removed: Taint) -> _Finding:
+def _read_parts(code: Code, findings: Mapping[str, _Finding], removed: Taint, may_parse: bool) -> _Finding:
     """Each part is read as if it were a view of its own. The asset uses whatever any of them does."""
     parts: dict[str, _Finding] = {}
     for part in code.parts or ():
         inputs = {name: code.inputs[name] for name in part.tables if name in code.inputs}
         inputs |= {called: f"/{name}" for called, name in part.after.items()}
         own = Code(language=part.language, text=part.text, inputs=inputs)
-        parts[f"/{part.name}"] = _read_code(own, {**findings, **parts}, removed, None)
+        parts[f"/{part.name}"] = _read_code(own, {**findings, **parts}, removed, None, may_parse)
     return [*parts.values()][-1] if code.is_last_part else _inherit(list(parts.values()))
 
 

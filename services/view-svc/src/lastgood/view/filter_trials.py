@@ -6,11 +6,14 @@ from lastgood.tables.row_filters import FilterFaults, FilterTrial
 from lastgood.tables.sql.binding import current_versions
 from lastgood.tables.sql.engine import Engine
 from lastgood.tables.sql.inputs import TableInput
-from lastgood.tables.sql.parsing import condition_columns
+from lastgood.tables.sql.parsing import columns_in
 from lastgood.tables.versions import Version
 
 
 async def filter_faults(context: Context, engine: Engine, trial: FilterTrial) -> FilterFaults:
+    """Raises if one is no condition on a row, even while the table has no data."""
+    for each in trial.conditions:
+        await columns_in(each)
     version = (await current_versions(context.peers, [trial.table_id])).get(trial.table_id)
     faults = {each: await _fault(engine, version, each) for each in trial.conditions} if version else {}
     return FilterFaults(found={condition: fault for condition, fault in faults.items() if fault})
@@ -18,7 +21,7 @@ async def filter_faults(context: Context, engine: Engine, trial: FilterTrial) ->
 
 async def _fault(engine: Engine, version: Version, condition: str) -> str | None:
     present = {column.name.lower() for column in version.columns}
-    if unknown := sorted(name for name in condition_columns(condition) if name.lower() not in present):
+    if unknown := sorted(name for name in await columns_in(condition) if name.lower() not in present):
         return f"It has no column named {unknown[0]}. Text goes in single quotes: region = 'North'."
     table = TableInput.of(engine.store, "t", version.files)
     try:

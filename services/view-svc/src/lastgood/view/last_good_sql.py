@@ -1,11 +1,11 @@
 """The SQL that a view's or a KPI's version was built with."""
 
-from lastgood.tables.sql.parsing import parse_query, tables_read
+from lastgood.tables.sql.parsing import tables_in
 from lastgood.tables.versions import Manifest
 
 
-def sql_and_inputs(built: Manifest) -> tuple[str, dict[str, str]]:
+async def sql_and_inputs(built: Manifest) -> tuple[str, dict[str, str]]:
     """A build's inputs are in the order in which its SQL names them."""
     sql = built.details["sql"]
-    names = tables_read(parse_query(sql))
+    names = await tables_in(sql)
     return sql, {name: origin.id for name, origin in zip(names, built.provenance.inputs, strict=False)}

@@ -10,7 +10,7 @@ from lastgood.chassis.errors import NotFound
 from lastgood.chassis.identity import Person
 from lastgood.tables.sql.binding import OpenTable, TableReader, provenance_of
 from lastgood.tables.sql.engine import Engine
-from lastgood.tables.sql.parsing import parse_query, tables_read
+from lastgood.tables.sql.parsing import tables_in
 from lastgood.view.receipts.issuing import Receipts
 
 
@@ -22,7 +22,7 @@ class Queries:
         self._reader = TableReader(context)
 
     async def query(self, person: Person, sql: str, workspace_id: str | None) -> Result:
-        tables = await self._reader.resolve(person.id, workspace_id, tables_read(parse_query(sql)))
+        tables = await self._reader.resolve(person.id, workspace_id, await tables_in(sql))
         return await self._answer(
             person, sql, await self._reader.open(tables), self._context.settings.query_rows
         )

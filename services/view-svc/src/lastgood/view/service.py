@@ -8,6 +8,7 @@ from lastgood.assets.schemas import AssetKind
 from lastgood.chassis.backups import BackupHooks
 from lastgood.chassis.context import Service
 from lastgood.chassis.db.database import Transaction
+from lastgood.chassis.processes.parsers import PARSERS
 from lastgood.events.contracts import AccessWidened, AssetDeleted, ScheduleDue, TablePublished
 from lastgood.events.ticks import Ticks
 from lastgood.tables.derived.lifecycle import Lifecycle
@@ -37,7 +38,7 @@ MIGRATIONS = ("lastgood.chassis", "lastgood.events", "lastgood.tables", "lastgoo
 
 
 def build(context: Context) -> Service:
-    engine = Engine(context.settings, context.name, peers=context.peers)
+    engine = Engine(context.settings, context.name, peers=context.peers, keeps_spare=True)
     lifecycle, receipts, order = Lifecycle(context), Receipts(context), BuildOrder(context)
     lookup, watching, judge = (
         Lookup(context, lifecycle, receipts),
@@ -98,7 +99,7 @@ def build(context: Context) -> Service:
             }
         ),
         loops=publishing.loops,
-        children=[engine.children],
+        children=[engine.children, PARSERS],
         on_start=collector.claim_store,
         on_stop=stop,
         checks=table_checks(context),

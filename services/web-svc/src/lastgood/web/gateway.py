@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator, Mapping
+from contextlib import nullcontext
 from ipaddress import ip_address
 from typing import Annotated, Literal, TypeVar
 from urllib.parse import quote, urlencode
@@ -11,6 +12,7 @@ import httpx
 from starlette.requests import Request
 from starlette.responses import StreamingResponse
 
+from lastgood.chassis.askers import until_client_leaves
 from lastgood.chassis.calls.peers import Peers, body_of
 from lastgood.chassis.errors import NotFound, Problem, Unavailable
 from lastgood.chassis.http.routing import part
@@ -59,9 +61,11 @@ class Gateway:
         """Call the public API for a page or a tool. `service` is for a path that several services answer."""
         given = urlencode({name: value for name, value in (query or {}).items() if value not in (None, "")})
         seconds = self._patience_seconds if slow else 10
-        return await self.peers.fetch(
-            service or _owner(path), method, _target(path, given), body, person, seconds
-        )
+        # A page may make several quick writes, and shouldn't stop between them.
+        async with until_client_leaves() if slow or method == "GET" else nullcontext():
+            return await self.peers.fetch(
+                service or _owner(path), method, _target(path, given), body, person, seconds
+            )
 
     async def forward(
         self, request: Request, person: Person | None, path: str, query: str = ""
@@ -86,6 +90,8 @@ class Gateway:
     ) -> httpx.Response:
         service, target = _owner(path), _target(path, query)
         headers = _inward_headers(request)
+        if method == "GET":
+            headers.pop("content-length", None)
         waiting = True
 
         async def body() -> AsyncIterator[bytes]:
@@ -95,9 +101,14 @@ class Gateway:
                 yield chunk
 
         try:
-            async with asyncio.timeout(self._patience_seconds) as deadline:
+            async with until_client_leaves(), asyncio.timeout(self._patience_seconds) as deadline:
                 return await self.peers.send(
-                    service, method, target, person=person, headers=headers, content=body()
+                    service,
+                    method,
+                    target,
+                    person=person,
+                    headers=headers,
+                    content=None if method == "GET" else body(),
                 )
         except TimeoutError:
             raise Unavailable(f"{service} service") from None

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 import httpx
 
-from lastgood.chassis.errors import PeerFailed, Problem, Unavailable
+from lastgood.chassis.askers import ORGANIZATION_HEADER, asker
+from lastgood.chassis.errors import PeerFailed, Problem, TooMany, Unavailable
 from lastgood.chassis.identity import Identities, Person
 from lastgood.chassis.schemas import Shape
 from lastgood.chassis.telemetry.traces import traceparent
@@ -45,6 +46,8 @@ class Peers:
             content=content,
             extensions={"timeout": {"connect": 3.0}},
         )
+        if organization_id := asker.get().organization_id:
+            request.headers[ORGANIZATION_HEADER] = organization_id
         if parent := traceparent():
             request.headers["traceparent"] = parent
         try:
@@ -113,4 +116,6 @@ async def body_of(response: httpx.Response, service: str) -> bytes:
     if response.is_server_error:
         raise Unavailable(f"{service} service")
     problem = response.json()
+    if seconds := response.headers.get("retry-after"):
+        raise TooMany(problem["code"], problem["detail"], int(seconds))
     raise Problem(problem["code"], problem["detail"], status=response.status_code)

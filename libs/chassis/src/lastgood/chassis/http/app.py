@@ -11,9 +11,11 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from lastgood.chassis.askers import departure
 from lastgood.chassis.context import BareContext, Context, Service
 from lastgood.chassis.errors import Problem, Unavailable
 from lastgood.chassis.http.body_limits import BodyLimits
+from lastgood.chassis.http.departures import Departure
 from lastgood.chassis.http.idempotency import AlreadyDone
 from lastgood.chassis.http.problems import ProblemDetails, as_problem, problem_response
 from lastgood.chassis.schemas import Shape
@@ -99,17 +101,19 @@ class _Edge:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        started = False
+        started, client = False, Departure(scope, receive)
+        watching = departure.set(client.watch)
 
         async def watched_send(message: Message) -> None:
             nonlocal started
             started = True
+            client.close()
             await send(message)
 
         try:
             if "\0" in scope["path"] or b"%00" in scope["query_string"]:
                 raise Problem("invalid_request", "An address can't hold a NUL character.", status=400)
-            await self._app(scope, self._limits.limited(scope, receive), watched_send)
+            await self._app(scope, self._limits.limited(scope, client.receive), watched_send)
         except asyncio.CancelledError:
             # The server is stopping, and would call that a 500. A client asks another replica only after a 503.
             if not started:
@@ -119,3 +123,6 @@ class _Edge:
             if started:
                 raise
             await (await _show(Request(scope), error))(scope, receive, send)
+        finally:
+            client.close()
+            departure.reset(watching)

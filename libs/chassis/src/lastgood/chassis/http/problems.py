@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse
 
+from lastgood.chassis.askers import ClientLeft
 from lastgood.chassis.db.database import OUTAGES
 from lastgood.chassis.errors import Problem, TooMany, Unavailable
 from lastgood.chassis.schemas import Shape
@@ -52,7 +53,7 @@ def as_problem(error: Exception) -> Problem:
         case HTTPException():
             code = HTTPStatus(error.status_code).name.lower()
             return Problem(code, f"{error.detail}.", status=error.status_code)
-        case ClientDisconnect():
+        case ClientDisconnect() | ClientLeft():
             return Problem(
                 "cut_off", "The request was cut off before its end. Nothing was changed.", status=400
             )

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from sqlalchemy.exc import IntegrityError
 
+from lastgood.chassis.askers import ORGANIZATION_HEADER, Asker, asker
 from lastgood.chassis.context import Context
 from lastgood.chassis.errors import Forbidden, Problem, Unauthenticated
 from lastgood.chassis.http.idempotency import IdempotentWrite
@@ -35,6 +36,7 @@ async def _person(request: Request, bearer: Bearer) -> Person:
     person = await _identity(request, bearer)
     if person is None:
         raise Unauthenticated("no_token", "Send a token, as `Authorization: Bearer TOKEN`.")
+    asker.set(Asker(person.organization_id, person.id))
     return person
 
 
@@ -52,6 +54,7 @@ Admin = Annotated[Person, Depends(_admin)]
 async def _service_only(request: Request, bearer: Bearer) -> None:
     if await _identity(request, bearer) is not None:
         raise Forbidden("internal", "This route is for Lastgood's own services.")
+    asker.set(Asker(request.headers.get(ORGANIZATION_HEADER, "")))
 
 
 FromFrontDoor = Depends(_identity)

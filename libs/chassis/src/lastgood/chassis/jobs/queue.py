@@ -142,13 +142,18 @@ class JobQueue:
         async with self.db.read() as db:
             return [_record(row) for row in await db.all(query)]
 
-    async def claim(self, lease_seconds: float, kinds: Collection[str]) -> JobRecord | None:
-        """Take the oldest due job whose asset has no earlier job left to run.
+    async def claim(
+        self, lease_seconds: float, kinds: Collection[str], passing_over: Collection[str] = ()
+    ) -> JobRecord | None:
+        """Take the oldest due job whose asset has no earlier job left to run, `passing_over` some organizations.
 
         A job of another kind waits for a replica that knows it.
         """
+        claimable = self._claimable
+        if passing_over:
+            claimable = claimable.where(*(jobs.c.organization_id != each for each in passing_over))
         async with self.db.read() as db:
-            candidates = [row.id for row in await db.among(self._claimable, kinds)]
+            candidates = [row.id for row in await db.among(claimable, kinds)]
         for job_id in candidates:
             claim = (
                 jobs.update()

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from lastgood.chassis.askers import Asker, asker
 from lastgood.chassis.db.database import OUTAGES, Transaction
 from lastgood.chassis.errors import Problem, Unavailable
 from lastgood.chassis.jobs.models import JobError, JobRecord
@@ -53,16 +54,15 @@ class Worker:
         self._kinds = kinds
         self._slots = slots
         self._lease_seconds = lease_seconds
-        self._running: set[asyncio.Task[None]] = set()
+        self._running: dict[asyncio.Task[None], str] = {}
+        """The organization of each."""
 
     async def step(self) -> None:
         for job in await self._queue.expired():
             await self._take_back(job)
-        while len(self._running) < self._slots and (
-            claimed := await self._queue.claim(self._lease_seconds, self._kinds)
-        ):
+        while claimed := await self._claim():
             task = asyncio.create_task(self._supervise(Attempt(claimed)))
-            self._running.add(task)
+            self._running[task] = claimed.organization_id
             task.add_done_callback(self._free_slot)
 
     async def close(self) -> None:
@@ -70,6 +70,15 @@ class Worker:
         for task in self._running:
             task.cancel()
         await asyncio.gather(*self._running, return_exceptions=True)
+
+    async def _claim(self) -> JobRecord | None:
+        """An organization with no job running goes first, and has one more slot that is kept for it."""
+        busy, claimed = set(self._running.values()), None
+        if busy and len(self._running) <= self._slots:
+            claimed = await self._queue.claim(self._lease_seconds, self._kinds, passing_over=busy)
+        if not claimed and len(self._running) < self._slots:
+            claimed = await self._queue.claim(self._lease_seconds, self._kinds)
+        return claimed
 
     async def _take_back(self, job: JobRecord) -> None:
         try:
@@ -85,13 +94,14 @@ class Worker:
             log.exception("Job %s lost its worker, and that can't be recorded", job.id)
 
     def _free_slot(self, task: asyncio.Task[None]) -> None:
-        self._running.discard(task)
+        del self._running[task]
         self._queue.db.signals.send(JOBS_SIGNAL)
         if not task.cancelled() and (error := task.exception()):
             log.warning("An outcome could not be recorded; the job's lease will run out: %r", error)
 
     async def _supervise(self, attempt: Attempt) -> None:
         job = attempt.job
+        asker.set(Asker(job.organization_id))
         span = self._tracer.span(
             f"job {job.kind}", job.traceparent, {"job_id": job.id, "asset_id": job.asset_id}
         )

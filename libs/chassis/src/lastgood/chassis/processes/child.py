@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import os
 import pickle
 import queue
@@ -31,7 +32,7 @@ class _ToParent(logging.Handler):
             self._say({"log": [record.name, record.levelno, message_of(record), failure_of(record)]})
 
 
-def _listen(requests: queue.SimpleQueue[tuple[str, object]]) -> None:
+def _listen(requests: queue.SimpleQueue[tuple[str, object, int]]) -> None:
     """The pipe closes when the parent dies, however it dies. The child then exits, even in mid-task."""
     try:
         while True:
@@ -56,21 +57,29 @@ def main(module: str, memory_bytes: int) -> None:
     if memory_bytes and sys.platform == "linux":
         resource.setrlimit(resource.RLIMIT_DATA, (memory_bytes, memory_bytes))
 
-    def say(message: dict[str, Any]) -> None:
-        answers.write(json.dumps(message).encode() + b"\n")
+    def say(message: dict[str, Any], most_bytes: float = math.inf) -> None:
+        if len(line := json.dumps(message)) > most_bytes:
+            refusal = f"The result is over the limit of {most_bytes:,} bytes."
+            line = json.dumps({"problem": {"code": "result_too_large", "message": refusal}})
+        answers.write(line.encode() + b"\n")
         answers.flush()
 
     # Not on the root, so that the warehouses' clients, whose lines can quote a row, stay as silent as they ask to be.
     logging.lastResort = _ToParent(say)
     logging.getLogger("py.warnings").addHandler(logging.lastResort)
     logging.captureWarnings(True)
-    requests: queue.SimpleQueue[tuple[str, object]] = queue.SimpleQueue()
+    requests: queue.SimpleQueue[tuple[str, object, int]] = queue.SimpleQueue()
     # Unpickling imports modules too, so listening starts only once the tasks are in.
     tasks = import_for_good(module)
     threading.Thread(target=_listen, args=(requests,), daemon=True).start()
     while True:
-        name, argument = requests.get()
-        say(_attempt(getattr(tasks, name), argument, lambda *progress: say({"progress": progress})))
+        if hasattr(tasks, "while_idle") and requests.empty():
+            tasks.while_idle()
+        name, argument, most_bytes = requests.get()
+        say(
+            _attempt(getattr(tasks, name), argument, lambda *progress: say({"progress": progress})),
+            most_bytes,
+        )
 
 
 if __name__ == "__main__":

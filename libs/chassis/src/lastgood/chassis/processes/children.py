@@ -7,17 +7,26 @@ never a pickle, because it may have run someone's code.
 import asyncio
 import json
 import logging
+import mmap
 import os
 import pickle
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext, suppress
+from itertools import count
+from pathlib import Path
 from typing import Any
 
+from lastgood.chassis.askers import asker, until_client_leaves
 from lastgood.chassis.errors import Problem
+from lastgood.chassis.processes.slots import Slots
 
 _INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "PYTHONPATH", "POLARS_MAX_THREADS", "SSL_CERT_FILE")
 _LONGEST_ANSWER_BYTES = 256 * 1024**2
+_WATCH_SECONDS = 0.05
+_LOOKS_UNTIL_SPARE = 60
+# Allocators reserve several times what they use, so the system's limit is only for what grows between two looks.
+_RESERVED_PER_USED = 4
 
 
 class ChildDied(Exception):
@@ -30,17 +39,28 @@ class ChildDied(Exception):
 
 
 class Children:
-    def __init__(self, module: str, size: int, memory_bytes: int = 0) -> None:
+    def __init__(
+        self,
+        module: str,
+        size: int,
+        memory_bytes: int = 0,
+        *,
+        over_memory: str = "It needs more than the memory limit.",
+        keeps_spare: bool = False,
+    ) -> None:
         """`module` holds the tasks; each child imports it ahead of need. `memory_bytes` is a hard limit."""
+        self._over_memory = over_memory
+        self._keeps_spare, self._is_warming = keeps_spare, False
         self._command = (
             sys.executable,
             "-P",
             "-m",
             "lastgood.chassis.processes.child",
             module,
-            str(memory_bytes),
+            str(memory_bytes * _RESERVED_PER_USED),
         )
-        self._slots = asyncio.Semaphore(size)
+        self._memory_bytes = memory_bytes
+        self._slots = Slots(size)
         self._idle: list[asyncio.subprocess.Process] = []
 
     async def warm(self) -> None:
@@ -48,24 +68,37 @@ class Children:
             self._idle.append(await self._spawn())
 
     async def run(
-        self, task: str, argument: object, *, seconds: float, progress: Callable[..., None] | None = None
+        self,
+        task: str,
+        argument: object,
+        *,
+        seconds: float,
+        progress: Callable[..., None] | None = None,
+        most_bytes: int = _LONGEST_ANSWER_BYTES,
     ) -> Any:
-        """Call `task(argument, progress)` in a child. Cancelling this, or running out of time, kills it."""
-        async with self._slots:
+        """Call `task(argument, progress)` in a child, once it is the asker's turn.
+
+        The child is killed if this is cancelled, runs out of time or memory, or was for a person who has hung up.
+        Its answer is read on the event loop, so one of more than `most_bytes` is refused.
+        """
+        asking = asker.get()
+        async with until_client_leaves() if asking.person_id else nullcontext(), self._slots.taken(asking):
             child = await self._take()
             try:
                 async with asyncio.timeout(seconds):
-                    answer = await _converse(child, task, argument, progress)
+                    answer = await self._watched(
+                        child, _converse(child, (task, argument, most_bytes), progress)
+                    )
             except BaseException as error:
-                await _kill(child)
+                await self._discard(child)
                 if isinstance(error, TimeoutError):
                     raise Problem(
                         "time_limit", f"It was stopped at the time limit of {seconds:g} seconds."
                     ) from None
                 raise
-            if answer.get("problem", {}).get("code") == "memory_limit":
-                # Its allocators keep what they took, so even small tasks would go on failing in it.
-                await _kill(child)
+            if answer.get("problem", {}).get("code") == "memory_limit" or self._holds_over(child, 0.5):
+                # Its allocators keep what they took, which the next task would go without.
+                await self._discard(child)
             else:
                 self._idle.append(child)
         if "problem" in answer:
@@ -75,6 +108,41 @@ class Children:
     async def close(self) -> None:
         while self._idle:
             await _kill(self._idle.pop())
+
+    async def _watched(
+        self, child: asyncio.subprocess.Process, conversation: Awaitable[dict[str, Any]]
+    ) -> dict[str, Any]:
+        answer = asyncio.ensure_future(conversation)
+        try:
+            for looks in count(1):
+                if (await asyncio.wait([answer], timeout=_WATCH_SECONDS))[0]:
+                    break
+                if self._holds_over(child, 1):
+                    raise Problem("memory_limit", self._over_memory)
+                # Whoever comes for a free slot next shouldn't wait for a start, on a machine that is busy.
+                if looks == _LOOKS_UNTIL_SPARE and self._keeps_spare and self._slots.free:
+                    await self._warm_spare()
+            return answer.result()
+        finally:
+            answer.cancel()
+            await asyncio.wait([answer])
+
+    async def _discard(self, child: asyncio.subprocess.Process) -> None:
+        await _kill(child)
+        # Or else the next in the queue would take the spare.
+        if self._keeps_spare and self._slots.has_queue:
+            self._idle.append(await self._spawn())
+
+    async def _warm_spare(self) -> None:
+        if not self._is_warming:
+            self._is_warming = True
+            try:
+                await self.warm()
+            finally:
+                self._is_warming = False
+
+    def _holds_over(self, child: asyncio.subprocess.Process, share: float) -> bool:
+        return bool(self._memory_bytes) and _resident_bytes(child.pid) > self._memory_bytes * share
 
     async def _take(self) -> asyncio.subprocess.Process:
         while self._idle:
@@ -95,10 +163,10 @@ class Children:
 
 
 async def _converse(
-    child: asyncio.subprocess.Process, task: str, argument: object, progress: Callable[..., None] | None
+    child: asyncio.subprocess.Process, request: tuple[str, object, int], progress: Callable[..., None] | None
 ) -> dict[str, Any]:
     assert child.stdin and child.stdout
-    child.stdin.write(pickle.dumps((task, argument)))
+    child.stdin.write(pickle.dumps(request))
     while (line := await child.stdout.readline()).endswith(b"\n"):
         message: dict[str, Any] = json.loads(line)
         if "crash" in message:
@@ -117,3 +185,12 @@ async def _kill(child: asyncio.subprocess.Process) -> None:
     with suppress(ProcessLookupError):
         child.kill()
     await child.communicate()
+
+
+def _resident_bytes(pid: int) -> int:
+    """Without the pages of files, which the system can take back. It is 0 where there is no /proc."""
+    try:
+        _, resident, shared, *_ = Path(f"/proc/{pid}/statm").read_text().split()
+    except OSError:
+        return 0
+    return (int(resident) - int(shared)) * mmap.PAGESIZE

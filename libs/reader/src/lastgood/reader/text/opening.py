@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from lastgood.reader.columns import over_long
 from lastgood.reader.content import SAMPLE_BYTES, refuse_other_text
 from lastgood.reader.dialect import Dialect
 from lastgood.reader.layout import Layout
@@ -46,6 +47,8 @@ def open_table(
     layout = find_layout(rows, dialect, options.header_line)
     if layout.width > limits.max_columns:
         raise too_many_columns(layout.width, limits)
+    if refusal := over_long(layout.names):
+        raise FileRefused("name_too_long", f"{refusal} Shorten it, or set the header's line.")
     if is_guessed:
         table = [row for row in rows if row.line >= (layout.header_line or layout.first_data_line)]
         layout = replace(layout, warnings=(*layout.warnings, *doubts_about(dialect, table)))

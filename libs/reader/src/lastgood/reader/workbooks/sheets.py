@@ -29,6 +29,7 @@ from lastgood.reader.workbooks.sheet_formulas import awaits_calculation, has_bar
 
 # XML can't hold these control characters, so they are free to stand for the line breaks in a cell.
 _DIALECT = Dialect(stand_ins=(("\x1e", "\n"), ("\x1d", "\r")))
+_LONGEST_SHEET_NAME = 200
 _NEEDS_QUOTES = re.compile('[,"]')
 _MAX_SHEET_ROWS = 1_048_576
 _MAX_EXPANSION = 200
@@ -113,6 +114,9 @@ def _write_sheets(
     with ExitStack() as stack:
         book = stack.enter_context(_open(path, calculated=True))
         formulas = stack.enter_context(_open(path, calculated=False)) if has_bare_formulas(path) else None
+        if any(len(name) > _LONGEST_SHEET_NAME for name in book.sheetnames):
+            message = f"A sheet's name is over the limit of {_LONGEST_SHEET_NAME} characters. Shorten it."
+            raise FileRefused("name_too_long", message)
         sheets = [sheet for sheet in book.worksheets if options.sheet in (None, sheet.title)]
         if options.sheet is not None and not sheets:
             names = ", ".join(book.sheetnames)

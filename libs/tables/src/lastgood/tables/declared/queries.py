@@ -8,25 +8,25 @@ from lastgood.api import checks
 from lastgood.api.checks import Check, Value
 from lastgood.chassis.errors import Problem
 from lastgood.reader.columns import NUMBER_TYPES, Column, ColumnType, folded, literal, quoted
-from lastgood.tables.sql.parsing import condition_columns, parse_query, tables_read
+from lastgood.tables.sql.parsing import columns_in, tables_in
 
 EARLIER = "the version before"
 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
 
 
-def tables_named(check: Check) -> list[str]:
+async def tables_named(check: Check) -> list[str]:
     """Raises if its SQL can't be read."""
     match check:
         case checks.Relationship():
             return [check.table]
         case checks.NoRows():
-            return tables_read(parse_query(check.sql))
-    columns_named(check)
+            return await tables_in(check.sql)
+    await columns_named(check)
     return []
 
 
-def columns_named(check: Check) -> list[str]:
+async def columns_named(check: Check) -> list[str]:
     """Of its own table."""
     match check:
         case checks.Unique():
@@ -34,18 +34,18 @@ def columns_named(check: Check) -> list[str]:
         case checks.Totals():
             return [check.measure, *check.by]
         case checks.Condition():
-            return _condition_columns(check.sql)
+            return await _condition_columns(check.sql)
         case checks.NoRows():
             return []
     return [check.column]
 
 
-def failing(
+async def failing(
     check: Check, name: str, columns: Sequence[Column], others: Mapping[str, Sequence[Column]]
 ) -> str:
     """`others` has the columns of each other table, by the name that the check calls it."""
     # A missing column can't be left to the database, which has a meaning of its own for names such as `user`.
-    named, table = [column_in(columns, each) for each in columns_named(check)], quoted(name)
+    named, table = [column_in(columns, each) for each in await columns_named(check)], quoted(name)
     cells = [f"{table}.{quoted(each.name)}" for each in named]
     match check:
         case checks.Unique():
@@ -87,9 +87,9 @@ def spelt(value: Value) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _condition_columns(condition: str) -> list[str]:
+async def _condition_columns(condition: str) -> list[str]:
     try:
-        return sorted(condition_columns(condition))
+        return sorted(await columns_in(condition))
     except Problem as problem:
         if problem.code != "invalid_row_filter":
             raise

@@ -11,7 +11,7 @@ from lastgood.api.checks import Check
 from lastgood.assets.catalog import Catalog
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import Asset
-from lastgood.chassis.errors import Problem, Unavailable
+from lastgood.chassis.errors import Problem, TooMany, Unavailable
 from lastgood.chassis.ids import new_id
 from lastgood.reader.columns import ColumnType, folded, quoted
 from lastgood.tables.declared import queries
@@ -67,7 +67,7 @@ class Runner:
 
     async def bind(self, check: Check, table: Asset, author_id: str) -> SavedCheck:
         """Fixes which table each of its names means. Raises if its author can't open one."""
-        names = [each for each in queries.tables_named(check) if folded(each) != folded(table.name)]
+        names = [each for each in await queries.tables_named(check) if folded(each) != folded(table.name)]
         found = await TableReader(self._context).resolve(author_id, table.workspace_id, names)
         return SavedCheck(
             id=new_id("chk"),
@@ -104,7 +104,7 @@ class Runner:
                 tally["example"] = _move(
                     (await self._engine.rows(query.rows.sql, query.inputs, 1))["rows"][0]
                 )
-        except Unavailable:
+        except (Unavailable, TooMany):
             raise
         except Problem as problem:
             failure = failures.explain(problem, now)
@@ -133,9 +133,9 @@ class Runner:
             if table_id not in held:
                 raise Problem("table_not_found", "A table that it reads is gone or closed.", status=404)
             rows = subject.beside.get(table_id) or (await reader.open({name: held[table_id]}))[0].version
-            inputs.append(reader.input_of(name, held[table_id], rows))
+            inputs.append(await reader.input_of(name, held[table_id], rows))
             columns[name] = rows.columns
-        sql = queries.failing(saved.definition, saved.own_name, subject.rows.columns, columns)
+        sql = await queries.failing(saved.definition, saved.own_name, subject.rows.columns, columns)
         earlier = queries.EARLIER if isinstance(saved.definition, checks.Totals) else None
         if earlier:
             inputs.append(self.whole(earlier, subject.before or subject.rows))

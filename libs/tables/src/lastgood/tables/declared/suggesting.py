@@ -80,11 +80,11 @@ class Suggester:
         habits = profiled.habits if profiled else await self._sampled_habits(kept[0])
         loads = profiled.loads if profiled else len(kept)
         reason = f"True of the last {loads:,} versions" if loads > 1 else "True of the present rows"
-        covered = {_topic(each.definition) for each in declared}
+        covered = {await _topic(each.definition) for each in declared}
         wanted = [
             each
             for each in proposals(kept[0], habits, profiled.key if profiled else [])
-            if _topic(each) not in covered
+            if await _topic(each) not in covered
         ]
         # The slowest kind goes last, so that it can't use up the others' time.
         met = [
@@ -152,5 +152,5 @@ def _is_identifier(column: Column) -> bool:
     return column.type in (ColumnType.INTEGER, ColumnType.TEXT) and bool(_IDENTIFIER.search(column.name))
 
 
-def _topic(check: Check) -> tuple[str, ...]:
-    return (check.kind, *sorted(map(folded, columns_named(check))))
+async def _topic(check: Check) -> tuple[str, ...]:
+    return (check.kind, *sorted(map(folded, await columns_named(check))))

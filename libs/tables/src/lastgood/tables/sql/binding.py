@@ -15,7 +15,7 @@ from lastgood.chassis.errors import Conflict, Forbidden, Problem
 from lastgood.tables.files.store import Store
 from lastgood.tables.provenance import Flaw, Origin, Provenance, built_from
 from lastgood.tables.sql.inputs import TableInput
-from lastgood.tables.sql.parsing import condition_columns
+from lastgood.tables.sql.parsing import columns_in
 from lastgood.tables.versions import Manifest, Version, Versions
 from lastgood.tables.withholding import WITHHELD, withheld
 
@@ -25,6 +25,10 @@ class OpenTable:
     access: Access
     version: Version
     input: TableInput
+
+    @property
+    def has_lost_filter(self) -> bool:
+        return len(self.input.row_filters or ()) < len(self.access.row_filters or ())
 
 
 class TableReader:
@@ -65,29 +69,25 @@ class TableReader:
                 )
             if access.asset.id in closed:
                 raise Forbidden("rights_changed", f"{access.asset.name} {WITHHELD}")
-            opened.append(self.at(name, access, version))
+            opened.append(await self.at(name, access, version))
         return opened
 
-    def at(self, name: str, access: Access, version: Version) -> OpenTable:
+    async def at(self, name: str, access: Access, version: Version) -> OpenTable:
         """For a version that the caller has fixed itself, and found not to be withheld."""
-        return OpenTable(access, version, self.input_of(name, access, version))
+        return OpenTable(access, version, await self.input_of(name, access, version))
 
-    def input_of(self, name: str, access: Access, rows: Manifest) -> TableInput:
+    async def input_of(self, name: str, access: Access, rows: Manifest) -> TableInput:
         """For rows that may not have been published. The row filters apply to them all the same."""
-        row_filters = None if access.row_filters is None else _applicable(access.row_filters, rows)
+        row_filters = None if access.row_filters is None else await _applicable(access.row_filters, rows)
         return TableInput.of(self._store, name, rows.files, row_filters)
 
 
-def _applicable(row_filters: Collection[str], rows: Manifest) -> tuple[str, ...]:
+async def _applicable(row_filters: Collection[str], rows: Manifest) -> tuple[str, ...]:
     """A filter whose column is gone can't be left to fail: SQL has a meaning of its own for names such as `user`."""
     present = {column.name.lower() for column in rows.columns}
     return tuple(
-        each for each in row_filters if {name.lower() for name in condition_columns(each)} <= present
+        [each for each in row_filters if {name.lower() for name in await columns_in(each)} <= present]
     )
-
-
-def has_lost_filter(access: Access, rows: Manifest) -> bool:
-    return len(_applicable(access.row_filters or (), rows)) < len(access.row_filters or ())
 
 
 def provenance_of(tables: Sequence[OpenTable], user_id: str) -> Provenance:
@@ -104,7 +104,7 @@ def provenance_of(tables: Sequence[OpenTable], user_id: str) -> Provenance:
     cut_short = [
         Flaw(asset_id=table.access.asset.id, code="filter_column_gone")
         for table in tables
-        if has_lost_filter(table.access, table.version)
+        if table.has_lost_filter
     ]
     made = built_from(inputs, reliances)
     return made.model_copy(update={"flaws": list(dict.fromkeys([*made.flaws, *cut_short]))})

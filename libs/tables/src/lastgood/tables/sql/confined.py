@@ -4,9 +4,10 @@ File access is off altogether, and tables are handed over as Arrow data sets. Al
 would be faster, but it also allows writing to them, and lets a query skip a row filter by naming the file.
 """
 
-from collections.abc import Iterator, Sequence
+import shutil
+from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -14,12 +15,23 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from lastgood.chassis.errors import Problem
+from lastgood.reader.columns import literal
 from lastgood.tables.sql import stored_types
-from lastgood.tables.sql.inputs import SqlTask, TableInput
+from lastgood.tables.sql.datasets import dataset
+from lastgood.tables.sql.inputs import SqlTask, TableInput, over_memory
 
 BATCH_ROWS = 122_880
 
 _OUT_OF_MEMORY = ("Out of Memory", "bad_alloc", "Allocation failure", "malloc of size", "failed: MemoryError")
+_CONFIG: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "allow_community_extensions": False,
+    "allow_persistent_secrets": False,
+    "python_enable_replacements": False,
+}
+
+_unused: list[duckdb.DuckDBPyConnection] = []
 
 
 @contextmanager
@@ -57,11 +69,16 @@ def connected(task: SqlTask) -> Iterator[duckdb.DuckDBPyConnection]:
 
 
 def _explain(error: Exception, task: SqlTask) -> Problem:
+    if _is_out_of_memory(error) and "max_temp_directory_size" in str(error):
+        return Problem(
+            "memory_limit", "The query needs more than its memory and the disk that it may spill to."
+        )
     if _is_out_of_memory(error):
-        return Problem("memory_limit", f"The query needs more than the memory limit of {task.memory_mb} MB.")
+        return Problem("memory_limit", over_memory(task.memory_mb))
     if isinstance(error, duckdb.PermissionException):
         return Problem("sql_not_allowed", "SQL can read only tables, by name. It can't read or write files.")
-    message = str(error).strip()
+    # Arrow adds a traceback to an error that has passed through Python.
+    message = str(error).partition("Detail: Python exception")[0].strip()
     for table in task.inputs:
         for path in table.paths:
             message = message.replace(str(path), "result" if table.untrusted else "a stored file")
@@ -72,20 +89,21 @@ def _is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, MemoryError) or any(sign in str(error)[:100] for sign in _OUT_OF_MEMORY)
 
 
+def open_ahead() -> None:
+    """Opening a database is most of a small query's time. Each is still used once, so no state passes on."""
+    if not _unused:
+        _unused.append(duckdb.connect(":memory:", config=_CONFIG))
+
+
 def _connect(tables: dict[str, ds.Dataset], task: SqlTask) -> duckdb.DuckDBPyConnection:
-    connection = duckdb.connect(
-        ":memory:",
-        config={
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "allow_community_extensions": False,
-            "allow_persistent_secrets": False,
-            "python_enable_replacements": False,
-            "memory_limit": f"{task.memory_mb}MiB",
-            # SQL can reach this folder, so it holds nothing but the query's own spill.
-            "temp_directory": str(task.scratch / "spill") if task.disk_bytes else "",
-            "max_temp_directory_size": f"{task.disk_bytes}B",
-        },
+    open_ahead()
+    connection = _unused.pop()
+    spill_bytes = min(task.spill_mb * 1024**2, shutil.disk_usage(task.scratch).free // 2)
+    # SQL can reach this folder, so it holds nothing but the query's own spill.
+    spill = literal(str(task.scratch / "spill") if spill_bytes else "")
+    connection.execute(
+        f"SET memory_limit='{task.memory_mb}MiB'; SET temp_directory={spill};"
+        f"SET max_temp_directory_size='{spill_bytes}B'"
     )
     for name, table in tables.items():
         connection.register(name, stored_types.restored(connection, table))
@@ -93,15 +111,9 @@ def _connect(tables: dict[str, ds.Dataset], task: SqlTask) -> duckdb.DuckDBPyCon
     return connection
 
 
-def _dataset(paths: Sequence[Path]) -> ds.Dataset:
-    return ds.dataset([str(path) for path in paths], format="parquet")
-
-
 def _visible_rows(table: TableInput, task: SqlTask, index: int) -> ds.Dataset:
     """Filtered rows are copied out first, on a connection of their own, so the query never meets the rest."""
-    whole = _dataset(table.paths)
-    if table.untrusted:
-        whole = whole.replace_schema(pa.schema(field.remove_metadata() for field in whole.schema))
+    whole = dataset(table.paths, drop_metadata=table.untrusted)
     if table.row_filters is None:
         return whole
     copy = task.scratch / f"visible-{index}.parquet"
@@ -116,7 +128,7 @@ def _visible_rows(table: TableInput, task: SqlTask, index: int) -> ds.Dataset:
         with pq.ParquetWriter(copy, stored_types.noting(batches.schema, types), compression="none") as writer:
             for batch in batches:
                 writer.write_batch(batch)
-    return _dataset([copy])
+    return dataset([copy])
 
 
 def _works(rows: duckdb.DuckDBPyRelation, condition: str) -> bool:

@@ -2,8 +2,8 @@
 
 import logging
 import re
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,46 +15,86 @@ from lastgood.chassis.processes.children import ChildDied, Children
 from lastgood.chassis.settings import MIB, Settings
 from lastgood.reader.columns import Column, ColumnType
 from lastgood.tables.files.store import Store
-from lastgood.tables.sql.inputs import SqlTask, TableInput, paths_of
+from lastgood.tables.sql.inputs import SqlTask, TableInput, over_memory, paths_of
 
 log = logging.getLogger(__name__)
 
 TASKS = "lastgood.tables.sql.tasks"
 
-# Beyond those that builds can take, so a query never waits for a build.
+# Beyond those for builds.
 QUERY_CHILDREN = 4
 
-# DuckDB's own limit misses large strings and Arrow's buffers, so the system sets a second one above it.
+# As JSON, which the event loop reads.
+MOST_ANSWER_BYTES = 64 * MIB
+
+# DuckDB's own limit misses large strings and Arrow's buffers, so its process has a second one above it.
 _HEADROOM_MB = 1024
 
 # How Arrow speaks of a file that has rotted since it was checked.
 _UNREADABLE = re.compile("Parquet|thrift|IOError|[Cc]orrupt|decompress")
 
 
-def sql_children(module: str, settings: Settings, size: int | None = None) -> Children:
+def sql_children(
+    module: str, settings: Settings, size: int | None = None, *, keeps_spare: bool = False
+) -> Children:
     return Children(
-        module, size or QUERY_CHILDREN + settings.job_slots, (settings.query_memory_mb + _HEADROOM_MB) * MIB
+        module,
+        size or QUERY_CHILDREN + settings.job_slots,
+        (settings.query_memory_mb + _HEADROOM_MB) * MIB,
+        over_memory=over_memory(settings.query_memory_mb),
+        keeps_spare=keeps_spare,
     )
+
+
+@contextmanager
+def new_task(settings: Settings, store: Store, sql: str, tables: Sequence[TableInput]) -> Iterator[SqlTask]:
+    """It spills in the data folder, since the system's temporary one is often in memory."""
+    store.scratch_folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=store.scratch_folder) as scratch:
+        yield SqlTask(
+            sql,
+            tuple(tables),
+            Path(scratch),
+            settings.query_memory_mb,
+            disk_bytes=settings.max_file_bytes,
+            spill_mb=settings.query_spill_mb,
+        )
 
 
 class Engine:
     def __init__(
-        self, settings: Settings, service: str, size: int | None = None, peers: Peers | None = None
+        self,
+        settings: Settings,
+        service: str,
+        size: int | None = None,
+        peers: Peers | None = None,
+        *,
+        keeps_spare: bool = False,
     ) -> None:
         self._settings = settings
         self.store = Store(settings, service, peers)
-        self.children = sql_children(TASKS, settings, size)
+        self.children = sql_children(TASKS, settings, size, keeps_spare=keeps_spare)
 
-    async def rows(self, sql: str, tables: Sequence[TableInput], max_rows: int) -> dict[str, Any]:
+    async def rows(
+        self, sql: str, tables: Sequence[TableInput], max_rows: int, most_bytes: int = MOST_ANSWER_BYTES
+    ) -> dict[str, Any]:
         async with self._task(sql, tables) as task, self._death_is_an_answer():
             seconds = self._settings.query_seconds
-            return dict(await self.children.run("query", replace(task, max_rows=max_rows), seconds=seconds))
+            return dict(
+                await self.children.run(
+                    "query", replace(task, max_rows=max_rows), seconds=seconds, most_bytes=most_bytes
+                )
+            )
 
     async def sample(self, sql: str, tables: Sequence[TableInput], max_rows: int) -> dict[str, Any]:
         """The first rows, and the `count` of all."""
-        async with self._task(sql, tables, self._settings.max_file_bytes) as task, self._death_is_an_answer():
+        async with self._task(sql, tables) as task, self._death_is_an_answer():
             seconds = self._settings.query_seconds
-            return dict(await self.children.run("sample", replace(task, max_rows=max_rows), seconds=seconds))
+            return dict(
+                await self.children.run(
+                    "sample", replace(task, max_rows=max_rows), seconds=seconds, most_bytes=MOST_ANSWER_BYTES
+                )
+            )
 
     async def export(self, sql: str, tables: Sequence[TableInput]) -> BinaryIO:
         """An open CSV file that is gone once it is closed."""
@@ -73,14 +113,14 @@ class Engine:
         plain: bool = False,
     ) -> dict[str, Any]:
         """Returns the columns and the row count of the Parquet file. `plain` is for one that won't be kept."""
-        async with self._task(sql, tables, self._settings.max_file_bytes) as task:
+        async with self._task(sql, tables) as task:
             seconds = seconds or self._settings.build_seconds
             return dict(await self.children.run("write", (task, path, plain), seconds=seconds))
 
     async def one_value(
         self, sql: str, tables: Sequence[TableInput], seconds: float | None = None
     ) -> tuple[Column, Any]:
-        async with self._task(sql, tables, self._settings.max_file_bytes) as task:
+        async with self._task(sql, tables) as task:
             seconds = seconds or self._settings.build_seconds
             answer = await self.children.run("one_value", task, seconds=seconds)
         return Column(answer["column"]["name"], ColumnType(answer["column"]["type"])), answer["value"]
@@ -95,25 +135,21 @@ class Engine:
         self, sql: str, tables: Sequence[TableInput], most: int, seconds: float
     ) -> dict[str, Any]:
         """How many `rows` a query gives, their `digest`, and their `hashes` unless there are more than `most`."""
-        async with self._task(sql, tables, self._settings.max_file_bytes) as task, self._death_is_an_answer():
+        async with self._task(sql, tables) as task, self._death_is_an_answer():
             return dict(await self.children.run("tally", (task, most), seconds=seconds))
 
     async def compare(self, before: TableInput | None, after: TableInput, key: list[str]) -> dict[str, Any]:
         """How two versions differ. With no key, or one that doesn't tell the rows apart, one is guessed."""
         tables = (after, before) if before else (after,)
-        async with self._task("", tables, self._settings.max_file_bytes) as task, self._death_is_an_answer():
+        async with self._task("", tables) as task, self._death_is_an_answer():
             return dict(await self.children.run("compare", (task, key), seconds=self._settings.query_seconds))
 
     @asynccontextmanager
-    async def _task(
-        self, sql: str, tables: Sequence[TableInput], disk_bytes: int = 0
-    ) -> AsyncIterator[SqlTask]:
+    async def _task(self, sql: str, tables: Sequence[TableInput]) -> AsyncIterator[SqlTask]:
         await self.store.fetch(paths := paths_of(tables))
-        with TemporaryDirectory(prefix="lastgood-") as scratch:
+        with new_task(self._settings, self.store, sql, tables) as task:
             try:
-                yield SqlTask(
-                    sql, tuple(tables), Path(scratch), self._settings.query_memory_mb, disk_bytes=disk_bytes
-                )
+                yield task
             except Problem as problem:
                 if problem.code == "sql_failed" and _UNREADABLE.search(problem.message):
                     await self.store.fetch(paths, afresh=True)

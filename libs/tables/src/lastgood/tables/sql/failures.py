@@ -16,6 +16,8 @@ _CAUSES = {
     "rights_changed": "a view that it reads is withheld until it is rebuilt",
     "cycle": "it would be built on itself",
     "time_limit": "it ran past the time limit",
+    "sql_too_complex": "its SQL is too complex to be read",
+    "name_too_long": "the name of a column in its result is too long",
     "memory_limit": "it needs more than the memory limit",
     "query_crashed": "its process ended early, which can mean that it needs more memory",
     "result_too_large": "its result is over the size limit",

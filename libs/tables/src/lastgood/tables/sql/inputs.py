@@ -51,4 +51,9 @@ class SqlTask:
     memory_mb: int
     max_rows: int | None = None
     disk_bytes: int = 0
-    """How much it may spill to disk, and how large a result it may store."""
+    """How large a result it may store."""
+    spill_mb: int = 0
+
+
+def over_memory(memory_mb: int) -> str:
+    return f"The query needs more than the memory limit of {memory_mb} MB."

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lastgood.chassis.errors import Problem
-from lastgood.reader.columns import Column
+from lastgood.reader.columns import Column, over_long
 from lastgood.tables.sql import stored_types
 from lastgood.tables.sql.confined import BATCH_ROWS
 from lastgood.tables.sql.results import columns_of
@@ -31,6 +31,8 @@ def write_parquet(
     relation: duckdb.DuckDBPyRelation, path: Path, max_bytes: int, *, plain: bool = False
 ) -> tuple[list[Column], int]:
     """Returns the columns and the number of rows."""
+    if refusal := over_long(relation.columns):
+        raise Problem("name_too_long", f"{refusal} Give it a shorter one with AS.")
     stored, types = stored_types.storable(relation)
     batches, row_count = stored.to_arrow_reader(BATCH_ROWS), 0
     path.parent.mkdir(parents=True, exist_ok=True)

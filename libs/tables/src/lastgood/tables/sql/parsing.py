@@ -2,12 +2,16 @@
 
 This gives early, clear errors. It isn't the guard: lastgood.tables.sql.confined can reach only the tables that
 it is handed, whatever the SQL says.
+
+A service awaits `tables_in` or `columns_in`, or hands a function of its own to `in_parser`. The rest refuses to run in it.
 """
 
+import asyncio
 import logging
 import re
+import threading
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Any
 
 import sqlglot
 from pydantic import StringConstraints
@@ -15,6 +19,7 @@ from sqlglot import exp
 from sqlglot.parsers.duckdb import DuckDBParser
 
 from lastgood.chassis.errors import Problem
+from lastgood.chassis.processes.parsers import in_parser
 
 Sql = Annotated[str, StringConstraints(max_length=100_000)]
 
@@ -31,14 +36,41 @@ logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 
 class _Parser(DuckDBParser):
-    """sqlglot ends a PIVOT statement before its ORDER BY and LIMIT, and so takes those for a syntax error."""
+    def __init__(self) -> None:
+        super().__init__(dialect="duckdb")
+        self._no_types: set[tuple[object, ...]] = set()
+
+    def _parse_types(self, *args: Any, **options: Any) -> exp.Expr | None:
+        """sqlglot reads `date(...)` as a type and then again as a call, which doubles its time at each level."""
+        start = self._index
+        attempt = (self._chunk_index, start, *args, *options.items())
+        if attempt in self._no_types:
+            return None
+        found = super()._parse_types(*args, **options)
+        if found is None and self._index == start:
+            self._no_types.add(attempt)
+        return found
 
     def _parse_simplified_pivot(self, is_unpivot: bool | None = None) -> exp.Pivot:
+        """sqlglot ends a PIVOT statement before its ORDER BY and LIMIT, and so takes those for a syntax error."""
         pivot = super()._parse_simplified_pivot(is_unpivot)
         pivot.set("order", self._parse_order())
         pivot.set("limit", self._parse_limit())
         pivot.set("offset", self._parse_offset())
         return pivot
+
+
+async def tables_in(sql: str) -> list[str]:
+    """Raises unless it is one query that reads."""
+    return await in_parser(query_tables, sql)
+
+
+async def columns_in(condition: str) -> set[str]:
+    return await in_parser(condition_columns, condition)
+
+
+def query_tables(sql: str) -> list[str]:
+    return tables_read(parse_query(sql))
 
 
 def parse_query(sql: str) -> exp.Expr:
@@ -85,8 +117,10 @@ def condition_columns(condition: str) -> set[str]:
 
 
 def _parse(sql: str) -> list[exp.Expr]:
+    if asyncio._get_running_loop() or threading.current_thread() is not threading.main_thread():
+        raise RuntimeError("SQL is parsed only where it can be killed. Call this through in_parser.")
     try:
-        statements = _Parser(dialect="duckdb").parse(sqlglot.tokenize(sql, "duckdb"), sql)
+        statements = _Parser().parse(sqlglot.tokenize(sql, "duckdb"), sql)
         return [each for each in statements if each and not isinstance(each, exp.Semicolon)]
     except sqlglot.ParseError as error:
         at = error.errors[0] if error.errors else {}

@@ -10,7 +10,7 @@ import duckdb
 import pyarrow.csv
 
 from lastgood.chassis.errors import Problem
-from lastgood.reader.columns import Column, ColumnType
+from lastgood.reader.columns import Column, ColumnType, shortened
 from lastgood.reader.formulas import FORMULA_START, inert
 from lastgood.tables.sql.confined import BATCH_ROWS
 
@@ -39,7 +39,7 @@ def columns_of(relation: duckdb.DuckDBPyRelation) -> list[Column]:
         ColumnType.TIMESTAMP if type_.id.startswith("timestamp") else _TYPES.get(type_.id, ColumnType.TEXT)
         for type_ in relation.types
     ]
-    return [Column(name, type_) for name, type_ in zip(relation.columns, types, strict=True)]
+    return [Column(shortened(name), type_) for name, type_ in zip(relation.columns, types, strict=True)]
 
 
 def as_json(relation: duckdb.DuckDBPyRelation, max_rows: int) -> dict[str, Any]:

@@ -10,18 +10,22 @@ from lastgood.tables.sql import comparing, confined, materialize, results
 from lastgood.tables.sql.inputs import SqlTask
 
 LONGEST_KPI_VALUE = 1000
+# The event loop handles each cell of an answer.
+MOST_CELLS = 2_000_000
+
+while_idle = confined.open_ahead
 
 
 def query(task: SqlTask, progress: Callable[[float], None]) -> dict[str, Any]:
     assert task.max_rows is not None
     with confined.run(task) as relation:
-        return results.as_json(relation, task.max_rows)
+        return results.as_json(relation, min(task.max_rows, MOST_CELLS // len(relation.columns)))
 
 
 def sample(task: SqlTask, progress: Callable[[float], None]) -> dict[str, Any]:
     assert task.max_rows is not None
     with confined.run(task) as relation:
-        first = results.as_json(relation, task.max_rows)
+        first = results.as_json(relation, min(task.max_rows, MOST_CELLS // len(relation.columns)))
         return first | {
             "count": relation.count("*").fetchall()[0][0] if first["truncated"] else len(first["rows"])
         }

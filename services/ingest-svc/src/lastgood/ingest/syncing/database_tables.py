@@ -19,7 +19,7 @@ from lastgood.ingest.syncing.changes import Rules
 from lastgood.ingest.syncing.conversion import moments
 from lastgood.ingest.syncing.parts import ROW, Parts
 from lastgood.ingest.syncing.plan import HISTORY_COLUMNS, IS_CURRENT, NUMBERS, VALID_FROM, VALID_TO, plan_for
-from lastgood.ingest.syncing.reporting import logged, report_of, require_equal, require_width
+from lastgood.ingest.syncing.reporting import logged, report_of, require_equal, require_within_limits
 from lastgood.ingest.syncing.schemas import NewVersion, SyncTask, TableOutcome, TableTask
 from lastgood.ingest.syncing.staging import Staging
 from lastgood.ingest.systems.database import Database
@@ -30,7 +30,7 @@ from lastgood.reader.report import ReadWarning
 
 class DatabaseTable:
     def __init__(self, sync: SyncTask, task: TableTask, found: FoundTable) -> None:
-        require_width(len(found.columns), sync.visit.limits.max_columns)
+        require_within_limits([each.name for each in found.columns], sync.visit.limits.max_columns)
         self._sync, self._task, self._found = sync, task, found
         self._plan = plan_for(
             task.choice, found, sync.visit.location.shown, task.state, sync.full or task.is_damaged

@@ -11,7 +11,7 @@ from lastgood.chassis.errors import Problem
 from lastgood.ingest.syncing import rejections
 from lastgood.ingest.syncing.conversion import far_out, misfit
 from lastgood.ingest.syncing.names import column_names
-from lastgood.ingest.syncing.reporting import require_width
+from lastgood.ingest.syncing.reporting import require_within_limits
 from lastgood.ingest.systems.database import BATCH_CELLS
 from lastgood.ingest.systems.schemas import DECIMAL_DIGITS
 from lastgood.reader.columns import ColumnType
@@ -23,7 +23,7 @@ def read_parquet(path: Path, max_columns: int) -> tuple[int, Iterator[pl.DataFra
         file = pq.ParquetFile(path)
     except (pa.ArrowException, OSError):
         raise _damaged() from None
-    require_width(len(file.schema_arrow), max_columns)
+    require_within_limits(file.schema_arrow.names, max_columns)
     return file.metadata.num_rows, _batches(file)
 
 

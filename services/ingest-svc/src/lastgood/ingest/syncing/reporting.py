@@ -1,6 +1,6 @@
 """A synced table's load report and error log, in the shapes that an upload's have."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -9,7 +9,7 @@ from lastgood.api.connectors import LoggedError
 from lastgood.api.sources import LoadReport
 from lastgood.chassis.errors import Problem
 from lastgood.ingest.syncing.parts import Parts
-from lastgood.reader.columns import Column, ColumnType
+from lastgood.reader.columns import Column, ColumnType, over_long
 from lastgood.reader.reasons import Reason
 
 _TYPES = {
@@ -57,8 +57,10 @@ def require_equal(expected: int, found: int, where: str) -> None:
         raise Problem("counts_disagree", f"There should be {expected:,} rows, but {where} {found:,}.")
 
 
-def require_width(columns: int, most: int) -> None:
-    if not 0 < columns <= most:
+def require_within_limits(names: Collection[str], most: int) -> None:
+    if refusal := over_long(names):
+        raise Problem("name_too_long", refusal)
+    if not 0 < (columns := len(names)) <= most:
         raise Problem(
             "over_limit",
             f"It has {columns:,} columns, and the limit is 1 to {most:,} (LASTGOOD_MAX_COLUMNS).",

@@ -1,6 +1,5 @@
 """What people do to a pipeline: write its IR, have it checked, ask for a replay, and delete it."""
 
-import asyncio
 from collections.abc import Collection, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from lastgood.chassis.errors import Conflict, Problem
 from lastgood.chassis.http.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Person
 from lastgood.chassis.jobs.models import Job
+from lastgood.chassis.processes.parsers import in_parser
 from lastgood.run.input_changes import mark_seen, versions_now
 from lastgood.run.pipelines import run_records
 from lastgood.run.pipelines.definition.checking import InvalidIr, fault_at, read_ir
@@ -167,7 +167,7 @@ class Editing:
         self, person: Person, workspace_id: str | None, document: Any, bound: Mapping[str, str]
     ) -> _Draft:
         """A name that no table has keeps the table that it had, so that renaming one breaks nothing."""
-        ir = await asyncio.to_thread(read_ir, document)
+        ir = await in_parser(read_ir, document)
         found = await self._context.catalog.tables_named(
             person.id, workspace_id, {node.table for node in ir.sources}
         )

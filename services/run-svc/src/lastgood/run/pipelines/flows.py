@@ -34,6 +34,7 @@ class Work:
     """For the files that it writes."""
     memory_mb: int
     max_bytes: int
+    spill_mb: int
 
     def paths(self, flow: Flow) -> list[Path]:
         return [self.root / key for key in flow.keys]

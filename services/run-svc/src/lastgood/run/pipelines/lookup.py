@@ -8,12 +8,12 @@ from lastgood.api.pipelines import Check, IrVersion, NodeOutline, Pipeline
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import Access, AssetKind, Contact, ListQuestion
 from lastgood.chassis.db.database import Row
+from lastgood.chassis.diffs import diff
 from lastgood.chassis.errors import Forbidden, NotFound
 from lastgood.chassis.http.routing import Window
 from lastgood.chassis.identity import Person
 from lastgood.chassis.jobs.models import JobRecord
 from lastgood.chassis.schemas import Page, page_of
-from lastgood.run.diffs import diff
 from lastgood.run.pipelines.definition.ir import Ir, Node, Source, Target
 from lastgood.run.pipelines.definition.statements import statements_of
 from lastgood.run.pipelines.definition.topology import in_order

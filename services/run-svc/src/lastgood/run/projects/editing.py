@@ -1,6 +1,5 @@
 """What people do to a project: write its steps, restore their code, and choose its settings."""
 
-import asyncio
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from lastgood.chassis.edits import changed_meanwhile
 from lastgood.chassis.errors import Conflict, Forbidden, Problem
 from lastgood.chassis.http.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Person
+from lastgood.chassis.processes.parsers import in_parser
 from lastgood.run.input_changes import mark_seen, versions_now
 from lastgood.run.projects.definition import Definition, StepDefinition, fold
 from lastgood.run.projects.failure_episodes import troubles_in
@@ -222,7 +222,7 @@ class Editing:
     ) -> _Draft:
         if len(steps) > MAX_STEPS:
             raise Problem("too_many_steps", f"A project can have at most {MAX_STEPS} steps.")
-        naming = await asyncio.to_thread(Naming, steps, before.by_name)
+        naming = await in_parser(Naming, steps, before.by_name)
         found = await self._context.catalog.tables_named(person.id, workspace_id, naming.to_look_up())
         # A name that is both a step's and one of the project's own tables' can only mean the step.
         step_names, own = {fold(step.name) for step in steps}, before.targets.values()

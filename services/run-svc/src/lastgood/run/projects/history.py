@@ -9,9 +9,9 @@ from lastgood.api.projects import CodeVersion
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import Contact
 from lastgood.chassis.db.database import Row, Transaction
+from lastgood.chassis.diffs import diff
 from lastgood.chassis.errors import NotFound
 from lastgood.chassis.schemas import Shape
-from lastgood.run.diffs import diff
 from lastgood.run.projects.definition import StepDefinition
 from lastgood.run.projects.schemas import NewStep
 from lastgood.run.storage import step_versions

@@ -6,7 +6,7 @@ from lastgood.api.projects import StepKind
 from lastgood.chassis.errors import Problem
 from lastgood.run.projects.definition import StepDefinition, fold, in_order
 from lastgood.run.projects.schemas import NewStep
-from lastgood.tables.sql.parsing import parse_query, tables_read
+from lastgood.tables.sql.parsing import query_tables
 
 
 class Naming:
@@ -111,7 +111,7 @@ def _reads(step: NewStep) -> list[str]:
     if step.kind is not StepKind.SQL:
         return list(dict.fromkeys(step.inputs or ()))
     try:
-        return tables_read(parse_query(step.code))
+        return query_tables(step.code)
     except Problem as problem:
         raise Problem(problem.code, f"In the step {step.name}: {problem.message}") from None
 

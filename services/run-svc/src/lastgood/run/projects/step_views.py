@@ -8,9 +8,9 @@ from lastgood.api.projects import Offer, Step, StepSummary
 from lastgood.api.receipts import Receipt
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import AssetKind
+from lastgood.chassis.diffs import diff
 from lastgood.chassis.errors import Conflict, Forbidden
 from lastgood.chassis.identity import Person
-from lastgood.run.diffs import diff
 from lastgood.run.projects.definition import Definition, StepDefinition
 from lastgood.run.projects.failure_episodes import StepTrouble, troubles_in
 from lastgood.run.projects.history import History

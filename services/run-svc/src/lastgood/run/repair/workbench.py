@@ -9,13 +9,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from lastgood.chassis.processes.children import Children
 from lastgood.chassis.settings import Settings
 from lastgood.run.code import CodeFailed, Language, Written
 from lastgood.run.runner import Runner
+from lastgood.tables.files.store import Store
+from lastgood.tables.sql.engine import new_task
 from lastgood.tables.sql.inputs import SqlTask, TableInput
 
 # A made-up value can send sound code into a long loop, as in `range(quantity)`.
@@ -81,9 +82,8 @@ class Workbench:
 
     @contextmanager
     def _task(self, sql: str, inputs: Inputs) -> Iterator[SqlTask]:
-        with TemporaryDirectory(prefix="lastgood-") as scratch:
-            memory_mb, disk_bytes = self._settings.query_memory_mb, self._settings.max_file_bytes
-            yield SqlTask(sql, inputs, Path(scratch), memory_mb, 100_000, disk_bytes)
+        with new_task(self._settings, Store(self._settings, "run"), sql, inputs) as task:
+            yield replace(task, max_rows=100_000)
 
 
 def _named(tables: dict[str, TableInput]) -> Inputs:

@@ -18,7 +18,7 @@ from lastgood.tables.derived import graph
 from lastgood.tables.derived.inputs import Inputs
 from lastgood.tables.derived.lifecycle import Lifecycle, Opened
 from lastgood.tables.sql.binding import TableReader
-from lastgood.tables.sql.parsing import Sql, parse_query, tables_read
+from lastgood.tables.sql.parsing import Sql, tables_in
 from lastgood.view.building.build_rules import REBUILD, Reason
 
 MaxChange = Annotated[float, Field(ge=0, le=1e9)]
@@ -57,7 +57,7 @@ class Definitions:
 
     async def create(self, person: Person, kind: AssetKind, new: NewDefinition, once: IdempotentWrite) -> Job:
         person.require_creator()
-        names = tables_read(parse_query(new.sql))
+        names = await tables_in(new.sql)
         try:
             inputs = _ids(await self._reader.resolve(person.id, new.workspace_id, names))
         except Problem:
@@ -124,7 +124,7 @@ class Definitions:
 
     async def _new_inputs(self, person: Person, opened: Opened, sql: str) -> dict[str, str]:
         asset = opened.access.asset
-        names = tables_read(parse_query(sql))
+        names = await tables_in(sql)
         found = await self._reader.resolve(person.id, asset.workspace_id, names, bound=opened.inputs)
         inputs = _ids(found)
         await self._inputs.require_no_borrowing(person, asset, opened.inputs.values(), found.values())

@@ -66,6 +66,11 @@ class BuildOwner(DerivedOwner):
     async def undoing(self, job: JobRecord, change: Change) -> Undo:
         """Brings back the SQL of the last good build. A rebuild follows, in case its inputs have moved on."""
         built_on = {each.id: each for each in (await self._context.catalog.downstream(job.asset_id)).assets}
+        async with self._context.db.read() as db:
+            current = await versions.current(db, [job.asset_id])
+        # Its answer is remembered, so the transaction doesn't wait for a parser.
+        for last_good in current.values():
+            await sql_and_inputs(last_good)
 
         async def undo(tx: Transaction) -> None:
             if earlier := await self._earlier(tx, job, change):
@@ -85,4 +90,6 @@ class BuildOwner(DerivedOwner):
         """None unless the change is an edit, and no later edit has been saved over it."""
         last_good = (await versions.current(db, [job.asset_id]))[job.asset_id]
         is_edit = last_good.details["sql"] != change.candidates[0].manifest.details["sql"]
-        return sql_and_inputs(last_good) if is_edit and await self.has_same_code(db, job, change) else None
+        return (
+            await sql_and_inputs(last_good) if is_edit and await self.has_same_code(db, job, change) else None
+        )

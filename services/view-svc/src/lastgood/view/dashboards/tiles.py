@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from lastgood.api.dashboards import FullDashboard, Tile
@@ -14,8 +15,8 @@ from lastgood.chassis.errors import Problem
 from lastgood.chassis.identity import Person
 from lastgood.tables import versions
 from lastgood.tables.derived.lifecycle import Lifecycle
-from lastgood.tables.sql.binding import TableReader, has_lost_filter
-from lastgood.tables.sql.engine import Engine
+from lastgood.tables.sql.binding import TableReader
+from lastgood.tables.sql.engine import MOST_ANSWER_BYTES, QUERY_CHILDREN, Engine
 from lastgood.tables.upstream import static_behind
 from lastgood.tables.versions import Version
 from lastgood.tables.withholding import Past, showable
@@ -27,6 +28,14 @@ from lastgood.view.receipts.trust import Finding
 
 TILE_ROWS = 500
 TILE_HISTORY = 30
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """A dashboard's tiles share the size of one answer, and take turns, so that they never make a long queue."""
+
+    tile_bytes: int
+    turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(QUERY_CHILDREN))
 
 
 class Tiles:
@@ -46,6 +55,7 @@ class Tiles:
             current = await versions.current(db, [access.asset.id for access in items])
         receipts = await self._receipts.for_assets(person, [access.asset for access in items], current)
         histories = await self._histories(person, [current[id_] for id_ in receipts if id_ in current])
+        reading = _Reading(MOST_ANSWER_BYTES // max(1, sum(each.asset.kind.is_table for each in items)))
         tiles = await asyncio.gather(
             *(
                 self._tile(
@@ -54,6 +64,7 @@ class Tiles:
                     receipts[access.asset.id],
                     histories[access.asset.id],
                     access.asset.id in showing.openable,
+                    reading,
                 )
                 for access in items
             )
@@ -91,16 +102,19 @@ class Tiles:
         receipt: Receipt,
         history: list[PastBuild],
         can_open: bool,
+        reading: _Reading,
     ) -> Tile:
         asset = access.asset
         content = (
-            await self._content(access, version, history) if version and not is_withheld(receipt) else {}
+            await self._content(access, version, history, reading)
+            if version and not is_withheld(receipt)
+            else {}
         )
         own = [Finding("tile_failed", asset.id)] if "error" in content else []
         if not access.is_whole:
             content["row_filtered"] = True
             own += [] if can_open else [Finding("row_filtered", asset.id)]
-            if version and has_lost_filter(access, version):
+            if version and (await self._reader.at("t", access, version)).has_lost_filter:
                 own.append(Finding("filter_column_gone", asset.id))
         content["trust"] = trust.combined(
             [*trust.judge(own, {asset.id: access}).causes, *receipt.trust.causes]
@@ -109,7 +123,9 @@ class Tiles:
             id=asset.id, kind=asset.kind, name=asset.name, can_open=can_open, **dict(receipt) | content
         )
 
-    async def _content(self, access: Access, version: Version, history: list[PastBuild]) -> dict[str, Any]:
+    async def _content(
+        self, access: Access, version: Version, history: list[PastBuild], reading: _Reading
+    ) -> dict[str, Any]:
         if access.asset.kind is AssetKind.KPI:
             return {
                 "value": version.details["value"],
@@ -117,11 +133,11 @@ class Tiles:
                 "history": history,
             }
         try:
-            return {
-                "table": await self._engine.rows(
-                    "FROM t", [self._reader.at("t", access, version).input], TILE_ROWS
-                )
-            }
+            async with reading.turns:
+                table = await self._reader.at("t", access, version)
+                return {
+                    "table": await self._engine.rows("FROM t", [table.input], TILE_ROWS, reading.tile_bytes)
+                }
         except Problem as problem:
             return {"error": problem.message}
 

@@ -88,7 +88,8 @@ class WhatIf:
         sql, inputs = await self._definition(asset)
         tables = await self._inputs.open(asset, inputs)
         now = [
-            self._reader.at(each.input.name, each.access, await self._as_it_would_be(each)) for each in tables
+            await self._reader.at(each.input.name, each.access, await self._as_it_would_be(each))
+            for each in tables
         ]
         # A view that is worked out afresh still has what was cleared at its own gate.
         cleared = Provenance(cleared=[one for each in tables for one in each.version.provenance.cleared])
@@ -101,7 +102,7 @@ class WhatIf:
             if await holds.waiting(db, [asset.id]):
                 for last_good in (await versions.current(db, [asset.id])).values():
                     if last_good.details["sql"] != row.definition["sql"]:
-                        return sql_and_inputs(last_good)
+                        return await sql_and_inputs(last_good)
         return row.definition["sql"], inputs
 
     async def _as_it_would_be(self, table: OpenTable) -> Version:

@@ -1,6 +1,5 @@
 """Reads a unified diff into the numbered lines that a page shows."""
 
-import difflib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,10 +15,6 @@ class Line:
     old: int | None = None
     new: int | None = None
     text: str = ""
-
-
-def between(before: str, after: str) -> str:
-    return "\n".join(difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm=""))
 
 
 def lines_of(diff: str) -> Iterator[Line]:

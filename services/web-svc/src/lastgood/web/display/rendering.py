@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from lastgood.api.jobs import result_of
 from lastgood.assets.schemas import AssetKind
 from lastgood.chassis import words as plain_words
+from lastgood.chassis.diffs import diff
 from lastgood.chassis.jobs.models import LIVE
 from lastgood.web.display import charts, diffs, evidence, graphs, holds, ir_text, pipelines, steps
 
@@ -83,7 +84,7 @@ templates.filters.update(
     sql_name=sql_name,
     trust_tone=trust_tone,
     ir_text=ir_text.text_of,
-    diff_to=diffs.between,
+    diff_to=diff,
     page_of=page_of,
     diff_lines=diffs.lines_of,
 )

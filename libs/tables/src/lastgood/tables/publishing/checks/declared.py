@@ -41,7 +41,7 @@ class DeclaredChecks:
             for saved in own:
                 result, rows = await self._runner.run(saved, subject)
                 if holds(saved, result, accepted[table_id]):
-                    findings.append(_finding(table_id, saved, result, rows))
+                    findings.append(await _finding(table_id, saved, result, rows))
                 # These rows are published only if a person lets them through, or has done.
                 is_released = result.state is CheckState.FAILED and saved.definition.severity == "hold"
                 checked[table_id][saved.digest] = _kept(result, subject, is_released=is_released)
@@ -81,9 +81,9 @@ def _kept(result: Result, subject: Subject, *, is_released: bool = False) -> Res
     )
 
 
-def _finding(table_id: str, saved: SavedCheck, result: Result, rows: RowsInQuestion | None) -> Finding:
+async def _finding(table_id: str, saved: SavedCheck, result: Result, rows: RowsInQuestion | None) -> Finding:
     check = saved.definition
-    columns = [] if isinstance(check, Totals) else columns_named(check)
+    columns = [] if isinstance(check, Totals) else await columns_named(check)
     # Without `rows`, a review can't tell which other tables its reader must be able to read.
     may_quote = rows or not saved.others
     return Finding(

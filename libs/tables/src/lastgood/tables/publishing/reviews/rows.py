@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from lastgood.api.gate import Difference, ReasonRows
 from lastgood.assets.context import Context
-from lastgood.chassis.errors import Conflict, Forbidden, NotFound, Problem, Unavailable
+from lastgood.chassis.errors import Conflict, Forbidden, NotFound, Problem, TooMany, Unavailable
 from lastgood.chassis.identity import Person
 from lastgood.tables.findings import RowsInQuestion
 from lastgood.tables.publishing.owner import TableOwner
@@ -36,8 +36,8 @@ class HeldRows:
             raise Conflict("no_rows", "A KPI has a value, and no rows to compare.")
         sides = self._readable(sight, access.asset.id)
         key = self._owner.facts(sides.candidate.manifest).key or []
-        before = self._reader.input_of("before", access, sides.base) if sides.base else None
-        after = self._reader.input_of("after", access, sides.candidate.manifest)
+        before = await self._reader.input_of("before", access, sides.base) if sides.base else None
+        after = await self._reader.input_of("after", access, sides.candidate.manifest)
         return Difference.model_validate(await self._engine.compare(before, after, key))
 
     async def in_question(self, person: Person, job_id: str, reason_id: str) -> ReasonRows:
@@ -50,7 +50,7 @@ class HeldRows:
         tables = await self._inputs(sight, finding.table_id, finding.rows)
         try:
             found = await self._engine.sample(finding.rows.sql, tables, SAMPLE_ROWS)
-        except Unavailable:
+        except (Unavailable, TooMany):
             raise
         except Problem as problem:
             # The database's own message can quote the query, and with it a value that the reader may not see.
@@ -78,7 +78,7 @@ class HeldRows:
             rows = sides.candidate.manifest if side == "after" else sides.base
             if rows is None:
                 raise Conflict("no_rows", "The table had no version before this one.")
-            inputs.append(self._reader.input_of(name, openable[id_], rows))
+            inputs.append(await self._reader.input_of(name, openable[id_], rows))
         return inputs
 
     def _readable(self, sight: Sight, table_id: str) -> Sides:

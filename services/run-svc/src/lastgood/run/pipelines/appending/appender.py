@@ -1,9 +1,9 @@
 """Appends a run's rows to one target, unless it has them. It writes new files, and publishes nothing."""
 
-import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from lastgood.chassis.processes.parsers import in_parser
 from lastgood.reader.columns import folded
 from lastgood.run.pipelines.appending import joins, rules
 from lastgood.run.pipelines.appending.ledger import Ledger, Portion
@@ -79,11 +79,9 @@ class Appender:
             and len(joins.main_sides(each.how, rows[each.left], rows[each.right], rows[each.id])) > 1
         }
 
-        def read() -> tuple[Making, Portion, dict[str, Varies]]:
-            making = Making.of_pipeline(self._nodes.ir, node, self._makings, rows, matched)
-            return making, making.portion(), varying_columns(making.queries, [c.name for c in given.columns])
-
-        making, portion, varying = await asyncio.to_thread(read)
+        making = await in_parser(Making.of_pipeline, self._nodes.ir, node, self._makings, rows, matched)
+        portion = await in_parser(making.portion)
+        varying = await in_parser(varying_columns, making.queries, [each.name for each in given.columns])
         if dated := [each for each in given.columns if varying.get(folded(each.name)) is Varies.BY_PERIOD]:
             period = await self._nodes.digest(given.model_copy(update={"columns": dated}))
             portion = portion.model_copy(update={"period": period})

@@ -8,6 +8,7 @@ from pathlib import Path
 from lastgood.assets.context import Context
 from lastgood.assets.owners import Codes
 from lastgood.assets.schemas import AssetIds, AssetKind
+from lastgood.chassis.processes.parsers import in_parser
 from lastgood.run.pipelines import run_records
 from lastgood.run.pipelines.appending import joins
 from lastgood.run.pipelines.appending.ledger import ATTACHMENT, Ledger, Portion
@@ -57,13 +58,11 @@ class History:
             each.details.get("runId") != version.details.get("runId") for each in past
         )
         if record and node:
-            portion = (await self._making_by(record, node)).portion()
+            portion = await in_parser((await self._making_by(record, node)).portion)
             portion = portion.unsure() if record.replays else portion
         else:
-            portion = Making.joined(
-                [await self._making(each) for each in version.provenance.inputs]
-            ).portion()
-            portion = portion.unsure()
+            making = Making.joined([await self._making(each) for each in version.provenance.inputs])
+            portion = (await in_parser(making.portion)).unsure()
         read = {each for one in past if is_mixed for each in one.provenance.origins}
         files = await self._versions([each for each in read if each.kind is AssetKind.SOURCE])
         return portion.model_copy(
@@ -106,11 +105,12 @@ class History:
         names = codes.found[version.asset_id].inputs if codes.found else {}
         ids = {name.lower(): each for name, each in names.items() if each in sizes}
         rows, sql = {name: sizes[each] for name, each in ids.items()}, version.details["sql"]
-        main = [ids[each] for each in joins.main_tables(sql, rows, version.row_count)]
+        main = [ids[each] for each in await in_parser(joins.main_tables, sql, rows, version.row_count)]
         # The names are those of the view's latest SQL, which may not have been published.
         is_known = main and makings.keys() <= set(ids.values())
         mains = [makings[each] for each in main] if is_known else None
-        return Making.joined(list(makings.values()), mains).through([sql]).stored(version)
+        read = Making.joined(list(makings.values()), mains)
+        return (await in_parser(read.through, [sql])).stored(version)
 
     async def _making_of_step(self, version: Version, steps: list[StepRead]) -> Making:
         inputs, queries = version.provenance.inputs, [each.sql for each in steps if each.sql]
@@ -119,15 +119,16 @@ class History:
             return replace(Making.of_table(version), literals=tuple(queries), unread=unread)
         makings = {each.id: await self._making(each) for each in inputs}
         sizes = {each.asset_id: each.row_count for each in await self._versions(inputs)}
-        main = await asyncio.to_thread(joins.main_inputs, steps, sizes)
+        main = await in_parser(joins.main_inputs, steps, sizes)
         is_known = main and sizes.keys() == makings.keys()
         read = Making.joined(list(makings.values()), [makings[each] for each in main] if is_known else None)
-        return replace(read, unread=(*read.unread, *unread)).through(queries).stored(version)
+        read = replace(read, unread=(*read.unread, *unread))
+        return (await in_parser(read.through, queries)).stored(version)
 
     async def _making_by(self, record: RunRecord, node: Target) -> Making:
         sources = {name: await self.making_of(each.provenance) for name, each in record.sources.items()}
         rows = {name: each.rows_out or 0 for name, each in record.nodes.items()}
-        return Making.of_pipeline(record.ir, node, sources, rows, {})
+        return await in_parser(Making.of_pipeline, record.ir, node, sources, rows, {})
 
     async def _versions(self, origins: list[Origin]) -> list[Version]:
         found: list[Version] = []

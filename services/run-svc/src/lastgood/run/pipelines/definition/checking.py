@@ -21,7 +21,7 @@ from lastgood.run.pipelines.definition.ir import (
 )
 from lastgood.run.pipelines.definition.statements import names_for
 from lastgood.run.pipelines.definition.topology import in_order
-from lastgood.tables.sql.parsing import condition_columns, parse_query, tables_read
+from lastgood.tables.sql.parsing import condition_columns, query_tables
 
 FAULTS_SHOWN = 20
 
@@ -114,7 +114,7 @@ def _unknown_inputs(ir: Ir, node: Node) -> _Found:
 
 def _bad_query(node: Transform) -> _Found:
     try:
-        read = tables_read(parse_query(node.sql))
+        read = query_tables(node.sql)
     except Problem as problem:
         yield "sql", problem.message
         return

@@ -1,10 +1,8 @@
 """Runs one node on one flow, in a confined child process. Whole runs, replays and dry runs are all made of these."""
 
-import asyncio
 import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -12,6 +10,7 @@ from typing import Any
 from lastgood.assets.context import Context
 from lastgood.chassis.errors import Problem
 from lastgood.chassis.processes.children import ChildDied, Children
+from lastgood.chassis.processes.parsers import in_parser
 from lastgood.run.pipelines.definition import row_by_row, statements
 from lastgood.run.pipelines.definition.ir import Branch, Ir, Join, Transform, Validate, node_of
 from lastgood.run.pipelines.definition.topology import in_order
@@ -50,6 +49,7 @@ class Nodes:
         self._folder = folder
         self._label = label
         self._numbers = count()
+        self._feeding_quarantines: set[str] | None = None
         self.ir = ir
 
     def new_folder(self) -> Path:
@@ -61,7 +61,7 @@ class Nodes:
         asked = Query(
             node.sql,
             inputs,
-            row_by_row.traced(node.sql) if traces else None,
+            await in_parser(row_by_row.traced, node.sql) if traces else None,
             must_add_up,
             self._is_passing(node),
         )
@@ -143,24 +143,33 @@ class Nodes:
         return all(each.input != node.id for each in self.ir.targets)
 
     async def _traced(self) -> set[str]:
-        return await asyncio.to_thread(lambda: self._feeding_quarantines)
-
-    @cached_property
-    def _feeding_quarantines(self) -> set[str]:
         """The nodes whose rows reach a quarantine row by row. Only theirs need to carry their numbers."""
+        if self._feeding_quarantines is not None:
+            return self._feeding_quarantines
         found: set[str] = set()
         for node in reversed(in_order(self.ir)):
-            if isinstance(node, Transform) and not row_by_row.traced(node.sql):
+            if (
+                node.id in found
+                and isinstance(node, Transform)
+                and not await in_parser(row_by_row.traced, node.sql)
+            ):
                 found.discard(node.id)
             if (isinstance(node, Validate) and node.quarantine) or (
                 node.id in found and not isinstance(node, Join)
             ):
                 found.update(map(node_of, node.inputs))
+        self._feeding_quarantines = found
         return found
 
     async def _run(self, task: str, asked: object, *read: Flow) -> Any:
         settings = self._context.settings
-        work = Work(self._store.root, self.new_folder(), settings.query_memory_mb, settings.max_file_bytes)
+        work = Work(
+            self._store.root,
+            self.new_folder(),
+            settings.query_memory_mb,
+            settings.max_file_bytes,
+            settings.query_spill_mb,
+        )
         await self._store.fetch({path: None for flow in read for path in work.paths(flow)})
         try:
             return await self._children.run(task, (work, asked), seconds=settings.step_seconds)

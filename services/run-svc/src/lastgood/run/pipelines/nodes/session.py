@@ -13,7 +13,7 @@ import pyarrow.dataset as ds
 from lastgood.chassis.errors import Problem
 from lastgood.reader.columns import quoted
 from lastgood.run.pipelines.flows import RESERVED, ROW, RULE, Flow, Work
-from lastgood.tables.sql import confined, materialize, stored_types
+from lastgood.tables.sql import confined, datasets, materialize, stored_types
 from lastgood.tables.sql.inputs import SqlTask
 
 
@@ -30,7 +30,8 @@ class Session:
     def show(self, name: str, flow: Flow, *, numbered: bool = False, empty: bool = False) -> None:
         """Let SQL read a flow under this name: its own columns, or with `numbered` those of ours too."""
         stored = f"{RESERVED}{next(self._numbers)}"
-        self._connection.register(stored, stored_types.restored(self._connection, self.dataset(flow)))
+        table = datasets.dataset(self.work.paths(flow))
+        self._connection.register(stored, stored_types.restored(self._connection, table))
         if numbered:
             cells = "*" if flow.has_row_column else f"*, row_number() OVER () - 1 AS {ROW}"
         else:
@@ -68,6 +69,6 @@ class Session:
 def opened(work: Work) -> Iterator[Session]:
     work.folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=work.folder) as scratch:
-        task = SqlTask("", (), Path(scratch), work.memory_mb, disk_bytes=work.max_bytes)
+        task = SqlTask("", (), Path(scratch), work.memory_mb, spill_mb=work.spill_mb)
         with confined.connected(task) as connection:
             yield Session(connection, work)

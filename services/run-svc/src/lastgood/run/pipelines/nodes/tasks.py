@@ -9,6 +9,7 @@ from lastgood.chassis.errors import Problem
 from lastgood.run.pipelines.flows import ROW, RULE, Compare, Cut, Flow, Merge, Query, Split, Work
 from lastgood.run.pipelines.nodes import comparing, merging, splitting
 from lastgood.run.pipelines.nodes.session import Session, opened
+from lastgood.tables.sql.confined import without_ending
 
 Progress = Callable[..., None]
 
@@ -22,7 +23,7 @@ def query(argument: tuple[Work, Query], progress: Progress) -> dict[str, Any]:
         if flow is None:
             for name, each in asked.inputs.items():
                 session.show(name, each)
-            flow = session.write(session.sql(asked.sql), plain=asked.is_passing)
+            flow = session.write(session.sql(without_ending(asked.sql)), plain=asked.is_passing)
     return flow.model_dump(mode="json")
 
 
@@ -31,7 +32,7 @@ def first_row(argument: tuple[Work, Query], progress: Progress) -> list[Any]:
     with opened(work) as session:
         for name, each in asked.inputs.items():
             session.show(name, each)
-        return list(session.sql(asked.sql).fetchall()[0])
+        return list(session.sql(without_ending(asked.sql)).fetchall()[0])
 
 
 def split(argument: tuple[Work, Split], progress: Progress) -> dict[str, Any]:
@@ -82,7 +83,7 @@ def _traced(session: Session, asked: Query) -> Flow | None:
     for name, each in asked.inputs.items():
         session.show(name, each, numbered=True)
     try:
-        rows = session.sql(asked.traced_sql or "")
+        rows = session.sql(without_ending(asked.traced_sql or ""))
     except (duckdb.BinderException, duckdb.ParserException):
         return None
     own = [f"#{position}" for position, name in enumerate(rows.columns, 1) if not name.startswith(ROW)]
@@ -98,7 +99,7 @@ def _traced(session: Session, asked: Query) -> Flow | None:
 def _require_nothing_from_nothing(session: Session, asked: Query) -> None:
     for name, each in asked.inputs.items():
         session.show(name, each, empty=True)
-    if session.sql(asked.sql).limit(1).fetchall():
+    if session.sql(without_ending(asked.sql)).limit(1).fetchall():
         raise Problem(
             "replay_would_be_wrong",
             "it has an aggregate, or makes rows of its own, which a replay would repeat",

@@ -1,6 +1,5 @@
 """Fix with AI. A proposal is offered only once it is valid and has been dry-run, and only a person applies it."""
 
-import asyncio
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -9,13 +8,14 @@ from pydantic import BaseModel, Field, field_validator
 
 from lastgood.api.pipelines import DryRun, Proposal
 from lastgood.assets.context import Context
-from lastgood.chassis.errors import Conflict, Problem
+from lastgood.chassis.diffs import diff
+from lastgood.chassis.errors import Conflict, Problem, TooMany
 from lastgood.chassis.identity import Person
 from lastgood.chassis.processes.children import Children
+from lastgood.chassis.processes.parsers import in_parser
 from lastgood.chassis.words import counted
 from lastgood.run.ai import AiProblem, Model, storable
 from lastgood.run.ai_usage import Allowance
-from lastgood.run.diffs import diff
 from lastgood.run.pipelines import run_records
 from lastgood.run.pipelines.definition.checking import read_ir
 from lastgood.run.pipelines.definition.ir import Ir, json_schema
@@ -105,7 +105,7 @@ class Proposals:
     async def _judged(
         self, definition: Definition, answer: _Answer, tried: Trial, allowance: Allowance
     ) -> Proposal:
-        old, new = definition.ir, await asyncio.to_thread(_read, definition.ir, answer.ir)
+        old, new = definition.ir, await _read(definition.ir, answer.ir)
         whole = await tried.whole(new)
         try:
             if whole.failure and whole.is_broken:
@@ -139,11 +139,13 @@ class Proposals:
         return json.dumps({"ir": opened.row.definition["document"], "columns": columns}, ensure_ascii=False)
 
 
-def _read(old: Ir, text: str) -> Ir:
+async def _read(old: Ir, text: str) -> Ir:
     try:
-        new = read_ir(json.loads(text))
+        new = await in_parser(read_ir, json.loads(text))
     except (ValueError, RecursionError):
         raise _Unfit("It isn't JSON.") from None
+    except TooMany:
+        raise
     except Problem as problem:
         raise _Unfit(problem.message) from None
     if reason := loosening.out_of_bounds(old, new):

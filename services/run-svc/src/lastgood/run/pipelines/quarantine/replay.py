@@ -10,6 +10,7 @@ from itertools import pairwise, product
 
 from lastgood.api.pipelines import Replayed
 from lastgood.chassis.errors import Problem
+from lastgood.chassis.processes.parsers import in_parser
 from lastgood.run.pipelines.definition.ir import Branch, Join, Node, Target, Transform, Validate
 from lastgood.run.pipelines.definition.topology import below, in_order
 from lastgood.run.pipelines.flows import Flow
@@ -49,7 +50,7 @@ async def retry(nodes: Nodes, inputs: Mapping[str, str], record: RunRecord, node
     """Check the rows that wait at a node again, from as far up as they can be traced."""
     retried = Retried()
     for batch in record.quarantine[node.id]:
-        start, flow = start_for(nodes.ir, inputs, record, node.id, batch), batch.flow
+        start, flow = await in_parser(start_for, nodes.ir, inputs, record, node.id, batch), batch.flow
         if start.path and (again := await _from_source(nodes, record, start.path, batch)):
             flow, held_back = again
             retried.staying += held_back

@@ -1,13 +1,12 @@
 """The replay job. Rows leave quarantine in the transaction that adds them to the targets, so each lands exactly once."""
 
-import asyncio
-
 from lastgood.assets.context import Context
 from lastgood.chassis.db.database import Transaction
 from lastgood.chassis.errors import Conflict, NotFound
 from lastgood.chassis.jobs.models import JobError, JobRecord, JobStatus
 from lastgood.chassis.jobs.worker import Attempt
 from lastgood.chassis.processes.children import Children
+from lastgood.chassis.processes.parsers import in_parser
 from lastgood.run.pipelines import run_records
 from lastgood.run.pipelines.definition import recipes
 from lastgood.run.pipelines.models import Definition
@@ -67,7 +66,7 @@ class Replays:
     async def refusal(self, run: StoredRun, definition: Definition) -> str | None:
         current = await self._reading.target_versions(definition.targets)
         tables = {each.asset_id: each for each in current.values()}
-        if reason := await asyncio.to_thread(refusal, run.id, run.record, definition, tables):
+        if reason := await in_parser(refusal, run.id, run.record, definition, tables):
             return reason
         async with self._context.db.read() as db:
             held = await holds.waiting(db, tables)

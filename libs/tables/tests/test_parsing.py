@@ -1,0 +1,42 @@
+"""Someone's SQL is parsed only where it can be killed."""
+
+import asyncio
+
+import pytest
+
+from lastgood.chassis.errors import Problem
+from lastgood.chassis.processes.parsers import PARSERS, in_parser
+from lastgood.tables.sql.parsing import columns_in, parse_query, query_tables, tables_in
+
+
+@pytest.fixture(autouse=True, scope="module")
+async def parsers():
+    yield
+    await PARSERS.close()
+
+
+async def test_parsing_on_the_event_loop_or_in_a_thread_is_a_bug():
+    with pytest.raises(RuntimeError, match="in_parser"):
+        parse_query("select 1")
+    with pytest.raises(RuntimeError, match="in_parser"):
+        await asyncio.to_thread(parse_query, "select 1")
+
+
+@pytest.mark.parametrize("call", ["date", "time", "char", "json", "list", "struct_pack", "abs"])
+async def test_deeply_nested_calls_are_read(call):
+    assert await tables_in(f"select {f'{call}(' * 60}day{')' * 60} from orders") == ["orders"]
+
+
+async def test_a_refusal_comes_back_as_it_was_raised_each_time():
+    for _ in range(2):
+        with pytest.raises(Problem) as refusal:
+            await columns_in("sum(amount) > 1")
+
+        assert (refusal.value.code, refusal.value.status) == ("invalid_row_filter", 422)
+
+
+async def test_a_parser_is_killed_at_its_time_limit_and_the_next_one_works():
+    with pytest.raises(Problem) as refusal:
+        await in_parser(query_tables, f"select {'1,' * 49_000}1", seconds=0.01)
+
+    assert (refusal.value.code, await tables_in("from after_it")) == ("sql_too_complex", ["after_it"])
