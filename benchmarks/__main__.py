@@ -18,6 +18,7 @@ BENCHMARKS = [
     "delivering",
     "notifying",
     "pages",
+    "overload",
 ]
 
 

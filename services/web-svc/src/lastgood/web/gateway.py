@@ -61,8 +61,8 @@ class Gateway:
         """Call the public API for a page or a tool. `service` is for a path that several services answer."""
         given = urlencode({name: value for name, value in (query or {}).items() if value not in (None, "")})
         seconds = self._patience_seconds if slow else 10
-        # A page may make several quick writes, and shouldn't stop between them.
-        async with until_client_leaves() if slow or method == "GET" else nullcontext():
+        # A page may make several writes, and shouldn't stop between them.
+        async with until_client_leaves() if method == "GET" or path == "/query" else nullcontext():
             return await self.peers.fetch(
                 service or _owner(path), method, _target(path, given), body, person, seconds
             )

@@ -36,7 +36,10 @@ class TooComplex(Problem):
 
 async def in_parser(function: Callable[..., T], *arguments: object, seconds: float = PARSE_SECONDS) -> T:
     """Answers are remembered, so `function` may depend on nothing but its arguments. Its Problem is raised here."""
-    call = pickle.dumps((function, arguments))
+    try:
+        call = pickle.dumps((function, arguments))
+    except RecursionError:
+        raise Problem("invalid_request", "The request is nested too deeply.") from None
     key = hashlib.sha256(call).digest()
     answer = _answers.pop(key, None) or await _ask(call, seconds)
     if len(answer) <= _REMEMBERED_BYTES:

@@ -10,7 +10,7 @@ from lastgood.api.checks import Check, CheckResult, CheckState, Suggestion
 from lastgood.api.gate import SampleRows
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import Access
-from lastgood.chassis.errors import Conflict, NotFound, Problem, Unavailable
+from lastgood.chassis.errors import Conflict, NotFound, Problem, TooMany, Unavailable
 from lastgood.tables import versions
 from lastgood.tables.declared import stored, wording
 from lastgood.tables.declared.models import SavedCheck, digest_of
@@ -98,7 +98,7 @@ class Declaring:
                     if digest in known
                     else await self._new(opened, check)
                 )
-            except Unavailable:
+            except (Unavailable, TooMany):
                 raise
             except Problem as problem:
                 which = f"Check {number}: " if wanted[1:] else ""

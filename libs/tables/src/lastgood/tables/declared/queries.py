@@ -12,7 +12,7 @@ from lastgood.tables.sql.parsing import columns_in, tables_in
 
 EARLIER = "the version before"
 
-_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
+_NUMBER = re.compile(r"[+-]?([0-9]++\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
 
 
 async def tables_named(check: Check) -> list[str]:

@@ -5,9 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 from lastgood.api import pipelines
 
+# More than any list or object of an IR may have.
+_MOST_MEMBERS = 200
 _PUNCTUATION = re.compile(r"[\s,:]*")
 _value_at = json.JSONDecoder().raw_decode
 
@@ -50,7 +53,8 @@ def line_of(pointer: str, text: str) -> int:
     at = _past_punctuation(text, 0)
     for part in pointer.split("/")[1:]:
         wanted = part.replace("~1", "/").replace("~0", "~")
-        found = next((start for key, start in _members(text, at) if key == wanted), None)
+        members = islice(_members(text, at), _MOST_MEMBERS)
+        found = next((start for key, start in members if key == wanted), None)
         if found is None:
             break
         at = found

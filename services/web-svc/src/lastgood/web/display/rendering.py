@@ -47,7 +47,7 @@ def words(code: str) -> str:
 
 def without_flags(message: str) -> str:
     """The reader's messages name the flags of `lastgood check`. A page has buttons and a form for those."""
-    return re.sub(r" \(--[a-z-]+[^)]*\)", "", message)
+    return re.sub(r" \(--[a-z-][^()]*\)", "", message)
 
 
 def sql_name(name: str) -> str:

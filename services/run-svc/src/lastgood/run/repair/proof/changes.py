@@ -27,11 +27,13 @@ class Change:
 
     @property
     def added(self) -> list[Field]:
-        return [each for each in self.new.fields if each not in [kept.new for kept in self.kept]]
+        kept = {each.new for each in self.kept}
+        return [each for each in self.new.fields if each not in kept]
 
     @property
     def removed(self) -> list[Field]:
-        return [each for each in self.old.fields if each not in [kept.old for kept in self.kept]]
+        kept = {each.old for each in self.kept}
+        return [each for each in self.old.fields if each not in kept]
 
     @property
     def altered(self) -> list[Conversion]:

@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from functools import lru_cache
 
 _QUOTED = re.compile(r"""'((?:[^'\n]|''){1,200})'|"([^"\n]{1,200})\"""")
 _NUMBER = re.compile(r"(?<![\w.])[0-9][0-9_]{0,20}(?:\.[0-9]{1,20})?(?:[eE][+-]?[0-9]{1,2})?")
@@ -15,8 +16,14 @@ _COMMENT_LINE = re.compile(r"^[ \t]*(?:--|#).*", re.MULTILINE)
 
 
 def mentions(code: str, name: str) -> int:
-    forms = "|".join(map(re.escape, {name, name.replace('"', '""'), name.replace('"', '\\"')}))
-    return len(re.findall(rf"(?<!\w)(?:{forms})(?!\w)", code, re.IGNORECASE))
+    forms = {name, name.replace('"', '""'), name.replace('"', '\\"')}
+    return sum(_with_words_marked(code).count(_with_words_marked(each)) for each in forms)
+
+
+@lru_cache(maxsize=16)
+def _with_words_marked(text: str) -> str:
+    """A plain search then finds whole words only. A pattern for each of thousands of columns would take a minute."""
+    return re.sub(r"\w+", "\0\\g<0>\1", text.lower())
 
 
 def texts_in(code: str) -> set[str]:
