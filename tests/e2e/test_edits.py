@@ -5,6 +5,7 @@ from playwright.async_api import expect
 
 from tests.support.browser import button, follow, sign_in, submit
 from tests.support.endpoint import Endpoint
+from tests.support.pipelines import Pipeline, source, target
 from tests.support.projects import MENDED, ORDERS, RENAMED, TOTAL, Project, sql
 
 NOT_NULL = {"kind": "not_null", "column": "id"}
@@ -35,7 +36,7 @@ async def assert_second_is_refused(person, path, first, second, unrelated=None):
 
 @pytest.mark.both_modes
 async def test_an_edit_never_undoes_a_later_one(org):
-    source = await org.source("orders", ORDERS)
+    orders = await org.source("orders", ORDERS)
     view, kpi = await org.view("big", "from orders"), await org.kpi("Total", TOTAL)
     board = await org.dashboard("Board", kpi)
     monitor = (await org.post("/monitors", {"name": "Low", "kpiId": kpi, "below": 5}))["id"]
@@ -48,8 +49,8 @@ async def test_an_edit_never_undoes_a_later_one(org):
         (f"/kpis/{kpi}", one, other, {"maxChangePercent": 1000}),
         (f"/monitors/{monitor}", {"below": 1}, {"below": 2, "name": "Lower"}, {"above": 900}),
         (f"/dashboards/{board}", {"items": [kpi, view]}, {"items": [], "name": "Bare"}, {"name": "Review"}),
-        (f"/sources/{source}/guard", {"minRows": 5}, {"minRows": 6}, {"static": True}),
-        (f"/sources/{source}/guard", {"checks": [NOT_NULL]}, {"checks": []}, {"minRows": 7}),
+        (f"/sources/{orders}/guard", {"minRows": 5}, {"minRows": 6}, {"static": True}),
+        (f"/sources/{orders}/guard", {"checks": [NOT_NULL]}, {"checks": []}, {"minRows": 7}),
         (f"/schedules/{schedule}", {"everySeconds": 7200}, {"cron": "0 6 * * *"}, {"enabled": False}),
         (
             project.path,
@@ -65,10 +66,10 @@ async def test_an_edit_never_undoes_a_later_one(org):
             org, path, {"url": f"{hook.url}?a"}, {"url": f"{hook.url}?b"}, {"enabled": False}
         )
 
-    guard = await org.get(f"/sources/{source}/guard")
-    await org.post(f"/sources/{source}/guard/checks", NOT_NULL | {"column": "amount"})
+    guard = await org.get(f"/sources/{orders}/guard")
+    await org.post(f"/sources/{orders}/guard/checks", NOT_NULL | {"column": "amount"})
     stale = {"checks": guard["checks"], "baseVersion": guard["baseVersion"]}
-    await assert_refused(org, "PUT", f"/sources/{source}/guard", stale)
+    await assert_refused(org, "PUT", f"/sources/{orders}/guard", stale)
 
 
 async def test_each_table_of_a_connector_is_edited_apart(org, sqlite_db):
@@ -145,3 +146,41 @@ async def test_the_second_tab_keeps_what_was_typed_and_shows_what_the_first_save
     step = await project.step("a")
     assert [each["code"] for each in step["versions"]] == ["select 'mine'", "select 'theirs'", "select 1"]
     assert step["table"] == "letters"
+
+
+async def test_code_that_uses_a_tables_old_name_can_still_be_edited(org):
+    orders, regions = (
+        await org.source("orders", ORDERS),
+        await org.source("regions", "region\nNorth\nSouth\n"),
+    )
+    project = await Project.of(org, sql("total", TOTAL))
+    pipeline = await Pipeline.of(org, source(), target("src"))
+    guard, rule = f"/sources/{orders}/guard", "from orders anti join regions using (region)"
+    await org.post(f"{guard}/checks", {"kind": "no_rows", "sql": rule})
+    await org.patch(f"/sources/{orders}", {"name": "sales"})
+    await org.patch(f"/sources/{regions}", {"name": "areas"})
+
+    await project.put(sql("total", "select count(*) from ORDERS"))
+    await pipeline.put(source(table="Orders"), target("src", mode="upsert"))
+    saved = await org.patch(guard, {"checks": [{"kind": "no_rows", "sql": f"{rule} where amount > 0"}]})
+
+    assert [each["state"] for each in saved["checkResults"]] == ["passed"]
+    assert [(await each.run())["status"] for each in (project, pipeline)] == ["completed", "completed"]
+    assert await project.rows("total") == [[3]]
+    unknown_region = await org.replace(orders, f"{ORDERS}4,East,12.00\n")
+    assert unknown_region["status"] == "held"
+
+
+async def test_what_is_handed_over_runs_with_its_new_owners_rights(platform, org):
+    orders, mia = await org.source("orders", ORDERS), await org.person("Mia")
+    await org.grant(orders, mia, row_filter="region = 'South'")
+    project = await Project.of(mia, sql("total", TOTAL))
+    pipeline = await Pipeline.of(mia, source(), target("src"))
+    for each in (project, pipeline):
+        await each.run()
+        await org.patch(each.path, {"ownerId": org.id})
+    await platform.settle()
+
+    step = await org.get(f"{project.path}/steps/total")
+    assert (step["rows"], step["receipt"]["trust"]["state"]) == ([["60.75"]], "current")
+    assert await org.rows("select sum(amount) from clean") == [["60.75"]]

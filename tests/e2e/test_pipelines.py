@@ -327,3 +327,35 @@ async def test_a_lost_column_is_traced_through_a_pipeline(platform, org, orders)
     assert (uses["regions"], uses["ids"], "Clean" in uses) == ((True, "traced"), (False, "traced"), True)
     await platform.advance(seconds=5)
     assert await org.rows("from ids") == [[1]]
+
+
+async def test_a_check_finds_a_column_that_a_node_would_not_be_given(org):
+    await org.source("orders", ORDERS)
+    join = {"id": "j", "kind": "join", "left": "src", "right": "tidy", "on": ["region"], "how": "inner"}
+    branch = {
+        "id": "b",
+        "kind": "branch",
+        "input": "tidy",
+        "routes": [{"id": "n", "when": "region = 'North'"}],
+    }
+    pivot = transform("tidy", "src", "pivot src on region using sum(amount)")
+    cases = [
+        (usual(), []),
+        (usual("amuont"), [("/nodes/1/sql", "amuont")]),
+        (
+            usual(misspelt="di > 0", gone="region > ''"),
+            [("/nodes/2/rules/0/check", "di"), ("/nodes/2/rules/1/check", "region")],
+        ),
+        ([*usual()[:2], join, target("j")], [("/nodes/2/on", "region")]),
+        (
+            [*usual()[:2], branch, target("b.n", mode="upsert") | {"key": ["nr"]}],
+            [("/nodes/2/routes/0/when", "region"), ("/nodes/3/key/0", "nr")],
+        ),
+        ([source(), pivot, validate("v", "tidy", known="North > 0"), target("v")], []),
+    ]
+    for nodes, expected in cases:
+        faults = (await org.post("/pipelines/check", {"ir": ir(*nodes)}))["faults"]
+
+        assert [(each["path"], each["message"]) for each in faults] == [
+            (path, f"It uses the column {name}, which its input doesn't have.") for path, name in expected
+        ]

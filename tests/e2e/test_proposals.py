@@ -82,3 +82,18 @@ async def test_an_invalid_one_is_never_offered(org, pipeline, model, replies, co
     model.script(*replies)
 
     assert (await org.refused("POST", f"{pipeline.path}/proposals", {"prompt": "Fix it."})).code == code
+
+
+async def test_a_dry_run_says_when_a_replay_would_refuse_the_new_type_of_a_column(org, pipeline, model):
+    run = {"id": (await pipeline.errors())["runId"]}
+    model.script(answer(*usual("abs(amount)::varchar", positive="amount::int > 0")))
+
+    proposal = await propose(pipeline)
+    await org.put(f"{pipeline.path}/ir", {"ir": proposal["ir"]})
+
+    cause = "its column amount is integer, and the new rows' text values don't fit it; run the whole pipeline instead"
+    assert (
+        proposal["warnings"][-1]
+        == f"A replay wouldn't work with it. The node out would fail because {cause}."
+    )
+    assert cause in (await pipeline.replay(run))["error"]["message"]

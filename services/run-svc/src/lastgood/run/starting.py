@@ -28,6 +28,7 @@ class Reason(OpenEnum):
     """Of a project, only the steps that failed and their dependants."""
     CHANGED = "changed"
     SCHEDULED = "scheduled"
+    HANDED_OVER = "handed_over"
 
 
 class RunRequest(Shape):
@@ -63,6 +64,11 @@ class Starting:
 
     async def on_change(self, tx: Transaction, row: Row) -> Job:
         return await self._queue(tx, row, None, RunRequest(reason=Reason.CHANGED))
+
+    async def on_new_owner(self, tx: Transaction, row: Row) -> None:
+        """Its results were made with someone else's rights, so it runs even if changes don't start it."""
+        if await self._context.jobs.latest(tx, [row.id]):
+            await self._queue(tx, row, None, RunRequest(reason=Reason.HANDED_OVER))
 
     async def on_tick(self, tx: Transaction, tick: ScheduleDue, payload: dict[str, Any]) -> Job:
         row = await self._lifecycle.lock_id(tx, tick.organization_id, tick.asset_id)

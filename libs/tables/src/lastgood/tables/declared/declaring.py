@@ -135,7 +135,8 @@ class Declaring:
         return await suggester.suggest(opened.access.asset, [current, *earlier], opened.checks)
 
     async def _new(self, opened: Opened, check: Check) -> SavedCheck:
-        saved = await self._runner.bind(check, opened.access.asset, opened.user_id)
+        earlier = list(filter(opened.shows, opened.checks))
+        saved = await self._runner.bind(check, opened.access.asset, opened.user_id, earlier)
         if opened.rows:
             await self._runner.validate(saved, opened.rows)
         return saved

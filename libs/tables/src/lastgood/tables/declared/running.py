@@ -1,7 +1,7 @@
 """Runs a check in the confined engine. One that can't be run has failed."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -65,15 +65,28 @@ class Runner:
         # A guard outlives its author's deactivation.
         self._authors = context.catalog.for_guards()
 
-    async def bind(self, check: Check, table: Asset, author_id: str) -> SavedCheck:
-        """Fixes which table each of its names means. Raises if its author can't open one."""
-        names = [each for each in await queries.tables_named(check) if folded(each) != folded(table.name)]
-        found = await TableReader(self._context).resolve(author_id, table.workspace_id, names)
+    async def bind(
+        self, check: Check, table: Asset, author_id: str, earlier: Sequence[SavedCheck] = ()
+    ) -> SavedCheck:
+        """Fixes which table each of its names means. Raises if its author can't open one.
+
+        A name that no table has any more means what it does in the `earlier` checks.
+        """
+        named = await queries.tables_named(check)
+        names = [each for each in named if folded(each) != folded(table.name)]
+        bound = {
+            name: id_ for each in earlier for name, id_ in (each.others | {each.own_name: table.id}).items()
+        }
+        found = await TableReader(self._context).resolve(author_id, table.workspace_id, names, bound)
+        own_names = [each for each in named if each not in found or found[each].asset.id == table.id]
+        if len(set(map(folded, own_names))) > 1:
+            raise Problem("invalid_check", f"It calls its table by two names. Use only {table.name}.")
+        found = {name: each for name, each in found.items() if name not in own_names}
         return SavedCheck(
             id=new_id("chk"),
             definition=check,
             author_id=author_id,
-            own_name=table.name,
+            own_name=own_names[0] if own_names else table.name,
             others={name: access.asset.id for name, access in found.items()},
             reliances=[access.reliance(author_id) for access in found.values()],
         )

@@ -31,6 +31,12 @@ class OpenTable:
         return len(self.input.row_filters or ()) < len(self.access.row_filters or ())
 
 
+def as_bound(names: Iterable[str], bound: Mapping[str, str]) -> dict[str, str]:
+    """The tables that saved code means by these names, whatever their capitals."""
+    former = {fold(name): table_id for name, table_id in bound.items()}
+    return {name: bound.get(name) or former[fold(name)] for name in names if fold(name) in former}
+
+
 class TableReader:
     def __init__(self, context: BareContext, catalog: Catalog | None = None) -> None:
         self._context = context
@@ -46,8 +52,7 @@ class TableReader:
     ) -> dict[str, Access]:
         """A name that no table has any more goes on meaning the one that the code has `bound` it to."""
         found = await self._catalog.tables_named(user_id, workspace_id, names)
-        former = {fold(name): table_id for name, table_id in (bound or {}).items()}
-        renamed = {name: former[fold(name)] for name in names if name not in found and fold(name) in former}
+        renamed = as_bound([name for name in names if name not in found], bound or {})
         held = await self._catalog.accesses(user_id, renamed.values())
         found |= {name: held[table_id] for name, table_id in renamed.items() if table_id in held}
         if missing := [name for name in names if name not in found]:

@@ -92,12 +92,17 @@ def explain(problem: Problem, now: datetime, owner_id: str | None = None) -> Fai
     return Failure(code=code, cause=cause, failed_at=now, detail=problem.message, detail_for=owner_id)
 
 
+def missing_column(error: str) -> str | None:
+    found = _MISSING_COLUMN.match(error.partition("\n")[0])
+    return found[1] if found else None
+
+
 def _cause(problem: Problem) -> tuple[str, str]:
     if problem.code in _CAUSES:
         return problem.code, _CAUSES[problem.code]
     first_line = problem.message.partition("\n")[0]
-    if missing := _MISSING_COLUMN.match(first_line):
-        return "column_missing", f"it uses the column {missing[1]}, which its inputs don't have"
+    if missing := missing_column(first_line):
+        return "column_missing", f"it uses the column {missing}, which its inputs don't have"
     for pattern, code, cause in _BY_MESSAGE:
         if re.match(pattern, first_line):
             return code, cause

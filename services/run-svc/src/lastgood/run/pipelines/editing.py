@@ -13,9 +13,11 @@ from lastgood.chassis.errors import Conflict, Problem
 from lastgood.chassis.http.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Person
 from lastgood.chassis.jobs.models import Job
+from lastgood.chassis.processes.children import Children
 from lastgood.chassis.processes.parsers import in_parser
 from lastgood.run.input_changes import mark_seen, versions_now
 from lastgood.run.pipelines import run_records
+from lastgood.run.pipelines.column_check import column_faults
 from lastgood.run.pipelines.definition.checking import InvalidIr, fault_at, read_ir
 from lastgood.run.pipelines.definition.ir import Ir
 from lastgood.run.pipelines.definition.statements import statements_of
@@ -23,11 +25,13 @@ from lastgood.run.pipelines.lookup import Lookup
 from lastgood.run.pipelines.models import Definition
 from lastgood.run.pipelines.quarantine.replays import REPLAY, Replays
 from lastgood.run.pipelines.schemas import NewIr, NewPipeline, PipelineChanges
+from lastgood.run.starting import Starting
 from lastgood.run.storage import ir_versions
 from lastgood.run.targets.reserving import Reserved, Reserving
 from lastgood.tables.derived import graph
 from lastgood.tables.derived.inputs import Inputs
 from lastgood.tables.derived.lifecycle import Lifecycle, Opened
+from lastgood.tables.sql.binding import as_bound
 
 PIPELINE = AssetKind.PIPELINE
 
@@ -40,11 +44,15 @@ class _Draft:
 
 
 class Editing:
-    def __init__(self, context: Context, lifecycle: Lifecycle, lookup: Lookup, replays: Replays) -> None:
+    def __init__(
+        self, context: Context, lifecycle: Lifecycle, lookup: Lookup, replays: Replays, children: Children
+    ) -> None:
+        self._children = children
         self._context = context
         self._lifecycle = lifecycle
         self._lookup = lookup
         self._replays = replays
+        self._starting = Starting(context, lifecycle)
         self._inputs = Inputs(context, lifecycle)
         self._targets = Reserving(context, lifecycle)
 
@@ -57,10 +65,12 @@ class Editing:
             workspace_id = opened.access.asset.workspace_id
             bound = opened.inputs if await self._inputs.sees_code(person, opened) else {}
         try:
-            return Check(
-                faults=[],
-                statements=statements_of((await self._draft(person, workspace_id, document, bound)).ir),
-            )
+            draft = await self._draft(person, workspace_id, document, bound)
+            if faults := await column_faults(
+                self._context, self._children, person.id, draft.ir, draft.inputs
+            ):
+                raise InvalidIr(faults)
+            return Check(faults=[], statements=statements_of(draft.ir))
         except InvalidIr as invalid:
             return Check(faults=invalid.faults, statements=[])
 
@@ -126,9 +136,11 @@ class Editing:
             definition = Definition.model_validate((await self._lifecycle.lock(tx, access.asset)).definition)
             runs = definition.run_on_change if changes.run_on_change is None else changes.run_on_change
             inputs = (await graph.inputs_of(tx, [pipeline_id]))[pipeline_id]
-            await self._lifecycle.change(
+            row = await self._lifecycle.change(
                 tx, access.asset, definition.model_copy(update={"run_on_change": runs}), inputs
             )
+            if access.asset.owner_id != before.owner_id:
+                await self._starting.on_new_owner(tx, row)
             return await once.record(
                 tx, Pipeline.model_validate(dict(before) | access.as_view(person) | {"run_on_change": runs})
             )
@@ -171,7 +183,9 @@ class Editing:
         found = await self._context.catalog.tables_named(
             person.id, workspace_id, {node.table for node in ir.sources}
         )
-        known = dict(bound) | {name: access.asset.id for name, access in found.items()}
+        known = as_bound((node.table for node in ir.sources), bound) | {
+            name: access.asset.id for name, access in found.items()
+        }
         if faults := [
             fault_at(ir, node, "table", f"There is no table named {node.table}, or you can't open it.")
             for node in ir.sources

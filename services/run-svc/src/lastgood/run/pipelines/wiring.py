@@ -26,7 +26,10 @@ def build(context: Context, gate: Gate, lifecycle: Lifecycle, engine: Engine, mo
         Runs(context, gate, lifecycle, reading, children),
         Replays(context, gate, lifecycle, reading, children),
     )
-    editing, rows = Editing(context, lifecycle, lookup, replays), FailedRows(context, lifecycle, engine)
+    editing, rows = (
+        Editing(context, lifecycle, lookup, replays, children),
+        FailedRows(context, lifecycle, engine),
+    )
     context.jobs.on_abort(PIPELINE_RUN, runs.on_abort)
     context.jobs.on_abort(REPLAY, replays.on_abort)
     return Service(
@@ -36,7 +39,7 @@ def build(context: Context, gate: Gate, lifecycle: Lifecycle, engine: Engine, mo
             editing,
             rows,
             Inspector(context, lifecycle, rows, replays),
-            Proposals(context, editing, reading, children, model),
+            Proposals(context, editing, reading, replays, children, model),
         ],
         jobs={PIPELINE_RUN: runs.run, REPLAY: replays.run},
         on_stop=children.close,

@@ -21,9 +21,11 @@ from lastgood.run.projects.history import Authorship, History
 from lastgood.run.projects.lookup import Lookup
 from lastgood.run.projects.naming import Naming, is_unchanged
 from lastgood.run.projects.schemas import MAX_STEPS, NewProject, NewStep, ProjectChanges, Restore
+from lastgood.run.starting import Starting
 from lastgood.run.targets.reserving import Reserved, Reserving
 from lastgood.tables.derived.inputs import Inputs
 from lastgood.tables.derived.lifecycle import Lifecycle, Opened
+from lastgood.tables.sql.binding import as_bound
 
 Rewrite = Callable[[Definition], Sequence[NewStep] | None]
 
@@ -46,6 +48,7 @@ class Editing:
         self._lifecycle = lifecycle
         self._lookup = lookup
         self._inputs = Inputs(context, lifecycle)
+        self._starting = Starting(context, lifecycle)
         self._history = History(context)
         self._health = Health(context)
         self._targets = Reserving(context, lifecycle)
@@ -157,6 +160,8 @@ class Editing:
                     raise _Overtaken("project_changed", "The project was changed meanwhile.")
                 row = await self._save(tx, access.asset, wanted, draft, reserved, by)
                 await mark_seen(tx, project_id, seen)
+                if access.asset.owner_id != opened.access.asset.owner_id:
+                    await self._starting.on_new_owner(tx, row)
                 shown = await self._lookup.shown(
                     tx, person, Opened(access, row, draft.inputs), sees_code, closed, openable
                 )
@@ -231,7 +236,11 @@ class Editing:
             for name, each in found.items()
             if fold(name) not in step_names or each.asset.id not in own
         }
-        known = inputs | {name: access.asset.id for name, access in found.items()}
+        known = (
+            inputs
+            | as_bound(naming.to_look_up(), inputs)
+            | {name: access.asset.id for name, access in found.items()}
+        )
         resolved = naming.resolved(known)
         read = {name: known[name] for step in resolved for name in step.tables}
         return _Draft(resolved, read, [access for name, access in found.items() if name in read])

@@ -7,10 +7,12 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from lastgood.api.pipelines import Fault
 from lastgood.assets.context import Context
 from lastgood.chassis.errors import Problem
 from lastgood.chassis.processes.children import ChildDied, Children
 from lastgood.chassis.processes.parsers import in_parser
+from lastgood.reader.columns import Column
 from lastgood.run.pipelines.definition import row_by_row, statements
 from lastgood.run.pipelines.definition.ir import Branch, Ir, Join, Transform, Validate, node_of
 from lastgood.run.pipelines.definition.topology import in_order
@@ -54,6 +56,11 @@ class Nodes:
 
     def new_folder(self) -> Path:
         return self._folder / str(next(self._numbers))
+
+    async def missing_columns(self, sources: dict[str, list[Column]]) -> list[Fault]:
+        """`sources` has the columns of each source node whose table has any."""
+        found = await self._run("bind", (self.ir, sources), seconds=self._context.settings.query_seconds)
+        return [Fault.model_validate(each) for each in found]
 
     async def transform(self, node: Transform, flow: Flow, *, must_add_up: bool = False) -> Flow:
         traces = flow.source and node.id in await self._traced()
@@ -161,7 +168,7 @@ class Nodes:
         self._feeding_quarantines = found
         return found
 
-    async def _run(self, task: str, asked: object, *read: Flow) -> Any:
+    async def _run(self, task: str, asked: object, *read: Flow, seconds: float = 0) -> Any:
         settings = self._context.settings
         work = Work(
             self._store.root,
@@ -172,7 +179,7 @@ class Nodes:
         )
         await self._store.fetch({path: None for flow in read for path in work.paths(flow)})
         try:
-            return await self._children.run(task, (work, asked), seconds=settings.step_seconds)
+            return await self._children.run(task, (work, asked), seconds=seconds or settings.step_seconds)
         except ChildDied as died:
             log.warning("A node's process ended: %s", died)
             raise Problem(

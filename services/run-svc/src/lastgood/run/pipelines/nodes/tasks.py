@@ -6,8 +6,10 @@ from typing import Any
 import duckdb
 
 from lastgood.chassis.errors import Problem
+from lastgood.reader.columns import Column
+from lastgood.run.pipelines.definition.ir import Ir
 from lastgood.run.pipelines.flows import ROW, RULE, Compare, Cut, Flow, Merge, Query, Split, Work
-from lastgood.run.pipelines.nodes import comparing, merging, splitting
+from lastgood.run.pipelines.nodes import binding, comparing, merging, splitting
 from lastgood.run.pipelines.nodes.session import Session, opened
 from lastgood.tables.sql.confined import without_ending
 
@@ -25,6 +27,13 @@ def query(argument: tuple[Work, Query], progress: Progress) -> dict[str, Any]:
                 session.show(name, each)
             flow = session.write(session.sql(without_ending(asked.sql)), plain=asked.is_passing)
     return flow.model_dump(mode="json")
+
+
+def bind(
+    argument: tuple[Work, tuple[Ir, dict[str, list[Column]]]], progress: Progress
+) -> list[dict[str, Any]]:
+    with opened(argument[0]) as session:
+        return [each.model_dump(mode="json") for each in binding.faults_in(session, *argument[1])]
 
 
 def first_row(argument: tuple[Work, Query], progress: Progress) -> list[Any]:

@@ -15,10 +15,12 @@ from lastgood.chassis.ids import new_id
 from lastgood.chassis.processes.children import Children
 from lastgood.run.pipelines.definition.ir import Ir, Validate
 from lastgood.run.pipelines.definition.topology import in_order
-from lastgood.run.pipelines.models import Definition, RunRecord
+from lastgood.run.pipelines.models import Definition
 from lastgood.run.pipelines.nodes.runner import Nodes
 from lastgood.run.pipelines.proposals.loosening import with_old_rules
 from lastgood.run.pipelines.quarantine.replay import retry
+from lastgood.run.pipelines.quarantine.replays import Replays
+from lastgood.run.pipelines.run_records import StoredRun
 from lastgood.run.pipelines.running.reading import Reading
 from lastgood.run.pipelines.running.tally import NodeFailed, Tally
 from lastgood.run.pipelines.running.whole_run import WholeRun
@@ -48,8 +50,9 @@ class Trial:
         context: Context,
         children: Children,
         reading: Reading,
+        replays: Replays,
         opened: Opened,
-        record: RunRecord | None,
+        run: StoredRun | None,
         folder: Path,
     ) -> None:
         self._context = context
@@ -57,12 +60,13 @@ class Trial:
         self._reading = reading
         self._opened = opened
         self._definition = Definition.model_validate(opened.row.definition)
-        self._record = record
+        self._replays = replays
+        self._run = run
+        self._record = run.record if run else None
         self._folders = (folder / str(number) for number in count())
 
     async def whole(self, ir: Ir) -> Whole:
-        tables = {each.table: self._definition.targets[each.id] for each in self._definition.ir.targets}
-        targets, folder = {each.id: tables[each.table] for each in ir.targets}, next(self._folders)
+        targets, folder = self._targets_of(ir), next(self._folders)
         fixed = await self._reading.fix(self._opened.access.asset, ir, self._opened.inputs, targets, folder)
         tally, failure = Tally(in_order(ir), lambda *_: None), None
         try:
@@ -93,6 +97,19 @@ class Trial:
             counts = {name: so_far + found.get(name, 0) for name, so_far in counts.items()}
         return DryRun(**counts, nodes=whole.nodes)
 
+    async def replay_refusal(self, ir: Ir) -> str | None:
+        """Rows that pass their rules may still not fit the target, as when the IR gives a column another type."""
+        if not (self._run and self._run.record.waiting):
+            return None
+        proposed = Definition.model_validate(
+            dict(self._definition) | {"document": ir.document, "targets": self._targets_of(ir)}
+        )
+        return await self._replays.rehearse(self._run, proposed, self._opened.inputs, next(self._folders))
+
+    def _targets_of(self, ir: Ir) -> dict[str, str]:
+        tables = {each.table: self._definition.targets[each.id] for each in self._definition.ir.targets}
+        return {each.id: tables[each.table] for each in ir.targets}
+
     async def mends_something(self, ir: Ir) -> bool:
         """Whether it would help if the rules stayed as they are. A change beside the rules may be only for show."""
         old = self._definition.ir
@@ -114,10 +131,15 @@ class Trial:
 
 @asynccontextmanager
 async def trial(
-    context: Context, children: Children, reading: Reading, opened: Opened, record: RunRecord | None
+    context: Context,
+    children: Children,
+    reading: Reading,
+    replays: Replays,
+    opened: Opened,
+    run: StoredRun | None,
 ) -> AsyncIterator[Trial]:
     folder = Store.of(context).scratch_folder / new_id("trial")
     try:
-        yield Trial(context, children, reading, opened, record, folder)
+        yield Trial(context, children, reading, replays, opened, run, folder)
     finally:
         await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)

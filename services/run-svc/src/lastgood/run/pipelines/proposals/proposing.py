@@ -23,6 +23,7 @@ from lastgood.run.pipelines.editing import Editing
 from lastgood.run.pipelines.models import Definition
 from lastgood.run.pipelines.proposals import loosening
 from lastgood.run.pipelines.proposals.dry_runs import Trial, Whole, trial
+from lastgood.run.pipelines.quarantine.replays import Replays
 from lastgood.run.pipelines.running import causes
 from lastgood.run.pipelines.running.reading import Reading
 from lastgood.run.pipelines.running.tally import NodeFailed
@@ -53,11 +54,18 @@ class _Unfit(Exception):
 
 class Proposals:
     def __init__(
-        self, context: Context, editing: Editing, reading: Reading, children: Children, model: Model
+        self,
+        context: Context,
+        editing: Editing,
+        reading: Reading,
+        replays: Replays,
+        children: Children,
+        model: Model,
     ) -> None:
         self._context = context
         self._editing = editing
         self._reading = reading
+        self._replays = replays
         self._children = children
         self._model = model
 
@@ -70,9 +78,9 @@ class Proposals:
             raise Problem("ai_cap_reached", "Your organization has used up today's AI repairs.", status=429)
         async with self._context.db.read() as db:
             run = await run_records.latest_with_errors(db, pipeline_id)
-        record = run.record if run and not run.has_expired else None
+        run = run if run and not run.has_expired else None
         messages: list[Any] = [{"role": "user", "content": f"{prompt}\n\n{await self._background(opened)}"}]
-        async with trial(self._context, self._children, self._reading, opened, record) as tried:
+        async with trial(self._context, self._children, self._reading, self._replays, opened, run) as tried:
             return await self._converse(
                 Definition.model_validate(opened.row.definition), messages, tried, allowance
             )
@@ -114,6 +122,7 @@ class Proposals:
         except NodeFailed as failed:
             cause = causes.explain(failed.problem, self._context.clock()).cause
             raise _Unfit(f"In a dry run, the node {failed.node_id} failed because {cause}.") from None
+        refusal = await tried.replay_refusal(new) if dry_run.passed else None
         loosened = list(loosening.changed_checks(old, new))
         return Proposal(
             ir=new.document,
@@ -121,7 +130,7 @@ class Proposals:
             diff=diff(old.text, new.text),
             explanation=storable(answer.explanation),
             only_loosens_rules=bool(loosened) and not await tried.mends_something(new),
-            warnings=[*loosened, *_warnings(dry_run, whole)],
+            warnings=[*loosened, *_warnings(dry_run, whole, refusal)],
             dry_run=dry_run,
             usage=allowance.used,
         )
@@ -153,11 +162,13 @@ async def _read(old: Ir, text: str) -> Ir:
     return new
 
 
-def _warnings(dry_run: DryRun, whole: Whole) -> Iterator[str]:
+def _warnings(dry_run: DryRun, whole: Whole, replay_refusal: str | None) -> Iterator[str]:
     if dry_run.left_out:
         yield f"It filters out {counted(dry_run.left_out, 'row')} that failed. They would reach no table and no quarantine."
     if dry_run.rows and dry_run.still_failing == dry_run.rows:
         yield "None of the failed rows would pass on a replay."
+    if replay_refusal:
+        yield f"A replay wouldn't work with it. {replay_refusal}"
     if whole.failure:
         yield f"A run would still fail at {whole.failure.node_id}, because {whole.failure.problem.message}."
 

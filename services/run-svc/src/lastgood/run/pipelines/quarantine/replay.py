@@ -115,7 +115,7 @@ class Replay:
     ) -> None:
         """`targets` has each target node's table, and `before` the rows that it has."""
         self._nodes = nodes
-        self._tally = tally
+        self.tally = tally
         self._inputs = inputs
         self._targets = targets
         self._before = before
@@ -130,8 +130,8 @@ class Replay:
     async def run(self) -> None:
         """Raises NodeFailed."""
         for node in replayed_nodes(self._nodes, self.record):
-            with self._tally.running(node):
-                self._tally.add(node, rows_in=0, rows_out=0)
+            with self.tally.running(node):
+                self.tally.add(node, rows_in=0, rows_out=0)
                 given = [[flow for flow in self._flows[each] if flow.rows] for each in node.inputs]
                 if isinstance(node, Join):
                     await self._join(node, *given)
@@ -162,7 +162,7 @@ class Replay:
         self.record.quarantine[node.id] = retried.staying
         self._flows[node.id] += retried.passed
         staying = summary.still_failing
-        self._tally.add(
+        self.tally.add(
             node,
             rows_in=summary.passed + staying,
             rows_out=summary.passed,
@@ -170,7 +170,7 @@ class Replay:
             rows_quarantined=staying,
         )
         for batch in retried.staying:
-            self._tally.add(node, by_rule=batch.by_rule)
+            self.tally.add(node, by_rule=batch.by_rule)
 
     def _note_passed_by(self, node: Validate, rows: int) -> None:
         owed = {table_id for tables in owed_at(self.record, node.id) for table_id in tables}
@@ -180,7 +180,7 @@ class Replay:
     async def _pass_on(self, node: Node, flow: Flow) -> None:
         if isinstance(node, Validate):
             checked = await self._nodes.validate(node, flow, keep=node.quarantine is not None)
-            self._tally.add_checked(node, flow, checked)
+            self.tally.add_checked(node, flow, checked)
             require_few_enough(node, flow.rows, checked.by_rule, in_part=True)
             self._flows[node.id].append(checked.passed)
             if checked.failed:
@@ -190,18 +190,18 @@ class Replay:
                 self.record.quarantine.setdefault(node.id, []).append(batch)
         elif isinstance(node, Branch):
             routes = await self._nodes.branch(node, flow)
-            self._tally.add_routes(node, flow, routes)
+            self.tally.add_routes(node, flow, routes)
             for name, rows in routes.items():
                 self._flows[name].append(rows)
         elif isinstance(node, Transform):
             self._flows[node.id].append(await self._nodes.transform(node, flow, must_add_up=True))
-            self._tally.add(node, rows_in=flow.rows, rows_out=self._flows[node.id][-1].rows)
+            self.tally.add(node, rows_in=flow.rows, rows_out=self._flows[node.id][-1].rows)
         elif isinstance(node, Target):
             upserted = self.record.upserted.setdefault(self._targets[node.id], [])
             so_far = self.written.get(node.id, self._before[node.id])
             self.written[node.id] = await self._nodes.merge(so_far, flow, node.key_columns, list(upserted))
             upserted += [flow] if node.key or upserted else []
-            self._tally.add(node, rows_in=flow.rows, rows_out=flow.rows)
+            self.tally.add(node, rows_in=flow.rows, rows_out=flow.rows)
 
     async def _join(self, node: Join, left: list[Flow], right: list[Flow]) -> None:
         """New rows meet the other side as the run saw it, with all that has been replayed into it since."""
@@ -210,4 +210,4 @@ class Replay:
             self._flows[node.id].append(await self._nodes.join(node, *pair))
         self.record.joined[node.id] = (old_left + left, old_right + right)
         rows_in, rows_out = (sum(flow.rows for flow in each) for each in (left + right, self._flows[node.id]))
-        self._tally.add(node, rows_in=rows_in, rows_out=rows_out)
+        self.tally.add(node, rows_in=rows_in, rows_out=rows_out)

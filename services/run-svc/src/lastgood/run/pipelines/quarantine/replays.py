@@ -1,5 +1,9 @@
 """The replay job. Rows leave quarantine in the transaction that adds them to the targets, so each lands exactly once."""
 
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
 from lastgood.assets.context import Context
 from lastgood.chassis.db.database import Transaction
 from lastgood.chassis.errors import Conflict, NotFound
@@ -85,21 +89,14 @@ class Replays:
         run = await self.replayable(asset.id, job.payload["replayOf"], definition)
         about = {"reason": "replay", "irVersion": definition.ir_version, "replayOf": run.id}
         current = await self._reading.target_versions(definition.targets)
-        stored = run.files | files_of(current.values())
-        await self._store.fetched(*stored.values())
-        folder, label = self._store.attempt_folder(job), f"r{run.record.replays + 1}."
-        nodes = Nodes(self._context, self._children, definition.ir, folder, label)
-        tally = Tally(
-            replayed_nodes(nodes, run.record), lambda progress, more: attempt.report(progress, about | more)
-        )
-        before = {node_id: flow_of(version) for node_id, version in current.items()}
-        consistency = Consistency(
-            lambda ir: Nodes(self._context, self._children, ir, nodes.new_folder()),
-            definition.ir,
+        replay = await self._replay(
+            run,
+            definition,
             inputs,
-            run.record,
+            current,
+            self._store.attempt_folder(job),
+            lambda progress, more: attempt.report(progress, about | more),
         )
-        replay = Replay(nodes, tally, inputs, definition.targets, run.record, before, consistency)
         try:
             await replay.run()
         except NodeFailed as failed:
@@ -110,13 +107,13 @@ class Replays:
             )
             async with self._context.db.transaction() as tx:
                 await self._context.jobs.finish(
-                    tx, job, about | {"nodes": tally.shown, "replayed": []}, JobStatus.FAILED, error
+                    tx, job, about | {"nodes": replay.tally.shown, "replayed": []}, JobStatus.FAILED, error
                 )
             return
         keys = {*replay.record.keys, *(key for flow in replay.written.values() for key in flow.keys)}
-        files = await keep_only(self._store, job, keys, stored)
+        files = await keep_only(self._store, job, keys, run.files | files_of(current.values()))
         result = about | {
-            "nodes": tally.shown,
+            "nodes": replay.tally.shown,
             "replayed": [each.model_dump(mode="json") for each in replay.summaries],
         }
         status = JobStatus.COMPLETED_WITH_ERRORS if replay.record.waiting else JobStatus.COMPLETED
@@ -135,6 +132,42 @@ class Replays:
             if (present := await run_records.get(tx, run.id)) is None or present.has_expired:
                 raise Conflict("replay_refused", _EXPIRED)
             await self._gate.settle(tx, job, change, verdict)
+
+    async def rehearse(
+        self, run: StoredRun, definition: Definition, inputs: Mapping[str, str], folder: Path
+    ) -> str | None:
+        """Why a replay under this definition wouldn't work, found by making it in `folder`."""
+        if reason := await self.refusal(run, definition):
+            return reason
+        current = await self._reading.target_versions(definition.targets)
+        replay = await self._replay(run, definition, inputs, current, folder, lambda *_: None)
+        try:
+            await replay.run()
+        except NodeFailed as failed:
+            cause = causes.explain(failed.problem, self._context.clock()).cause
+            return f"The node {failed.node_id} would fail because {cause}."
+        return None
+
+    async def _replay(
+        self,
+        run: StoredRun,
+        definition: Definition,
+        inputs: Mapping[str, str],
+        current: Mapping[str, Version],
+        folder: Path,
+        report: Callable[[float, dict[str, Any]], None],
+    ) -> Replay:
+        await self._store.fetched(*(run.files | files_of(current.values())).values())
+        nodes = Nodes(self._context, self._children, definition.ir, folder, f"r{run.record.replays + 1}.")
+        tally = Tally(replayed_nodes(nodes, run.record), report)
+        before = {node_id: flow_of(version) for node_id, version in current.items()}
+        consistency = Consistency(
+            lambda ir: Nodes(self._context, self._children, ir, nodes.new_folder()),
+            definition.ir,
+            inputs,
+            run.record,
+        )
+        return Replay(nodes, tally, inputs, definition.targets, run.record, before, consistency)
 
     async def on_abort(self, tx: Transaction, job: JobRecord) -> None:
         await self._context.jobs.set_result(
