@@ -1,5 +1,7 @@
 """Two people edit one thing. The second is refused if saving would undo the first, and only then."""
 
+import re
+
 import pytest
 from playwright.async_api import expect
 
@@ -7,6 +9,7 @@ from tests.support.browser import button, follow, sign_in, submit
 from tests.support.endpoint import Endpoint
 from tests.support.pipelines import Pipeline, source, target
 from tests.support.projects import MENDED, ORDERS, RENAMED, TOTAL, Project, sql
+from tests.support.visitor import signed_in
 
 NOT_NULL = {"kind": "not_null", "column": "id"}
 
@@ -184,3 +187,36 @@ async def test_what_is_handed_over_runs_with_its_new_owners_rights(platform, org
     step = await org.get(f"{project.path}/steps/total")
     assert (step["rows"], step["receipt"]["trust"]["state"]) == ([["60.75"]], "current")
     assert await org.rows("select sum(amount) from clean") == [["60.75"]]
+
+
+async def test_every_form_of_a_definition_sends_the_version_that_it_was_drawn_from(platform, org, sqlite_db):
+    sqlite_db.run("create table a (id integer primary key)")
+    shop = {"name": "Shop", "kind": "sqlite", "url": sqlite_db.url, "tables": [{"name": "a"}]}
+    connector = f"/connectors/{(await org.post('/connectors', shop))['id']}"
+    guard, kpi_id = f"/sources/{await org.source('orders', ORDERS)}/guard", await org.kpi("Total", TOTAL)
+    monitor = f"/monitors/{(await org.post('/monitors', {'name': 'Low', 'kpiId': kpi_id, 'below': 5}))['id']}"
+    schedule = (await org.post("/schedules", {"assetId": kpi_id, "everySeconds": 3600}))["id"]
+    kpi, visitor = f"/kpis/{kpi_id}", await signed_in(platform, org)
+
+    async with Endpoint().subscribed(org) as hook:
+        [webhook] = [f"/settings/webhooks/{each['id']}" for each in await org.items("/webhooks")]
+        hooked = {"events": "pipeline.failure", "format": "standard"}
+        for page, action, field, one, other, more in [
+            (f"{kpi}/sql", f"{kpi}/sql", "sql", "select 1", "select 2", {}),
+            (kpi, f"{kpi}/guard", "max_change", 1, 2, {}),
+            (monitor, monitor, "below", 1, 2, {}),
+            (f"{kpi}/schedule", f"/schedules/{schedule}", "every", 300, 900, {}),
+            (guard, guard, "min_rows", 1, 2, {}),
+            (guard, f"{guard}/rhythm", "every", 1, 2, {}),
+            (guard, f"{guard}/automatic", "key", "id", "region", {}),
+            (f"{connector}/tables", f"{connector}/tables", "look_back", 1, 2, {"name": "a"}),
+            (f"{connector}/connection", f"{connector}/connection", "url", sqlite_db.url, sqlite_db.url, {}),
+            (webhook, webhook, "url", f"{hook.url}?a", f"{hook.url}?b", hooked),
+        ]:
+            form = (await visitor.open(page)).html.partition(f'action="{action}"')[2].partition("</form>")[0]
+            [base] = re.findall(r'name="base" value="(\d+)"', form)
+            answers = [
+                await visitor.submit(action, base=base, **more, **{field: each}) for each in (one, other)
+            ]
+
+            assert [each.status for each in answers] == [200, 409], action

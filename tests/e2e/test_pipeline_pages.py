@@ -53,6 +53,7 @@ async def test_a_refused_ir_comes_back_as_typed_with_the_place_of_its_fault(plat
     await org.put(f"/pipelines/{pipeline}/ir", {"ir": ir(check="amount > 5")})
     late = await visitor.submit(tab, text=mended, base=1)
     assert (late.status, mended in html.unescape(late.html)) == (409, True)
+    assert "saved version 2. Save again to replace it." in late.text
     assert "Saved as version 3" in (await visitor.submit(tab, text=mended, base=2)).text
 
     await org.delete(f"/pipelines/{pipeline}")
@@ -86,3 +87,9 @@ async def test_a_failing_pipeline_needs_attention_and_says_why_it_has_no_rows(pl
     assert "Failing pipelines Clean orders" in pages["/"].text
     tab = pages[f"/pipelines/{pipeline}/errors"]
     assert all(each in tab.text for each in (run, errors["message"], errors["residual"], "No replay"))
+    assert "had no errors" not in tab.text
+
+    await org.put(f"/pipelines/{pipeline}/ir", {"ir": ir(MENDING, quarantine=None)})
+    await org.post(f"/pipelines/{pipeline}/run", wait=60)
+    tab = await visitor.open(f"/pipelines/{pipeline}/errors")
+    assert "had no errors" in tab.text and "inspector bad" not in tab.html

@@ -18,12 +18,12 @@ Parts = Mapping[str, Any]
 
 
 class Editable(Shape):
-    base_version: int = Field(0, description="The version of its definition. Send it with an edit")
+    base_version: int = Field(default=0, description="The version of its definition. Send it with an edit")
 
 
 class Edit(Body):
     base_version: int | None = Field(
-        None, ge=0, description="As you read it. The edit is refused if it would undo a later change"
+        default=None, ge=0, description="As you read it. The edit is refused if it would undo a later change"
     )
 
 

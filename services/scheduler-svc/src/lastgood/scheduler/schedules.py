@@ -161,8 +161,9 @@ def _parts(row: Row) -> edits.Parts:
 
 def _shown(row: Row, version: int) -> Schedule:
     timing, first = Timing(row.cron, row.timezone, row.every_seconds), row.next_run_at
+    stored: dict[str, Any] = row._asdict() | {"base_version": version}
     return Schedule(
-        **row._asdict() | {"base_version": version},
+        **stored,
         description=timing.in_words(),
         enabled=first is not None,
         next_runs=[first, *islice(timing.after(first), NEXT_RUNS - 1)] if first else [],
