@@ -4,10 +4,12 @@ import pytest
 
 from tests.support.endpoint import Endpoint
 from tests.support.notices import text_of, titles, why
+from tests.support.projects import Project, sql
 
 WHOLE = "id,amount,day\n1,10,2026-01-05\n2,32,2026-01-06\n"
 NO_DAY = "id,amount\n1,10\n2,32\n"
 NO_AMOUNT = "id,day\n1,2026-01-05\n"
+RENAMED = WHOLE.replace("amount", "total")
 CHANGED = "The columns of orders changed"
 
 
@@ -107,19 +109,23 @@ async def test_a_column_that_comes_and_goes_daily_gives_one_notice_a_week_and_no
             await platform.advance(days=1)
 
     assert days_told == [0, 7, 14]
-    assert await titles(org) == mailbox.subjects(org) == [CHANGED] * 3
-    assert hook.heard == [("pipeline.failure", CHANGED)] * 3
+    assert (await titles(org), mailbox.subjects(org)) == ([], [CHANGED] * 3)
+    assert [kind for kind, _ in hook.heard] == ["pipeline.failure", "pipeline.recovered"] * 3
 
 
 async def test_a_different_change_is_announced_at_once_and_a_repeat_says_why_it_was_quiet(
     platform, org, mailbox
 ):
     source = await org.source("orders", WHOLE)
-    for content in (NO_DAY, WHOLE, NO_AMOUNT, WHOLE, NO_DAY):
+    for content in (NO_DAY, WHOLE, NO_AMOUNT):
         await org.replace(source, content)
     await platform.settle()
 
-    assert [card["details"][0]["text"] for card in await org.items("/inbox")] == ["amount", "day"]
+    assert [card["details"][0]["text"] for card in await org.items("/inbox")] == ["amount"]
+    for content in (WHOLE, NO_DAY):
+        await org.replace(source, content)
+    await platform.settle()
+
     assert mailbox.subjects(org) == [CHANGED] * 2
     repeat, _, first = await org.items("/notices")
     assert (repeat["status"], repeat["repeatOf"], repeat["toldCount"]) == ("quiet", first["id"], 0)
@@ -131,3 +137,66 @@ async def test_the_same_change_on_another_source_is_not_a_repeat(platform, org):
         await org.replace(await org.source(name, WHOLE), NO_DAY)
     await platform.settle()
     assert sorted(await titles(org)) == [CHANGED, "The columns of returns changed"]
+
+
+async def removed(platform, org):
+    """What each Schema change card says is gone, newest first."""
+    await platform.settle()
+    return [card["details"][0]["text"] for card in await org.items("/inbox", kind="schema_change")]
+
+
+async def edit(org, view, query):
+    assert (await org.patch(f"/views/{view}", {"sql": query}, wait=120))["status"] == "completed"
+
+
+@pytest.mark.both_modes
+async def test_the_card_clears_once_all_that_the_change_broke_is_mended_and_no_other_card_does(platform, org):
+    source = await org.source("orders", "note," + WHOLE.replace("\n1", "\na,1").replace("\n2", "\nb,2"))
+    amounts = await org.view("amounts", "select amount from orders")
+    other = await org.view("large", "select id from orders where amount > 20")
+    await org.kpi("Revenue", "select sum(amount) from amounts")
+    for content in (WHOLE, RENAMED):
+        await org.replace(source, content)
+    assert await removed(platform, org) == ["amount", "note"]
+
+    await edit(org, amounts, "select total as amount from orders")
+    assert await removed(platform, org) == ["amount", "note"]
+    await org.delete(f"/views/{other}")
+    assert await removed(platform, org) == ["note"]
+
+
+async def test_a_card_waits_for_a_project_and_stays_while_its_readers_merely_run(platform, org):
+    source = await org.source("orders", WHOLE)
+    await org.view("everything", "select * from orders")
+    await org.replace(source, NO_DAY)
+    assert await removed(platform, org) == ["day"]
+    project = await Project.of(org, sql("sums", "select sum(amount) as n from orders"))
+    await project.run()
+
+    await org.replace(source, NO_DAY.replace("amount", "total"))
+    assert await removed(platform, org) == ["amount", "day"]
+    await project.run()
+    await project.put(sql("sums", "select sum(total) as n from orders"))
+    assert await removed(platform, org) == ["amount", "day"]
+    await project.run()
+    assert await removed(platform, org) == ["day"]
+
+
+async def test_a_load_that_undoes_a_change_ends_its_notice_and_raises_none_unless_the_column_is_read(
+    platform, org, mailbox
+):
+    source = await org.source("orders", WHOLE)
+    view = await org.view("sums", "select sum(amount) as total from orders")
+    await org.view("everything", "select * from orders")
+    await org.replace(source, RENAMED)
+    assert await removed(platform, org) == ["amount"]
+
+    await org.replace(source, WHOLE)
+    assert (await removed(platform, org), mailbox.subjects(org).count(CHANGED)) == ([], 1)
+
+    await platform.advance(days=8)
+    await org.replace(source, RENAMED)
+    assert await removed(platform, org) == ["amount"]
+    await edit(org, view, "select sum(total) as total from orders")
+    await org.replace(source, WHOLE)
+    assert await removed(platform, org) == ["total"]

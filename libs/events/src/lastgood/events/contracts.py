@@ -147,12 +147,25 @@ class SchemaBreaking(SchemaChanged):
     """The same whenever the same columns break in the same way."""
     uses: list[ColumnUse]
     """For the assets downstream, up to 5,000 of them."""
+    is_undo: bool = False
+    """It only takes back an earlier change, and nothing has come to rely on that one. It files no notice."""
 
 
 class SchemaAdditive(SchemaChanged):
     """A load changed the columns in a way that breaks no reader."""
 
     event_type = "schema.additive"
+
+
+class SchemaResolved(Event):
+    """A breaking change was undone, or all that it broke has been mended. Other changes of the table may still stand."""
+
+    event_type = "schema.resolved"
+    producers = ("schema",)
+
+    change_id: str
+    version: int
+    """The one that made the change."""
 
 
 class HealthEvent(Event):

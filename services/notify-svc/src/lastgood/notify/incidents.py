@@ -48,7 +48,7 @@ class Report:
     def mark(self) -> Mark:
         """A new episode can only follow a success, whose event may still be on its way."""
         if isinstance(self.says, Over):
-            return Mark(through=self.says.episode)
+            return Mark() if self.says.alone else Mark(through=self.says.episode)
         return Mark() if self.says.fingerprint else Mark(through=self.says.episode - 1)
 
 
@@ -114,6 +114,12 @@ class Incidents:
         if reports := list(reports_in(heard, deleted)):
             marks = await self.recover(tx, [(each.subject, each.mark) for each in reports])
             await self._store(tx, _failures(reports, marks, self._context.clock()))
+        if over := [
+            (*each.subject, each.says.episode)
+            for each in reports
+            if isinstance(each.says, Over) and each.says.alone
+        ]:
+            await self._end(tx, Ending.RECOVERED, sa.tuple_(*notices.c[_FAILURE]).in_(over))
         await self.bury(tx, {each.event.asset_id for each in heard if isinstance(each.event, AssetDeleted)})
 
     async def _store(self, tx: Transaction, reported: dict[Failure, dict[str, Any]]) -> None:

@@ -42,7 +42,7 @@ async def prune(context: Context) -> bool:
 
 
 def _spent_notices(before: datetime, quiet_before: datetime) -> sa.Select[str]:
-    """A change never ends. It is spent once nobody has its card and it can keep no repeat quiet."""
+    """A change may never end. It is spent too once nobody has its card and it can keep no repeat quiet."""
     has_card = sa.exists().where(
         decisions.c.notice_id == notices.c.id,
         decisions.c.verdict == Verdict.TOLD,

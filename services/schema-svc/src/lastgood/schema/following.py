@@ -17,11 +17,13 @@ from lastgood.chassis.jobs.worker import Attempt, NotYet
 from lastgood.chassis.processes.parsers import TooComplex, in_parser
 from lastgood.events.contracts import AssetDeleted, Event, TablePublished
 from lastgood.events.outbox import Outbox
+from lastgood.reader.columns import folded
+from lastgood.schema import resolution, resolving
 from lastgood.schema.comparison import Baseline, compare
-from lastgood.schema.impact import Use, assess
+from lastgood.schema.impact import Downstream, Use, assess
 from lastgood.schema.models import ChangeRecord, announcement
 from lastgood.schema.readers import downstream_of
-from lastgood.schema.storage import baselines, schema_changes
+from lastgood.schema.storage import awaited_users, baselines, schema_changes
 from lastgood.tables.column_history import ColumnHistory, HistoryQuestion, LoadedColumns
 from lastgood.tables.judging import BrokenColumns, ColumnQuestion
 
@@ -45,6 +47,15 @@ class Follower:
     async def on_published(self, tx: Transaction, event: TablePublished) -> None:
         if event.kind is AssetKind.SOURCE or event.columns_changed:
             await self._ensure_job(tx, event)
+        if event.kind is AssetKind.TARGET:
+            await self.on_user_changed(tx, event)
+
+    async def on_user_changed(self, tx: Transaction, event: Event) -> None:
+        """It may have been the last that a change had broken."""
+        for source_id in await resolving.sources_awaiting(tx, event.asset_id):
+            await self._context.jobs.ensure(
+                tx, COMPARE, organization_id=event.organization_id, asset_id=source_id
+            )
 
     async def on_deleted(self, tx: Transaction, event: AssetDeleted) -> None:
         """The job does the forgetting, so that a comparison under way can't write after it."""
@@ -53,6 +64,7 @@ class Follower:
             baselines.select().where(baselines.c.source_id == event.asset_id)
         ):
             await self._ensure_job(tx, event)
+        await self.on_user_changed(tx, event)
 
     async def run(self, attempt: Attempt) -> None:
         job = attempt.job
@@ -63,10 +75,12 @@ class Follower:
                 position = await self._advance(job, position, load)
             if not history.more:
                 break
+        mended = [] if history.deleted else await resolving.mended_changes(self._context, job.asset_id)
         async with self._context.db.transaction() as tx:
             await self._context.jobs.finish(tx, job, {"seenVersion": position.seen_version})
+            await resolving.resolve(self._context, tx, job.organization_id, mended)
             if history.deleted:
-                for table in (baselines, schema_changes):
+                for table in (baselines, schema_changes, awaited_users):
                     await tx.run(table.delete().where(table.c.source_id == job.asset_id))
 
     async def judge(self, question: ColumnQuestion) -> BrokenColumns:
@@ -103,8 +117,12 @@ class Follower:
 
     async def _advance(self, job: JobRecord, position: Position, load: LoadedColumns) -> Position:
         comparison = await asyncio.to_thread(compare, position.baseline, load)
-        record = None
-        if position.baseline and comparison.change:
+        record, undone = None, list[ChangeRecord]()
+        # What a derived table's change breaks files its own notice, as does the load that caused it.
+        is_announced = AssetKind.of(job.asset_id) is AssetKind.SOURCE
+        if position.baseline and comparison.baseline and comparison.change:
+            uses, digests = await self._uses(job.asset_id, position.baseline, comparison.change)
+            broken = {folded(name) for name in comparison.change.broken_columns}
             record = ChangeRecord(
                 id=new_id("chg"),
                 source_id=job.asset_id,
@@ -112,30 +130,50 @@ class Follower:
                 changed_at=load.loaded_at,
                 requested_by=load.requested_by,
                 change=comparison.change,
-                uses=await self._uses(job.asset_id, position.baseline, comparison.change),
+                uses=uses,
+                lost=[each for each in position.baseline.columns if folded(each.name) in broken],
+                code_digests={
+                    use.asset_id: digests[use.asset_id]
+                    for use in uses
+                    if use.columns and use.asset_id in digests
+                },
             )
+            async with self._context.db.read() as db:
+                earlier = await resolving.recent_changes(db, job.asset_id) if is_announced else []
+            undone = resolution.undone(record, comparison.baseline, earlier)
+            record = record.model_copy(update={"is_undo": resolution.is_undo(record, undone)})
         reached = Position(load.version, comparison.baseline)
         async with self._context.db.transaction() as tx:
             await _move(tx, job.asset_id, position, reached)
             if record:
                 stored = record.model_dump(mode="json", by_alias=False) | {"changed_at": record.changed_at}
                 await tx.insert(schema_changes, **stored)
-            # What a derived table's change breaks files its own notice, as does the load that caused it.
-            if record and AssetKind.of(job.asset_id) is AssetKind.SOURCE:
+            if record and is_announced:
                 await self._outbox.add(tx, announcement(record, job.organization_id, load.connector_owner_id))
+                await resolving.resolve(self._context, tx, job.organization_id, undone)
+                if not record.is_undo:
+                    await resolving.await_users(tx, record)
         if comparison.skipped:
             log.info("Version %d of %s is not compared: %s", load.version, job.asset_id, comparison.skipped)
         return reached
 
-    async def _uses(self, source_id: str, baseline: Baseline, change: Change) -> list[Use]:
+    async def _uses(
+        self, source_id: str, baseline: Baseline, change: Change
+    ) -> tuple[list[Use], dict[str, str]]:
+        """With a digest of the code that they were found in."""
         if not change.broken_columns:
-            return []
+            return [], {}
         downstream = await downstream_of(self._context, source_id)
+        return await self._assess(downstream, baseline, change), resolution.code_digests(downstream)
+
+    async def _assess(self, downstream: Downstream, baseline: Baseline, change: Change) -> list[Use]:
         columns = [each.name for each in baseline.columns]
         try:
             return await in_parser(assess, downstream, columns, change, seconds=_TRACING_SECONDS)
         except TooComplex:
-            log.warning("The readers of %s are too complex to trace, so their text is matched", source_id)
+            log.warning(
+                "The readers of %s are too complex to trace, so their text is matched", downstream.source_id
+            )
             untraced = replace(downstream, may_parse=False)
             return await in_parser(assess, untraced, columns, change, seconds=_TRACING_SECONDS)
 

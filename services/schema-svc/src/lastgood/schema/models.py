@@ -7,6 +7,7 @@ from typing import Any
 from lastgood.api.column_changes import Change
 from lastgood.chassis.schemas import Shape
 from lastgood.events.contracts import SchemaAdditive, SchemaBreaking, SchemaChanged
+from lastgood.schema.comparison import KnownColumn
 from lastgood.schema.impact import Use
 
 # Together these keep the largest event under the outbox's limit, whatever the names are made of.
@@ -23,6 +24,11 @@ class ChangeRecord(Shape):
     requested_by: str | None
     change: Change
     uses: list[Use]
+    lost: list[KnownColumn] = []
+    """The columns that it broke, as they were."""
+    code_digests: dict[str, str] = {}
+    """Of each asset whose code used one of those, as that code was."""
+    is_undo: bool = False
 
 
 def announcement(
@@ -47,7 +53,9 @@ def announcement(
         {"assetId": use.asset_id, "usesChangedColumn": bool(use.columns), "evidence": use.evidence}
         for use in sorted(record.uses, key=lambda use: not use.columns)[:LISTED_USES]
     ]
-    return SchemaBreaking.model_validate(fields | {"fingerprint": change.fingerprint, "uses": uses})
+    return SchemaBreaking.model_validate(
+        fields | {"fingerprint": change.fingerprint, "uses": uses, "isUndo": record.is_undo}
+    )
 
 
 def _capped(value: Any) -> Any:

@@ -5,7 +5,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from lastgood.chassis.retention import KEPT_OF_EACH_HISTORY, OldRows
-from lastgood.schema.storage import schema_changes
+from lastgood.schema.storage import awaited_users, schema_changes
 
 
 def _old_changes(before: datetime) -> sa.ColumnElement[bool]:
@@ -18,3 +18,4 @@ def _old_changes(before: datetime) -> sa.ColumnElement[bool]:
 
 
 OLD_CHANGES = OldRows(schema_changes, _old_changes)
+OLD_WAITS = OldRows(awaited_users, lambda before: awaited_users.c.changed_at < before)

@@ -64,6 +64,8 @@ class Kind(Shape):
     """If true, a person stands where the asset does, and what they own for what is downstream. It goes to the admins."""
     tells_admins: ClassVar[bool] = False
     """If true, it goes to the admins as well as to its audience."""
+    lists_own_tables: ClassVar[bool] = False
+    """If true, the affected items are the tables that its asset fills, and one that it no longer fills is left out."""
     has_review: ClassVar[bool] = False
     """It waits for a decision, so its links lead to the asset's latest review."""
     recovery: ClassVar[str] = "{name} has recovered"
@@ -111,6 +113,8 @@ class Over:
     """This episode and every earlier one have ended."""
 
     episode: int
+    alone: bool = False
+    """For a change, whose end says nothing of earlier ones."""
 
 
 Reports = Mapping[type[Event], Callable[[Any], Trouble | Over | None]]

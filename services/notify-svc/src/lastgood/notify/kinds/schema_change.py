@@ -6,8 +6,8 @@ from datetime import datetime
 from lastgood.api.notices import Affected, Detail
 from lastgood.assets.schemas import Asset, AssetKind
 from lastgood.chassis.words import counted
-from lastgood.events.contracts import ColumnUse, RenameGuess, Retyped, SchemaBreaking
-from lastgood.notify.kinds.kind import Kind, Reports, Sight, Tie, Trouble, Wording, owners
+from lastgood.events.contracts import ColumnUse, RenameGuess, Retyped, SchemaBreaking, SchemaResolved
+from lastgood.notify.kinds.kind import Kind, Over, Reports, Sight, Tie, Trouble, Wording, owners
 from lastgood.notify.phrases import moment, one_line
 
 
@@ -15,6 +15,7 @@ class SchemaChange(Kind):
     name = "schema_change"
     label = "Schema change"
     goes_to = "whoever owns the source, its connector or a view or project downstream, or uploaded the file"
+    recovery = "{name} has its columns back, or what their change broke is mended"
 
     changed_at: datetime
     requested_by: str | None
@@ -28,11 +29,15 @@ class SchemaChange(Kind):
 
     @classmethod
     def reports(cls) -> Reports:
-        return {
-            SchemaBreaking: lambda event: Trouble(
-                cls.model_validate(event), event.version, event.version, event.changed_at, event.fingerprint
-            )
-        }
+        return {SchemaBreaking: cls._begun, SchemaResolved: lambda event: Over(event.version, alone=True)}
+
+    @classmethod
+    def _begun(cls, event: SchemaBreaking) -> Trouble | None:
+        if event.is_undo:
+            return None
+        return Trouble(
+            cls.model_validate(event), event.version, event.version, event.changed_at, event.fingerprint
+        )
 
     def audience(self, asset: Asset, downstream: Sequence[Asset]) -> list[Tie]:
         loader = [Tie(self.requested_by, "ran the load")] if self.requested_by else []

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from lastgood.api.receipts import Receipt
-from lastgood.assets.owners import Code, Codes, Retry
+from lastgood.assets.owners import Code, Codes, Retry, Standings
 from lastgood.assets.routing import Ctx
 from lastgood.assets.schemas import AssetIds
 from lastgood.chassis.http.routing import part
@@ -19,6 +19,7 @@ from lastgood.view.filter_trials import filter_faults
 from lastgood.view.judging.kpi_judge import KpiJudge
 from lastgood.view.judging.kpi_previews import KpiPreviews
 from lastgood.view.receipts.issuing import Receipts
+from lastgood.view.receipts.table_status import standings_in
 from lastgood.view.receipts.trust import Finding
 from lastgood.view.routes.definitions import Changing
 
@@ -47,6 +48,11 @@ async def code(asked: AssetIds, context: Ctx) -> Codes:
             if "sql" in row.definition
         }
     )
+
+
+@router.post("/standing")
+async def standing(asked: AssetIds, context: Ctx) -> Standings:
+    return Standings(found=await standings_in(context, context.name, asked.ids))
 
 
 @router.post("/retry")
