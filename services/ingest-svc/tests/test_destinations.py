@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -235,6 +235,23 @@ async def test_names_are_mapped_stably_and_without_collisions(shop):
     again = (await shop.org.get(shop.path))["destination"]["tables"][1]
     assert again["renamedColumns"].items() >= delivered[1]["renamedColumns"].items()
     assert (len(shop.warehouse.rows(again["table"])[0]), len(await aside(shop.tables))) == (10, 4)
+
+
+@pytest.mark.first_cases(1)
+async def test_a_table_there_has_one_writer_even_while_it_is_empty(shop):
+    shop.db.run(ORDERS)
+    await shop.connect({"name": "orders"})
+    await shop.sync()
+    await shop.org.patch(f"/sources/{shop.source}", {"name": "first"})
+    other = replace(shop)
+    await other.connect({"name": "orders"})
+
+    refused = await other.sync("insert into orders values (1, 10, 'a', 1)")
+    assert (refused["error"]["code"], shop.there()) == ("table_exists", [])
+
+    assert (await shop.sync("alter table orders add more int"))["status"] == "completed"
+    assert "is filled by another connector" in (await other.sync())["error"]["message"]
+    assert shop.there() == [(1, 10)]
 
 
 @asynccontextmanager

@@ -66,6 +66,11 @@ class Destination(Protocol):
 
     def count(self, name: str) -> int: ...
 
+    def comment(self, name: str) -> str:
+        """Empty if it has none, or there is no such table."""
+
+    def set_comment(self, name: str, text: str) -> None: ...
+
     def checks(self, table: Table) -> list[Check]:
         """Its documented limits on values and rows, so that what breaks them is never sent, nor rounded or cut."""
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Mapping
+from typing import Any
 
 from lastgood.api.connectors import DeliveredTable, DestinationKind, ShownDestination
 from lastgood.assets.context import Context
@@ -41,6 +42,25 @@ async def note(tx: Transaction, connector_id: str, address: str, tables: Mapping
     for source_id, each in tables.items():
         own = {"connector_id": connector_id, "address": address, "source_id": source_id}
         await tx.upsert(deliveries, **own, held=each.model_dump(mode="json"))
+
+
+async def redirect(tx: Transaction, connector: Row, destination: dict[str, Any] | None) -> None:
+    """A new address may lead to the same tables, so they keep their names. What they hold is no longer known."""
+    await tx.run(connectors.update().filter_by(id=connector.id).values(destination=destination))
+    old, new = (
+        destination_of(connector),
+        StoredDestination.model_validate(destination) if destination else None,
+    )
+    if new is None or (old and old.address == new.address):
+        return
+    earlier = await held(tx, connector.id, old.address) if old and old.kind is new.kind else {}
+    known = {id_: each.model_copy(update={"is_inherited": True}) for id_, each in earlier.items()}
+    known |= await held(tx, connector.id, new.address)
+    doubted = {
+        id_: Held(layout=each.layout, content=None, is_inherited=each.is_inherited)
+        for id_, each in known.items()
+    }
+    await note(tx, connector.id, new.address, doubted)
 
 
 async def behind(db: Reader, connector: Row, source_ids: Collection[str]) -> list[str]:

@@ -47,6 +47,8 @@ class Held(Shape):
     """A digest of the version's files. None from just before a switch until it is known to have been made."""
     rows: int | None = None
     delivered_at: datetime | None = None
+    is_inherited: bool = False
+    """Only its names are known, from an earlier address. Nothing has been delivered to this one."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import polars as pl
 from lastgood.api.connectors import DestinationKind, LoggedError, SystemKind, TableError
 from lastgood.chassis.errors import Problem
 from lastgood.chassis.words import counted
-from lastgood.ingest.destinations import changed_rows, loading, naming
+from lastgood.ingest.destinations import changed_rows, loading, marks, naming
 from lastgood.ingest.destinations.changed_rows import scan
 from lastgood.ingest.destinations.connecting import connect, patiently
 from lastgood.ingest.destinations.contract import Destination, Table
@@ -34,7 +34,7 @@ def stage(delivery: Delivery) -> list[Staged]:
             staged = Staged(source_id=shipment.source_id, layout=layout)
             try:
                 exists = layout.table in present
-                if exists and shipment.rows and shipment.held is None:
+                if exists and shipment.rows and not _is_ours(destination, shipment, layout.table):
                     _require_free(destination, delivery, layout.table)
                 found.append(_staged(destination, shipment, staged, staging, exists))
             except Problem as problem:
@@ -112,6 +112,12 @@ def _staged(
         update={"staging": staging, "key": [layout.names[each] for each in shipment.key] * merges}
     )
     return staged if refused is None else _judged(shipment, staged, landed, refused)
+
+
+def _is_ours(destination: Destination, shipment: Shipment, name: str) -> bool:
+    """One that we have delivered to this address may have lost its mark, or be older than marks."""
+    was_delivered = shipment.held is not None and not shipment.held.is_inherited
+    return marks.is_marked(destination, name, shipment.source_id) or was_delivered
 
 
 def _require_free(destination: Destination, delivery: Delivery, name: str) -> None:

@@ -7,7 +7,7 @@ import polars as pl
 
 from lastgood.api.connectors import LoggedError, TableError
 from lastgood.chassis.errors import Problem
-from lastgood.ingest.destinations import loading
+from lastgood.ingest.destinations import loading, marks
 from lastgood.ingest.destinations.connecting import connect, patiently
 from lastgood.ingest.destinations.contract import Destination, Table
 from lastgood.ingest.destinations.schemas import Kind, Staged, Switching
@@ -29,6 +29,9 @@ def switch(asked: Switching) -> list[Staged]:
     delivery = asked.delivery
     with closing(patiently(lambda: connect(delivery.target))) as destination:
         done = [_switched(destination, each) for each in asked.staged]
+        for each in done:
+            if each.layout and each.rows is not None:
+                marks.mark(destination, each.layout.table, each.source_id)
         if asked.errors is not None:
             present = patiently(destination.tables)
             done = [
@@ -45,6 +48,8 @@ def _switched(destination: Destination, staged: Staged) -> Staged:
         return staged
     table, staging = table_of(staged.layout), staged.staging
     try:
+        # Another may have made or taken the table while this one's rows were staged.
+        marks.is_marked(destination, table.name, staged.source_id)
         patiently(
             lambda: (
                 destination.merge(table, staging, staged.key)

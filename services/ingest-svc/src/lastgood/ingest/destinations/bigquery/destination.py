@@ -51,6 +51,18 @@ class BigQuery:
         [row] = self._query(f"SELECT COUNT(*) FROM {self._path(name)}")
         return int(row[0])
 
+    @translated()
+    def comment(self, name: str) -> str:
+        with suppress(NotFound):
+            return self._client.get_table(self._dataset.table(name), retry=RETRY).description or ""
+        return ""
+
+    @translated()
+    def set_comment(self, name: str, text: str) -> None:
+        table = bigquery.Table(self._dataset.table(name))
+        table.description = text
+        self._client.update_table(table, ["description"], retry=RETRY)
+
     def checks(self, table: Table) -> list[Check]:
         return rules.checks(table)
 

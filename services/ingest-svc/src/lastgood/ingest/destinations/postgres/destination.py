@@ -44,7 +44,7 @@ _TROUBLES = {
 # staging was finished would find it half full.
 _CAN_BE_SWAPPED = """
 SELECT old.relkind = 'r' AND NOT old.relrowsecurity AND old.relowner = new.relowner
-  AND old.relacl::text IS NOT DISTINCT FROM new.relacl::text AND obj_description(old.oid, 'pg_class') IS NULL
+  AND old.relacl::text IS NOT DISTINCT FROM new.relacl::text
   AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = old.oid AND attacl IS NOT NULL)
   AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = old.oid)
   AND NOT EXISTS (
@@ -56,6 +56,7 @@ SELECT old.relkind = 'r' AND NOT old.relrowsecurity AND old.relowner = new.relow
       AND usename IS NOT NULL AND age(backend_xmin) >= age(new.xmin))
 FROM pg_class old, pg_class new WHERE old.oid = $1::text::regclass AND new.oid = $2::text::regclass
 """
+_COMMENT = "SELECT obj_description(to_regclass($1), 'pg_class')"
 _CASCADES = """
 SELECT EXISTS (SELECT FROM pg_constraint WHERE confrelid = $1::text::regclass AND confdeltype IN ('c', 'n', 'd'))
 """
@@ -90,6 +91,12 @@ class Postgres:
 
     def count(self, name: str) -> int:
         return int(self._run(self._db.fetchval(f"SELECT count(*) FROM {self._named(name)}")))
+
+    def comment(self, name: str) -> str:
+        return self._run(self._db.fetchval(_COMMENT, self._named(name))) or ""
+
+    def set_comment(self, name: str, text: str) -> None:
+        self._run(self._set_comment(self._named(name), text))
 
     def checks(self, table: Table) -> list[Check]:
         return columns.checks(table, self._slots(table.name) or {})
@@ -137,6 +144,7 @@ class Postgres:
             if slots is None:
                 await self._db.execute(rename)
             elif await self._db.fetchval(_CAN_BE_SWAPPED, named, staged):
+                await self._set_comment(staged, await self._db.fetchval(_COMMENT, named))
                 await self._db.execute(f"DROP TABLE {named}; {rename}")
             else:
                 await self._rewrite(table, named, staged, "TRUE", *columns.alterations(named, table, slots))
@@ -154,6 +162,11 @@ class Postgres:
             ):
                 message = "A trigger, a rule or a policy at the destination kept rows from being replaced."
                 raise Problem("destination_failed", message)
+
+    async def _set_comment(self, named: str, text: str | None) -> None:
+        """COMMENT takes no parameters, so the server quotes the text."""
+        statement = "SELECT format('COMMENT ON TABLE %s IS %L', $1::text, $2::text)"
+        await self._db.execute(await self._db.fetchval(statement, named, text))
 
     def _slots(self, name: str) -> dict[str, columns.Slot] | None:
         """None if there is no such table. Writing to a view would change the table behind it."""

@@ -75,6 +75,19 @@ class Snowflake:
     def count(self, name: str) -> int:
         return int(self._run(f"SELECT COUNT(*) FROM {self._path(name)}")[0][0])
 
+    def comment(self, name: str) -> str:
+        query = (
+            "SELECT comment FROM information_schema.tables "
+            "WHERE table_catalog = ? AND table_schema = ? AND table_name = ?"
+        )
+        rows = self._run(query, self._account.database, self._account.schema, name)
+        return (rows[0][0] if rows else None) or ""
+
+    def set_comment(self, name: str, text: str) -> None:
+        """COMMENT takes no parameters."""
+        escaped = text.replace("\\", "\\\\").replace("'", "''")
+        self._run(f"COMMENT ON TABLE {self._path(name)} IS '{escaped}'")
+
     def checks(self, table: Table) -> list[Check]:
         return rules.checks(table)
 
