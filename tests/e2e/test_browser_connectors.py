@@ -7,8 +7,8 @@ from tests.support.browser import button, follow, sign_in, submit
 
 async def test_a_connector_is_set_up_synced_mended_and_scheduled_on_its_pages(page, server_org, sqlite_db):
     sqlite_db.run(
-        "create table orders (id integer primary key, amount integer, changed timestamp)",
-        "insert into orders values (1, 10, '2026-01-01'), (2, 'oops', '2026-01-01')",
+        "create table orders (id integer primary key, amount integer, updated_at timestamp, created_at timestamp)",
+        "insert into orders values (1, 10, '2026-01-01', null), (2, 'oops', '2026-01-01', null)",
         "create table coupons (code text)",
     )
     await sign_in(page, server_org, "/connectors/new")
@@ -23,8 +23,10 @@ async def test_a_connector_is_set_up_synced_mended_and_scheduled_on_its_pages(pa
     await submit(page, "Add", page.locator("form", has_text="coupons"))
     orders = page.locator("form", has_text="orders")
     await orders.get_by_label("Load type").select_option("incremental")
-    await expect(orders.get_by_label("Cursor")).to_have_value("changed")
+    await expect(orders.get_by_label("Cursor")).to_have_value("updated_at")
+    await orders.get_by_label("Name here").fill("sales")
     await submit(page, "Add", orders)
+    await expect(orders.get_by_label("Name here")).to_have_value("sales")
     sqlite_db.run("drop table coupons")
 
     await submit(page, "Sync now")
@@ -35,6 +37,12 @@ async def test_a_connector_is_set_up_synced_mended_and_scheduled_on_its_pages(pa
     await expect(page.get_by_role("row", name="Insert error")).to_contain_text("amount isn't a whole number")
     await submit(page, "Remove coupons and sync again")
     await expect(page.get_by_role("row", name="orders")).to_contain_text("1 still rejected")
+
+    await follow(page, "Tables")
+    await submit(page, "Remove", orders)
+    await orders.get_by_label("Name here").fill("shop_sales")
+    await submit(page, "Add", orders)
+    assert await server_org.rows("select amount from shop_sales") == [[10]]
 
     await follow(page, "Schedule")
     await page.get_by_label("Runs").select_option(label="By a cron line")

@@ -91,3 +91,27 @@ async def test_the_query_box_shows_rows_or_the_error_and_keeps_the_sql(page, ser
     await page.get_by_label("SQL").fill("select sum(amount) from orders")
     await page.get_by_label("SQL").press("Control+Enter")
     await expect(page.get_by_role("cell", name="49.50")).to_be_visible()
+
+
+async def test_a_fix_stays_with_its_row_through_back_reload_and_a_second_tab(page, server_org):
+    source = await server_org.source("orders", SHORT_ORDERS)
+    await sign_in(page, server_org, f"/sources/{source}/mend")
+    other = await page.context.new_page()
+    await other.goto(page.url)
+    await other.get_by_label("Line 12").fill("11,South,2026-03-11,lots")
+
+    await page.get_by_label("Line 11").fill("10,South,2026-02-28,1.00")
+    await submit(page, "Replay edited rows")
+    await page.go_back()
+    await page.reload()
+    await expect(page.get_by_role("textbox")).to_have_value(BAD_LINES[1])
+    await button(page, "Replay edited rows").click()
+    await expect(page.get_by_role("alert")).to_contain_text("No row has been edited")
+
+    await button(other, "Replay edited rows").click()
+    await expect(other.get_by_role("alert")).to_contain_text("These fixes are for version 1")
+    await other.reload()
+    await other.get_by_label("Line 12").fill("11,South,2026-03-11,lots")
+    await submit(other, "Replay edited rows")
+    await expect(other.locator(".mending")).to_contain_text(f"In the file: {BAD_LINES[1]}")
+    assert await server_org.rows("select count(*), count(distinct id) from orders") == [[10, 10]]

@@ -144,6 +144,36 @@ async def test_a_table_that_was_changed_there_is_delivered_again_and_a_strangers
     assert ((await shop.sync())["status"], total(there)) == ("completed", 30)
 
 
+async def test_syncs_go_on_under_another_name_of_the_host_and_in_a_table_with_no_mark(org, shop, there):
+    there.run("comment on table orders is 'Ann''s'")
+    await shop.sync()
+    alias = there.url.replace("127.0.0.1", "localhost")
+    renamed = [{"name": "orders", "as": "sales"}, {"name": "regions"}]
+    await org.patch(shop.path, {"destination": {"kind": "postgres", "url": alias}, "tables": renamed})
+    shop.db.run("insert into orders values (3, 5, 3)")
+
+    assert ((await shop.sync())["status"], total(there)) == ("completed", 35)
+    assert there.run("select obj_description('orders'::regclass, 'pg_class')") == [
+        (f"Ann's\nDelivered by Lastgood from {shop.sources['orders']}",)
+    ]
+
+    there.run("create schema other", "create table other.orders as select 1 as theirs")
+    await org.patch(shop.path, {"destination": {"kind": "postgres", "url": f"{alias}?schema=other"}})
+    assert (await shop.sync())["error"]["code"] == "table_exists"
+    assert there.run("select * from other.orders") == [(1,)]
+
+
+async def test_a_failed_sync_stays_on_the_page_after_a_delivery(platform, org, shop):
+    shop.spoil()
+    failed = await shop.sync()
+
+    await org.post(f"{shop.path}/deliver", wait=120)
+
+    connector, page = await org.get(shop.path), await (await signed_in(platform, org)).open(shop.path)
+    assert (connector["lastJob"]["id"], connector["lastDelivery"]["status"]) == (failed["id"], "completed")
+    assert "Latest sync failed" in page.text and "orders could not be synced" in page.text
+
+
 async def first_sync(org, kind, url, there, *names):
     body = {"name": "T", "kind": kind, "url": url, "tables": [{"name": each} for each in names]}
     made = await org.post("/connectors", body | {"destination": {"kind": "postgres", "url": there}})

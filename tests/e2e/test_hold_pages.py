@@ -96,18 +96,22 @@ async def test_the_guard_and_a_kpis_limit_are_set_from_their_forms(platform, org
 async def test_rows_are_checked_and_mended_and_the_mend_is_rolled_back(platform, org):
     source = await org.source("orders", SHORT)
     visitor, here = await signed_in(platform, org), f"/sources/{source}"
-    form = {"version": 1, "line": [61, 62], "was": ["60,1,50", "61,2,50"]}
+    names = [each["name"] for each in (await visitor.open(f"{here}/mend")).all("textarea")]
+    was = {name.replace("raw", "was"): text for name, text in zip(names, ["60,1,50", "61,2,50"], strict=True)}
 
-    untouched = await visitor.submit(f"{here}/mend", raw=form["was"], **form)
-    checked = await visitor.submit(f"{here}/mend/check", raw=["60,1.50", "61,2,5"], **form)
-    await visitor.submit(f"{here}/mend", raw=["60,1.50", "61,2,50"], **form)
+    def form(*typed):
+        return {"version": 1, **was, **dict(zip(names, typed, strict=True))}
+
+    untouched = await visitor.submit(f"{here}/mend", **form(*was.values()))
+    checked = await visitor.submit(f"{here}/mend/check", **form("60,1.50", "61,2,5"))
+    await visitor.submit(f"{here}/mend", **form("60,1.50", "61,2,50"))
     await platform.settle()
     mended = await visitor.open(f"/jobs/{(await org.items(f'{here}/versions'))[0]['jobId']}")
 
     assert "No row has been edited yet" in untouched.text
     assert ("60,1.50 Will load" in checked.text, "61,2,5 Still unreadable" in checked.text) == (True, True)
     assert (mended.path, "1 row mended, 1 still kept aside" in mended.text) == (f"{here}/mend", True)
-    assert (await visitor.submit(f"{here}/mend", raw=["60,1.50", "61,2.50"], **form)).status == 409
+    assert (await visitor.submit(f"{here}/mend", **form("60,1.50", "61,2.50"))).status == 409
 
     await visitor.submit(f"{here}/rollback", version=1)
     await platform.settle()
@@ -115,6 +119,7 @@ async def test_rows_are_checked_and_mended_and_the_mend_is_rolled_back(platform,
     history = (await visitor.open(f"{here}/versions")).text
     assert "Rolled back to version 1 59 2 2 Current" in history
     assert re.search("Rows mended Kept until [^U]+ UTC 60 1 2 Roll back", history)
+    assert re.search("Rollback to version 1 .* Mend .* Load ", (await visitor.open(f"{here}/loads")).text)
 
 
 async def review_after(platform, visitor, path, **fields):

@@ -1,10 +1,13 @@
 """Mending kept-aside rows through the API."""
 
+import csv
+
 import pytest
 
 from tests.support.files import BAD_LINES, ORDERS, SHORT_ORDERS, workbook
 from tests.support.holds import REVENUE, codes, decide
 from tests.support.shop import Shop
+from tests.support.visitor import signed_in
 
 DATE_FIX = {"line": 11, "raw": "10,South,2026-02-28,1.00"}
 WIDTH_FIX = {"line": 12, "raw": "11,South,2026-03-11,2.125"}
@@ -40,7 +43,8 @@ async def test_fixes_land_once_and_the_counts_and_the_note_follow(platform, org)
     job = await replay(org, source, *fixes, version=1)
     assert (job["kind"], job["status"], counts(job)) == ("mend", "completed_with_errors", [11, 10, 1])
     assert (job["result"]["mend"]["fixed"], job["result"]["byReason"]) == (1, {"invalid_number": 1})
-    assert [(row["raw"], row["column"]) for row in await org.items(path)] == [(fixes[1]["raw"], "amount")]
+    [row] = await org.items(path)
+    assert (row["raw"], row["column"], row["original"]) == (fixes[1]["raw"], "amount", BAD_LINES[1])
     assert (await org.items("/audit"))[0]["message"].startswith("1 of the file's 11 rows")
     assert (await org.refused("POST", f"{path}/replay", {"fixes": fixes})).code == "not_kept_aside"
 
@@ -51,6 +55,20 @@ async def test_fixes_land_once_and_the_counts_and_the_note_follow(platform, org)
         "mend",
         "mend",
         "upload",
+    ]
+
+
+async def test_the_files_text_stays_beside_every_attempt_and_through_a_new_reading(org):
+    source = await org.source("orders", SHORT_ORDERS)
+    for amount in ("lots", "more"):
+        await replay(org, source, {"line": 12, "raw": f"11,South,2026-03-11,{amount}"})
+    await org.post(f"/sources/{source}/reload", {}, wait=120)
+
+    download = await org.send("GET", f"/sources/{source}/kept-aside.csv")
+
+    assert [(row["raw"], row["original"]) for row in csv.DictReader(download.text.splitlines())] == [
+        (BAD_LINES[0], ""),
+        ("11,South,2026-03-11,more", BAD_LINES[1]),
     ]
 
 
@@ -204,7 +222,7 @@ async def test_mending_needs_download_tables(org):
         assert (refusal.status, refusal.code) == (403, "download_not_allowed")
 
 
-async def test_a_databases_records_are_mended_at_the_source(org, sqlite_db):
+async def test_a_databases_records_are_mended_at_the_source(platform, org, sqlite_db):
     shop = await Shop.of(org, sqlite_db)
     shop.spoil()
     await shop.sync()
@@ -213,6 +231,10 @@ async def test_a_databases_records_are_mended_at_the_source(org, sqlite_db):
     for line in (1, 3, 999):
         refusal = await org.refused("POST", f"{path}/replay", {"fixes": [{"line": line, "raw": "9,90,9"}]})
         assert (refusal.status, refusal.code) == (409, "mend_at_source")
+    visitor, here = await signed_in(platform, org), path.removesuffix("/kept-aside")
+    preview = (await visitor.open(here)).text
+    assert ("Download rows" in preview, "Mend rows" in preview) == (True, False)
+    assert "can't be mended here" in (await visitor.open(f"{here}/mend")).text
 
 
 async def test_a_mends_result_quotes_no_cell_to_someone_with_a_row_filter(org):

@@ -78,6 +78,15 @@ async def test_three_scheduled_failures_give_one_notice_and_one_reminder_until_a
         assert ([each["name"] for each in card["affected"]], card["hiddenCount"]) == (["orders"], 1)
         assert "the last because a record had invalid data" in card["body"]
 
+        tables = [{"name": "orders", "loadType": "incremental", "cursor": "n"}, {"name": "regions"}]
+        for chosen in (tables[:1], tables):
+            await org.patch(shop.path, {"tables": chosen})
+            await platform.settle()
+            assert (await planner.items("/inbox"))[0]["hiddenCount"] == len(chosen) - 1
+        await org.delete(f"{shop.path}/tables/regions")
+        await platform.settle()
+        assert (await planner.items("/inbox"))[0]["hiddenCount"] == 0
+
         shop.mend()
         assert (await planner.post(f"/inbox/{card['id']}/retry", wait=120))["status"] == "completed"
         for _ in range(2):

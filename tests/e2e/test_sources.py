@@ -9,6 +9,7 @@ import pytest
 from lastgood.ingest.sources.loads import Loads
 from tests.support.api import form
 from tests.support.files import AMBIGUOUS_DATES, IMAGE, ORDERS, SHORT_ORDERS, workbook
+from tests.support.visitor import signed_in
 
 
 @asynccontextmanager
@@ -175,6 +176,73 @@ async def test_sheets_go_by_name_and_a_missing_one_keeps_its_rows_under_a_note(o
     assert [(each["assetName"], each["code"]) for each in await org.items("/audit")] == [
         ("budget_staff", "sheet_missing")
     ]
+
+
+async def test_a_text_file_in_one_sheets_place_makes_no_second_table_and_no_note(org):
+    one, two = ([["id"], *[[7]] * n] for n in (1, 2))
+    source = await org.source("budget", workbook(Sales=one, Costs=one))
+    costs = (await org.items("/sources"))[1]["id"]
+
+    await org.replace(costs, "id\n7\n8\n9\n")
+    await org.replace(source, workbook(Sales=two))
+    assert (await counts(org), await org.items("/audit")) == ({"budget": 2, "budget_costs": 3}, [])
+    assert (await org.get(f"/sources/{costs}"))["sheet"] is None
+    await org.post(f"/sources/{source}/rollback", {"version": 1}, wait=120)
+    assert await org.items("/audit") == []
+
+    await org.replace(source, workbook(Sales=two, Costs=two))
+    assert (await counts(org), await org.items("/audit")) == ({"budget": 2, "budget_costs": 2}, [])
+
+
+async def test_the_reader_of_one_sheet_learns_nothing_of_another_from_a_load(org):
+    sales, staff = [["id"], [1]], [["salary"], [1]]
+    source, rita = await org.source("budget", workbook(Sales=sales, Layoffs=staff)), await org.person("Rita")
+    await org.grant(source, rita)
+
+    for sheets, status in (
+        ({"Sales": sales[:1], "Layoffs": staff}, "held"),
+        ({"Layoffs": staff}, "completed"),
+        ({"Sales": sales, "Layoffs": [[f"c{n}" for n in range(5001)]] * 2}, "failed"),
+    ):
+        job = await org.replace(source, workbook(**sheets))
+        paths = (f"/sources/{source}", f"/sources/{source}/jobs", f"/jobs/{job['id']}")
+        seen = str([await rita.get(each) for each in paths])
+        assert (job["status"], "Layoffs" in seen, "salary" in seen) == (status, False, False)
+        assert job["error"] or "Layoffs" in str((await org.get(paths[0]))["lastJob"])
+    assert job["error"]["message"] not in seen and "Whoever can open every sheet" in seen
+
+
+async def test_a_viewer_is_shown_no_form_and_a_warnings_choice_leaves_a_held_load_alone(platform, org):
+    source, viewer = await org.source("bills", "due\n01/02/2026\n"), await org.person("Val", "viewer")
+    here = f"/sources/{source}"
+    await org.grant(source, viewer)
+    await org.patch(f"{here}/guard", {"exemptColumns": ["due"], "maxKeptAsidePercent": 2.5})
+    held = await org.replace(source, "due\n")
+    owner, reader = await signed_in(platform, org), await signed_in(platform, viewer)
+
+    refused = await owner.submit(f"{here}/reload", options='{"dateOrder": "dmy"}')
+    assert "Release or discard it first" in refused.text
+    assert (await org.get(here))["heldJobId"] == held["id"]
+
+    for tab in (
+        "",
+        "quality",
+        "columns",
+        "versions",
+        "guard",
+        "reading",
+        "loads",
+        "mend",
+        "file",
+        "settings",
+    ):
+        page = await reader.open(f"{here}/{tab}".rstrip("/"))
+        assert [each["action"] for each in page.all("form") if each.get("method") == "post"] in (
+            [],
+            ["/logout"],
+        ), tab
+    limits = "remove more than 50% of one with at least 1,000 rows Keep aside more than 2.5% of its rows"
+    assert limits in (await reader.open(f"{here}/guard")).text
 
 
 async def test_replacing_a_workbook_needs_edit_rights_on_all_its_sheets(org):

@@ -4,6 +4,8 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Literal
 
+import pydantic
+
 from lastgood.api.sources import Options
 from lastgood.assets.schemas import AssetView
 from lastgood.chassis.codes import OrNewer
@@ -139,6 +141,8 @@ class TableResult(Counts):
 
 class ConnectorTable(Shape):
     name: str
+    as_: str | None = pydantic.Field(None, alias="as")
+    """The name that was chosen for its source."""
     source_id: str
     load_type: LoadType
     key: list[str] | None
@@ -157,3 +161,5 @@ class Connector(Editable, AssetView):
     schedule_turned_off: bool
     last_job: Job | None
     """The sync under way, or else the latest. Its `result.tables` has each table's counts."""
+    last_delivery: Job | None = None
+    """The latest `deliver` job, unless a sync has come since."""

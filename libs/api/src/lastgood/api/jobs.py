@@ -28,6 +28,7 @@ class JobResult(Shape):
     hold: Hold | None = None
     superseded: list[str] = []
     """The held jobs whose place it took."""
+    restored_from: int | None = None
     rolled_back_with: list[RolledBack] = []
 
     rows_loaded: int | None = None

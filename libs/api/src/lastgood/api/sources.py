@@ -32,6 +32,7 @@ class Note(Shape):
     rows_stored: int | None = None
     """How many of the kept-aside rows can be downloaded."""
     can_download: bool = False
+    can_mend: bool = False
 
 
 class LoadReport(Shape):
@@ -113,6 +114,8 @@ class KeptAsideRow(Shape):
     error: str
     reason: str
     raw: str
+    original: str | None = None
+    """What the file has, if `raw` is a fix that is still unreadable."""
 
 
 class KeptAsidePage(Page[KeptAsideRow]):

@@ -19,7 +19,7 @@ class OldRows:
     """Given the time at which the history's retention starts."""
 
 
-def latest_jobs(assets: sa.Select[str]) -> sa.Select[str]:
+def latest_jobs(assets: sa.Select[str], *among: sa.ColumnElement[bool]) -> sa.Select[str]:
     """An asset's latest job gives its status."""
-    latest = sa.select(sa.func.max(jobs.c.number)).where(jobs.c.asset_id.in_(assets))
+    latest = sa.select(sa.func.max(jobs.c.number)).where(jobs.c.asset_id.in_(assets), *among)
     return sa.select(jobs.c.id).where(jobs.c.number.in_(latest.group_by(jobs.c.asset_id).correlate(None)))

@@ -1,6 +1,6 @@
 """The stored kept-aside rows. Raw text is kept as bytes, so NUL and broken characters survive."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -64,13 +64,20 @@ def _read(path: Path, offset: int, limit: int | None) -> pl.DataFrame:
     return rows.with_columns(raw=pl.Series(texts, dtype=pl.String))
 
 
-def kept_aside_csv(path: Path | None) -> Iterator[bytes]:
-    """The download, in pieces. With no kept-aside rows it is the header alone."""
-    yield (",".join(_SCHEMA) + "\r\n").encode()
-    offset, from_file = 0, pl.col("column", "raw")
+def kept_aside_csv(path: Path | None, originals: Mapping[int, str] | None = None) -> Iterator[bytes]:
+    """The download, in pieces. With no kept-aside rows it is the header alone.
+
+    `originals` has the file's text of lines that were given a fix. If any is still here, a last column holds it.
+    """
+    more = {}
+    if path and originals and originals.keys() & stored_lines(path):
+        more["original"] = pl.col("line").replace_strict(originals, default=None, return_dtype=pl.String)
+    yield (",".join([*_SCHEMA, *more]) + "\r\n").encode()
+    offset, from_file = 0, pl.col("column", "raw", *more)
     inert = (
         pl.when(from_file.str.contains(FORMULA_START)).then("'" + from_file).otherwise(from_file).name.keep()
     )
     while path and (rows := _read(path, offset, _ROWS_PER_PIECE)).height:
-        yield rows.with_columns(inert).write_csv(include_header=False, line_terminator="\r\n").encode()
+        rows = rows.with_columns(**more).with_columns(inert)
+        yield rows.write_csv(include_header=False, line_terminator="\r\n").encode()
         offset += rows.height

@@ -27,6 +27,19 @@ class Lifecycle:
         )
         await self._outbox.add(tx, event)
 
+    async def filled_by(self, tx: Transaction, source: Asset, connector_id: str | None) -> None:
+        """Tells catalog's lineage that a source has left its connector, or come back."""
+        raised = sources.update().filter_by(id=source.id).values(revision=sources.c.revision + 1)
+        event = AssetChanged(
+            organization_id=source.organization_id,
+            asset_id=source.id,
+            kind=source.kind,
+            name=source.name,
+            input_ids=[connector_id] if connector_id else [],
+            revision=await tx.value(raised.returning(sources.c.revision)),
+        )
+        await self._outbox.add(tx, event)
+
     async def delete(self, tx: Transaction, source_id: str) -> None:
         now = self._context.clock()
         await tx.lock(source_id)

@@ -24,10 +24,12 @@ def flaws_of(source_id: str, report: LoadReport) -> list[Flaw]:
     ]
 
 
-def notes_on(asset: Asset, report: LoadReport, *, sheet_missing: bool, can_download: bool) -> list[Note]:
+def notes_on(
+    asset: Asset, report: LoadReport, *, sheet_missing: bool, can_download: bool, can_mend: bool = False
+) -> list[Note]:
     notes = []
     if report.rows_kept_aside:
-        notes.append(_rows_short(asset, report, can_download))
+        notes.append(_rows_short(asset, report, can_download, can_mend))
     elif not report.checked:
         message = f"{counted(report.rows_loaded, 'row')} loaded. {_UNKNOWN}"
         notes.append(_suspected(asset, "not_checked", "Not checked", message))
@@ -52,7 +54,7 @@ def _lost_columns(report: LoadReport) -> list[str]:
 _UNKNOWN = "There was no separate count to check against, so whether the table is complete is unknown."
 
 
-def _rows_short(asset: Asset, report: LoadReport, can_download: bool) -> Note:
+def _rows_short(asset: Asset, report: LoadReport, can_download: bool, can_mend: bool) -> Note:
     total, stored = report.rows_kept_aside, _rows_stored(report)
     reasons = [
         ReasonCount(reason=reason, count=count, description=describe(reason, count))
@@ -81,6 +83,7 @@ def _rows_short(asset: Asset, report: LoadReport, can_download: bool) -> Note:
         rows_kept_aside=total,
         rows_stored=stored,
         can_download=can_download,
+        can_mend=can_mend and stored > 0,
     )
 
 

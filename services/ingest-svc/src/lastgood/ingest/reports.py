@@ -5,6 +5,7 @@ from typing import Any
 from lastgood.api.gate import Origin
 from lastgood.api.sources import LoadReport
 from lastgood.chassis.schemas import Shape
+from lastgood.reader.report import RECIPE
 
 
 class LoadDetails(Shape):
@@ -24,6 +25,11 @@ class LoadDetails(Shape):
     is_read_again: bool = False
     """It is the file of the version before, read with other options."""
     restored_from: int | None = None
+
+    @property
+    def is_mendable(self) -> bool:
+        """Its rows were read from the text of one file."""
+        return RECIPE in self.memory
 
     @property
     def origin(self) -> Origin:

@@ -8,13 +8,14 @@ from lastgood.chassis.retention import OldRows, latest_jobs
 from lastgood.chassis.settings import Settings
 from lastgood.chassis.storage import jobs
 from lastgood.ingest.connectors.models import LIVE_CONNECTORS
-from lastgood.ingest.storage import LIVE_SOURCES, connectors, sources, sync_errors
+from lastgood.ingest.storage import LIVE_SOURCES, SYNC, connectors, sources, sync_errors
 from lastgood.tables.publishing.retention import HELD_JOBS, old_holds
 from lastgood.tables.retention import JOBS_OF_KEPT_VERSIONS, OLD_VERSIONS
 
 _SHOWN_JOBS = (
     latest_jobs(LIVE_SOURCES.with_only_columns(sources.c.id)),
     latest_jobs(LIVE_CONNECTORS.with_only_columns(connectors.c.id)),
+    latest_jobs(LIVE_CONNECTORS.with_only_columns(connectors.c.id), jobs.c.kind == SYNC),
     sa.select(jobs.c.id).where(jobs.c.number.in_(sa.select(sync_errors.c.job_number))),
 )
 

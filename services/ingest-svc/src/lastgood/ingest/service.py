@@ -13,7 +13,7 @@ from lastgood.ingest.connectors.delivery_jobs import DeliveryJobs
 from lastgood.ingest.connectors.error_log import ErrorLog
 from lastgood.ingest.connectors.lookup import ConnectorLookup
 from lastgood.ingest.connectors.setup import Setup
-from lastgood.ingest.connectors.sync_jobs import SYNC, SyncJobs
+from lastgood.ingest.connectors.sync_jobs import SyncJobs
 from lastgood.ingest.connectors.sync_requests import SyncRequests, on_schedule_switched
 from lastgood.ingest.destinations.models import DELIVER
 from lastgood.ingest.lifecycle import Lifecycle
@@ -25,6 +25,7 @@ from lastgood.ingest.sources.kept_aside import KeptAside
 from lastgood.ingest.sources.loads import LOAD, Loads
 from lastgood.ingest.sources.lookup import Lookup
 from lastgood.ingest.sources.mends import MEND, Mends
+from lastgood.ingest.storage import SYNC
 from lastgood.ingest.table_owner import SourceOwner
 from lastgood.tables.files.store import Store
 from lastgood.tables.integrity.checks import table_checks
@@ -60,6 +61,7 @@ def build(context: Context) -> Service:
     context.jobs.on_abort(LOAD, loads.on_abort)
     context.jobs.on_abort(SYNC, syncs.on_abort)
     context.jobs.on_end(syncs.on_end)
+    context.jobs.on_show(lookup.job_for)
 
     async def stop() -> None:
         await engine.children.close()

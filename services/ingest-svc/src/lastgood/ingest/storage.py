@@ -30,6 +30,8 @@ sources = sa.Table(
     sa.Column("choice", sa.JSON),
     sa.Column("position", sa.Integer),
     sa.Column("is_synced", sa.Boolean, nullable=False, server_default=sa.false()),
+    # Raised whenever it leaves its connector or comes back.
+    sa.Column("revision", sa.Integer, nullable=False, server_default="0"),
     # Null until its owner changes it.
     sa.Column("guard", sa.JSON(none_as_null=True)),
     sa.Column("deleted_at", Instant),
@@ -71,6 +73,9 @@ deliveries = sa.Table(
     sa.Column("source_id", sa.Text, primary_key=True),
     sa.Column("held", sa.JSON, nullable=False),
 )
+
+SYNC = "sync"
+"""The kind of a connector's job that reads its source."""
 
 LIVE_SOURCES = sources.select().where(sources.c.deleted_at.is_(None))
 

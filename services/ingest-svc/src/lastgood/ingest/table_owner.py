@@ -15,7 +15,7 @@ from lastgood.events.outbox import Outbox
 from lastgood.ingest.destinations.models import DELIVER
 from lastgood.ingest.lifecycle import Lifecycle
 from lastgood.ingest.reports import LoadDetails
-from lastgood.ingest.storage import LIVE_SOURCES, connectors, in_workbook_of, sources
+from lastgood.ingest.storage import LIVE_SOURCES, SYNC, connectors, in_workbook_of, sources
 from lastgood.reader.columns import ColumnType
 from lastgood.tables import versions
 from lastgood.tables.column_history import ColumnsRead
@@ -84,7 +84,7 @@ class SourceOwner(TableOwner):
         )
         rows, since = await db.all(synced), self._context.clock() - _FAILING_SCHEDULE_TELLS_WITHIN
         failing = [row for row in rows if row.last_load_failed and row.due_at and row.due_at > since]
-        syncs = await self._context.jobs.latest(db, list({row.connector_id for row in failing}))
+        syncs = await self._context.jobs.latest(db, list({row.connector_id for row in failing}), SYNC)
         scheduled = {connector_id for connector_id, job in syncs.items() if "tick" in job.payload}
         return [
             *(row.id for row in rows if row.schedule_is_off or not row.is_synced),
@@ -120,7 +120,8 @@ class SourceOwner(TableOwner):
         if details.origin in ("upload", "sync") and not file.is_read_again:
             marks |= {"sheet_missing": False, "last_load_failed": False}
         if details.origin == "upload":
-            marks |= {"sheet": file.sheet, "connector_id": _UNLESS_SYNCED_AGAIN}
+            # After a text file it is still the place of its sheet, for the next workbook.
+            marks |= {"sheet": file.sheet or source.sheet, "connector_id": _UNLESS_SYNCED_AGAIN}
         marks["has_notes"] = bool(version.provenance.flaws) or marks["sheet_missing"]
         await tx.run(sources.update().where(own).values(marks))
         if file.missing_sheets:
@@ -137,7 +138,8 @@ async def _mark_other_sheets(tx: Transaction, restored: Version) -> None:
     """After a rollback, a sheet is missing unless it has the restored file. One that only a later file had can't go back."""
     sheets = sa.select(sources.c.id).where(in_workbook_of(restored.asset_id), sources.c.sheet.is_not(None))
     for source_id, each in (await versions.current(tx, await tx.values(sheets))).items():
-        is_missing = each.attachments.get("upload") != restored.attachments.get("upload")
+        has_other_file = each.attachments.get("upload") != restored.attachments.get("upload")
+        is_missing = has_other_file and bool(each.details.get("sheets"))
         marks = {"sheet_missing": is_missing, "has_notes": is_missing or bool(each.provenance.flaws)}
         await tx.run(sources.update().filter_by(id=source_id).values(marks))
 

@@ -19,6 +19,7 @@ _IDS_PER_CALL = 10_000
 
 async def cards_for(catalog: Catalog, user_id: str, found: Sequence[Notice]) -> list[Card]:
     """With the person's rights as they are now. A notice that they may no longer know of is left out."""
+    found = await _with_present_tables(catalog, found)
     ids = list(
         {each for notice in found for each in (notice.asset_id, *(item.id for item in notice.affected))}
     )
@@ -30,6 +31,21 @@ async def cards_for(catalog: Catalog, user_id: str, found: Sequence[Notice]) -> 
         openable.update(glances.openable)
     lapsed = await catalog.lapsed({each for notice in found for each in notice.matter.reliances()})
     return [made for notice in found if (made := card(notice, live, openable, lapsed))]
+
+
+async def _with_present_tables(catalog: Catalog, found: Sequence[Notice]) -> Sequence[Notice]:
+    fillers = {notice.asset_id for notice in found if notice.rules.lists_own_tables}
+    if not fillers:
+        return found
+    filled = {(edge.input_id, edge.reader_id) for edge in (await catalog.downstream(*fillers)).edges}
+    return [
+        notice.model_copy(
+            update={"affected": [each for each in notice.affected if (notice.asset_id, each.id) in filled]}
+        )
+        if notice.rules.lists_own_tables
+        else notice
+        for notice in found
+    ]
 
 
 def card(

@@ -130,8 +130,13 @@ class JobQueue:
             query = query.where(jobs.c.asset_id == asset_id)
         return [_record(row) for row in await db.all(query)]
 
-    async def latest(self, db: Reader, asset_ids: Collection[str]) -> dict[str, JobRecord]:
-        return {row.asset_id: _record(row) for row in await db.among(_LATEST, asset_ids)}
+    async def latest(
+        self, db: Reader, asset_ids: Collection[str], kind: str | None = None
+    ) -> dict[str, JobRecord]:
+        query = (
+            jobs.select().where(jobs.c.number.in_(_NEWEST.where(jobs.c.kind == kind))) if kind else _LATEST
+        )
+        return {row.asset_id: _record(row) for row in await db.among(query, asset_ids)}
 
     async def history(self, asset_id: str, before: str | None, limit: int) -> list[JobRecord]:
         query = jobs.select().where(jobs.c.asset_id == asset_id).order_by(jobs.c.number.desc()).limit(limit)

@@ -8,11 +8,10 @@ from lastgood.assets.schemas import Access, AssetKind, ListQuestion
 from lastgood.chassis.db.database import Reader, Row
 from lastgood.chassis.errors import NotFound
 from lastgood.chassis.identity import Person
-from lastgood.chassis.jobs.models import Job
 from lastgood.chassis.schemas import Page
 from lastgood.ingest.connectors.models import LIVE_CONNECTORS, tables_of
 from lastgood.ingest.destinations import models as destinations
-from lastgood.ingest.storage import connectors
+from lastgood.ingest.storage import SYNC, connectors
 from lastgood.ingest.syncing.schemas import TableChoice
 
 
@@ -22,7 +21,6 @@ async def shown(
     access: Access,
     row: Row,
     tables: Mapping[str, TableChoice],
-    job: Job | None = None,
 ) -> Connector:
     return Connector(
         **access.as_view(person) | {"kind": row.kind},
@@ -31,7 +29,7 @@ async def shown(
         tables=[ConnectorTable(**dict(choice), source_id=source_id) for source_id, choice in tables.items()],
         destination=await destinations.shown(db, row, tables),
         schedule_turned_off=row.schedule_is_off,
-        last_job=job,
+        last_job=None,
     )
 
 
@@ -59,12 +57,16 @@ class ConnectorLookup:
     async def _describe(self, person: Person, accesses: Sequence[Access]) -> list[Connector]:
         ids = [each.asset.id for each in accesses]
         async with self._context.db.read() as db:
-            jobs = await self._context.jobs.latest(db, ids)
+            latest, syncs = [await self._context.jobs.latest(db, ids, kind) for kind in (None, SYNC)]
+            jobs = {
+                "last_job": {id_: each.public() for id_, each in syncs.items()},
+                "last_delivery": {id_: each.public() for id_, each in latest.items() if each.kind != SYNC},
+            }
             rows = {row.id: row for row in await db.all(LIVE_CONNECTORS.where(connectors.c.id.in_(ids)))}
             tables = await tables_of(db, ids)
             return [
-                await shown(
-                    db, person, access, rows[id_], tables[id_], jobs[id_].public() if id_ in jobs else None
+                (await shown(db, person, access, rows[id_], tables[id_])).model_copy(
+                    update={name: each.get(id_) for name, each in jobs.items()}
                 )
                 for id_, access in zip(ids, accesses, strict=True)
                 if id_ in rows

@@ -1,7 +1,7 @@
 """What people do to connectors: connect, choose tables, and delete. Nothing is saved until the source has answered."""
 
 import hashlib
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Annotated, Any
 
@@ -21,7 +21,7 @@ from lastgood.chassis.processes.children import Children
 from lastgood.chassis.schemas import Body, Name, Page
 from lastgood.ingest.connectors import models
 from lastgood.ingest.connectors.lookup import ConnectorLookup, shown
-from lastgood.ingest.destinations.models import StoredDestination, destination_of
+from lastgood.ingest.destinations.models import StoredDestination, destination_of, redirect
 from lastgood.ingest.destinations.schemas import NewDestination, Target
 from lastgood.ingest.lifecycle import Lifecycle
 from lastgood.ingest.storage import LIVE_SOURCES, connectors, sources
@@ -108,7 +108,7 @@ class Setup:
                 **self._connection(new.url, visit),
             )
             await self._lifecycle.changed(tx, access.asset)
-            await self._set_tables(tx, connector_id, wanted, made)
+            await self._set_tables(tx, connector_id, wanted, made, {})
             return await once.record(
                 tx, await shown(tx, person, access, await models.lock(tx, connector_id), wanted)
             )
@@ -148,7 +148,9 @@ class Setup:
         after |= {"destination": destination} if redirects else {}
         async with self._context.db.read() as db:
             await edits.check(db, connector_id, before, after, changes.base_version)
+        moving = await self._context.catalog.describe(had.keys() ^ (wanted.keys() - new.keys()))
         async with self._reserved(access.asset, new) as made:
+            renamed = await self._rename(person, wanted, had, new)
             access = await self._context.catalog.amend(person, connector_id, changes)
             async with self._context.db.transaction() as tx:
                 before = await _locked_parts(tx, connector_id)
@@ -156,14 +158,13 @@ class Setup:
                     this = connectors.update().where(connectors.c.id == connector_id)
                     await tx.run(this.values(self._connection(changes.url, visit)))
                 if redirects:
-                    await tx.run(
-                        connectors.update().filter_by(id=connector_id).values(destination=destination)
-                    )
+                    await redirect(tx, await models.lock(tx, connector_id), destination)
                 if changes.tables is not None:
-                    await self._set_tables(tx, connector_id, wanted, made)
+                    await self._set_tables(tx, connector_id, wanted, made, moving)
                 after = await _locked_parts(tx, connector_id)
                 await edits.record(tx, connector_id, before, after, changes.base_version)
-                await self._lifecycle.changed(tx, access.asset)
+                for asset in (*renamed, access.asset):
+                    await self._lifecycle.changed(tx, asset)
                 tables = (await models.tables_of(tx, [connector_id]))[connector_id]
                 return await once.record(
                     tx, await shown(tx, person, access, await models.lock(tx, connector_id), tables)
@@ -171,13 +172,16 @@ class Setup:
 
     async def remove_table(self, person: Person, connector_id: str, name: str, once: IdempotentWrite) -> None:
         (await self._lookup.open(person, connector_id))[0].require_edit()
+        async with self._context.db.read() as db:
+            had = (await models.tables_of(db, [connector_id]))[connector_id]
+        moving = await self._context.catalog.describe([id_ for id_, each in had.items() if each.name == name])
         async with self._context.db.transaction() as tx:
             row = await models.lock(tx, connector_id)
             had = (await models.tables_of(tx, [connector_id]))[connector_id]
             kept = {id_: each for id_, each in had.items() if each.name != name}
             if len(kept) == len(had):
                 raise NotFound("table in this connector")
-            await self._set_tables(tx, connector_id, kept, {})
+            await self._set_tables(tx, connector_id, kept, {}, moving)
             await edits.record(tx, connector_id, _parts(row, had), _parts(row, kept))
             await once.record(tx, None)
 
@@ -186,7 +190,7 @@ class Setup:
         async with self._context.db.transaction() as tx:
             await models.lock(tx, connector_id)
             await self._lifecycle.delete_connector(tx, connector_id)
-            await self._set_tables(tx, connector_id, {}, {})
+            await self._set_tables(tx, connector_id, {}, {}, {})
             await edits.forget(tx, connector_id)
             await once.record(tx, None)
 
@@ -206,6 +210,20 @@ class Setup:
         )
         stored = StoredDestination(**dict(new), sealed_url=self._context.keys.seal(new.url), address=address)
         return stored.model_dump(mode="json")
+
+    async def _rename(
+        self,
+        person: Person,
+        wanted: Mapping[str, TableChoice],
+        had: Mapping[str, TableChoice],
+        new: Collection[str],
+    ) -> list[Asset]:
+        """A table that has a source already gives it the name that is now asked for."""
+        return [
+            (await self._context.catalog.amend(person, id_, AssetChanges(name=each.as_))).asset
+            for id_, each in wanted.items()
+            if each.as_ and id_ not in new and (id_ not in had or had[id_].as_ != each.as_)
+        ]
 
     async def _discover(self, visit: Visit) -> Page[FoundTable]:
         return Page(items=[FoundTable.model_validate(each) for each in await self._ask("list_tables", visit)])
@@ -270,9 +288,19 @@ class Setup:
             raise
 
     async def _set_tables(
-        self, tx: Transaction, connector_id: str, wanted: Mapping[str, TableChoice], new: Mapping[str, Asset]
+        self,
+        tx: Transaction,
+        connector_id: str,
+        wanted: Mapping[str, TableChoice],
+        new: Mapping[str, Asset],
+        moving: Mapping[str, Asset],
     ) -> None:
-        """A removed table's source keeps its rows, and is marked as no longer synced."""
+        """A removed table's source keeps its rows, and is marked as no longer synced.
+
+        `moving` has the sources that leave or come back.
+        """
+        for asset in moving.values():
+            await self._lifecycle.filled_by(tx, asset, connector_id if asset.id in wanted else None)
         for asset in new.values():
             await self._lifecycle.create(tx, asset, workbook_id=asset.id)
         for position, (source_id, choice) in enumerate(wanted.items()):

@@ -22,7 +22,7 @@ from lastgood.ingest.destinations.outcomes import with_delivery
 from lastgood.ingest.mending.mender import Mender
 from lastgood.ingest.notes import flaws_of
 from lastgood.ingest.reports import LoadDetails
-from lastgood.ingest.storage import LIVE_SOURCES, connectors, sources
+from lastgood.ingest.storage import LIVE_SOURCES, SYNC, connectors, sources
 from lastgood.ingest.syncing.schemas import (
     NewVersion,
     SyncState,
@@ -37,8 +37,6 @@ from lastgood.tables.provenance import Provenance
 from lastgood.tables.publishing.gate import Gate
 from lastgood.tables.publishing.models import Candidate, Change, Ending, Verdict
 from lastgood.tables.versions import Manifest, Version
-
-SYNC = "sync"
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,8 @@ from lastgood.chassis.jobs.models import Job
 from lastgood.events.contracts import ScheduleDisabled, ScheduleEnabled
 from lastgood.ingest.connectors import models
 from lastgood.ingest.connectors.lookup import ConnectorLookup
-from lastgood.ingest.connectors.sync_jobs import SYNC
 from lastgood.ingest.destinations.models import DELIVER
-from lastgood.ingest.storage import connectors
+from lastgood.ingest.storage import SYNC, connectors
 
 
 class SyncRequests:

@@ -1,4 +1,4 @@
-"""What a mend does in a child process. A mended version keeps its fixes, so that they outlast a new reading."""
+"""What a mend does in a child process. A mended version keeps its fixes and the text that each replaced."""
 
 import json
 from collections.abc import Mapping
@@ -39,6 +39,11 @@ def carry(table: TableRead, ledger: Path, limits: Limits, out: Path) -> dict[str
         warnings = [*table.report["warnings"], _dropped(dropped).as_json()]
         table = replace(table, report=table.report | {"warnings": warnings})
     return _written(table, entries, out)
+
+
+def originals(ledger: Path | None) -> dict[int, str]:
+    """The file's own text of each line that has had a fix."""
+    return {line: was for line, (was, _) in _read(ledger).items()}
 
 
 def _dropped(lines: list[int]) -> ReadWarning:

@@ -14,6 +14,7 @@ from lastgood.chassis.jobs.models import Job
 from lastgood.chassis.schemas import Body, Page
 from lastgood.ingest.sources.editing import SourceChanges, Sources
 from lastgood.ingest.sources.lookup import Lookup
+from lastgood.ingest.sources.workbook_jobs import as_seen_by
 
 router = api_router("Sources")
 Reading = Annotated[Lookup, part(Lookup)]
@@ -96,7 +97,8 @@ async def list_loads(
 ) -> Page[Job]:
     """Newest first."""
     await lookup.open(person, source_id)
-    return await history(context, source_id, window)
+    page = await history(context, source_id, window)
+    return Page(items=await as_seen_by(context, person.id, page.items), next=page.next)
 
 
 @router.patch("/sources/{source_id}")

@@ -3,8 +3,8 @@
 import asyncio
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from lastgood.api.sources import KeptAsidePage, KeptAsideRow
 from lastgood.assets.context import Context
@@ -15,6 +15,12 @@ from lastgood.tables import versions
 from lastgood.tables.files.store import Store
 
 
+@dataclass(frozen=True)
+class _Files:
+    rows: Path | None = None
+    ledger: Path | None = None
+
+
 class KeptAside:
     def __init__(self, context: Context, store: Store, lookup: Lookup) -> None:
         self._context = context
@@ -22,41 +28,43 @@ class KeptAside:
         self._lookup = lookup
 
     async def page(self, person: Person, source_id: str, cursor: str | None, limit: int) -> KeptAsidePage:
-        _, version, path = await self._open(person, source_id)
+        _, version, files = await self._open(person, source_id)
         offset = _offset(cursor, version)
-        rows = await asyncio.to_thread(_read, path, offset, limit + 1) if path else []
+        rows = await asyncio.to_thread(_read, files, offset, limit + 1)
         return KeptAsidePage(
             version=version,
-            items=[KeptAsideRow(**row) for row in rows[:limit]],
+            items=rows[:limit],
             next=f"{version}-{offset + limit}" if len(rows) > limit else None,
         )
 
     async def download(self, person: Person, source_id: str) -> tuple[str, Iterator[bytes]]:
-        name, _, path = await self._open(person, source_id)
-        return f"{name}-kept-aside", _csv(path)
+        name, _, files = await self._open(person, source_id)
+        return f"{name}-kept-aside", _csv(files)
 
     async def lines(self, version: versions.Version) -> set[int]:
         """This checks no rights."""
         file = version.attachments.get("keptAside")
         return await asyncio.to_thread(_lines, *await self._store.fetched(file)) if file else set()
 
-    async def _open(self, person: Person, source_id: str) -> tuple[str, int, Path | None]:
+    async def _open(self, person: Person, source_id: str) -> tuple[str, int, _Files]:
         access = await self._lookup.open(person, source_id)
         person.require_download()
         access.require_whole()
         async with self._context.db.read() as db:
             version = (await versions.current(db, [source_id])).get(source_id)
-        if version is None:
-            return access.asset.name, 0, None
-        file = version.attachments.get("keptAside")
-        return access.asset.name, version.version, (await self._store.fetched(file))[0] if file else None
+        if version is None or "keptAside" not in version.attachments:
+            return access.asset.name, version.version if version else 0, _Files()
+        stored = [file for name in ("keptAside", "mends") if (file := version.attachments.get(name))]
+        return access.asset.name, version.version, _Files(*await self._store.fetched(*stored))
 
 
-def _read(path: Path, offset: int, limit: int) -> list[dict[str, Any]]:
+def _read(files: _Files, offset: int, limit: int) -> list[KeptAsideRow]:
     """This, `_lines` and `_csv` run in a thread, and import Polars there, so that the server starts without it."""
+    from lastgood.ingest.mending.ledger import originals
     from lastgood.reader.kept_aside import read_kept_aside
 
-    return read_kept_aside(path, offset, limit)
+    rows, was = read_kept_aside(files.rows, offset, limit) if files.rows else [], originals(files.ledger)
+    return [KeptAsideRow(**row, original=was.get(row["line"])) for row in rows]
 
 
 def _lines(path: Path) -> set[int]:
@@ -65,10 +73,11 @@ def _lines(path: Path) -> set[int]:
     return stored_lines(path)
 
 
-def _csv(path: Path | None) -> Iterator[bytes]:
+def _csv(files: _Files) -> Iterator[bytes]:
+    from lastgood.ingest.mending.ledger import originals
     from lastgood.reader.kept_aside import kept_aside_csv
 
-    yield from kept_aside_csv(path)
+    yield from kept_aside_csv(files.rows, originals(files.ledger))
 
 
 def _offset(cursor: str | None, version: int) -> int:

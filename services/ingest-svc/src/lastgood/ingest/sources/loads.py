@@ -111,7 +111,9 @@ class Loads:
         if is_read_again:
             staged = [await self._with_fixes(job, each, before.get(each.source_id)) for each in staged]
 
-        file = FromFile(missing_sheets=placement.missing, is_read_again=is_read_again)
+        from_text = {id_ for id_, each in before.items() if not each.details.get("sheets")} - {job.asset_id}
+        missing = [each for each in placement.missing if each not in from_text]
+        file = FromFile(missing_sheets=missing, is_read_again=is_read_again)
         candidates = [
             Candidate.of(
                 each.source_id,

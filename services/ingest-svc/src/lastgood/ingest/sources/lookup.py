@@ -14,10 +14,11 @@ from lastgood.chassis.db.database import IDS, Reader, Row
 from lastgood.chassis.errors import NotFound
 from lastgood.chassis.http.routing import Window
 from lastgood.chassis.identity import Person
-from lastgood.chassis.jobs.models import JobRecord
+from lastgood.chassis.jobs.models import Job
 from lastgood.chassis.schemas import Page, page_of
 from lastgood.ingest.notes import notes_on
 from lastgood.ingest.reports import LoadDetails
+from lastgood.ingest.sources.workbook_jobs import as_seen_by
 from lastgood.ingest.storage import LIVE_SOURCES, connectors, sources
 from lastgood.tables import versions
 from lastgood.tables.publishing import holds
@@ -57,6 +58,9 @@ class Lookup:
         listed = await self._context.catalog.page(question)
         return Page(items=await self.describe(person, listed.items), next=listed.next)
 
+    async def job_for(self, job: Job, user_id: str) -> Job:
+        return (await as_seen_by(self._context, user_id, [job]))[0]
+
     async def noted(self, person: Person, window: Window) -> Page[Note]:
         page = await self._flagged(person, sources.c.has_notes, window)
         return Page(items=[note for source in page.items for note in source.notes], next=page.next)
@@ -86,10 +90,12 @@ class Lookup:
         ids = [access.asset.id for access in accesses]
         async with self._context.db.read() as db:
             # Jobs first, so that a finished job is never shown beside the version before it.
-            jobs = await self._context.jobs.latest(db, ids)
+            latest = await self._context.jobs.latest(db, ids)
             rows = {row.id: row for row in await db.among(_LIVE_BY_ID, ids)}
             current = await versions.current(db, ids)
             off, held = await _turned_off(db, rows.values()), await holds.waiting(db, ids)
+        seen = await as_seen_by(self._context, person.id, [each.public() for each in latest.values()])
+        jobs = {each.asset_id: each for each in seen}
         openable = await self._context.catalog.accesses(
             person.id, {row.connector_id for row in rows.values() if row.is_synced}
         )
@@ -152,7 +158,7 @@ def _source(
     access: Access,
     row: Row,
     version: Version | None,
-    job: JobRecord | None,
+    job: Job | None,
     turned_off: Collection[str],
     openable: Collection[str],
     held_job_id: str | None,
@@ -169,7 +175,7 @@ def _source(
         guard=Guard(**row.guard or {}),
         last_load_failed=row.last_load_failed,
         notify_kept_aside=row.notify_kept_aside,
-        last_job=job and job.public(),
+        last_job=job,
     )
     if version is None:
         return source
@@ -177,11 +183,16 @@ def _source(
     can_download = person.download_tables and access.is_whole
     loaded = {
         "version": version.version,
+        "sheet": row.sheet if details.sheets else None,
         "fails_a_check": row.fails_a_check,
         "row_count": version.row_count,
         "columns": version.columns,
         "notes": notes_on(
-            access.asset, details.report, sheet_missing=row.sheet_missing, can_download=can_download
+            access.asset,
+            details.report,
+            sheet_missing=row.sheet_missing,
+            can_download=can_download,
+            can_mend=can_download and access.can_edit and details.is_mendable,
         ),
         "report": details.report,
         "options": details.options,

@@ -14,7 +14,6 @@ from lastgood.ingest.sources.kept_aside import KeptAside
 from lastgood.ingest.sources.lookup import Lookup
 from lastgood.ingest.sources.reworking import require_may_mend
 from lastgood.ingest.storage import LIVE_SOURCES, sources
-from lastgood.reader.report import RECIPE
 from lastgood.tables import versions
 from lastgood.tables.publishing.gate import Gate
 from lastgood.tables.publishing.models import Candidate, Change, Ending
@@ -97,7 +96,7 @@ class Mends:
 
 
 def _require_mendable(details: LoadDetails) -> None:
-    if RECIPE in details.memory:
+    if details.is_mendable:
         return
     raise Conflict(
         "mend_at_source",

@@ -30,6 +30,7 @@ class ConnectorSchedule(Kind):
     episodes_at = "/episodes"
     retries = True
     reported_by = "scheduler"
+    lists_own_tables = True
     recovery = "{name} no longer has a schedule that turned itself off"
 
     created_by: list[str]

@@ -8,6 +8,7 @@ from lastgood.api.connectors import Connector, FoundTable, LoggedError
 from lastgood.chassis.errors import NotFound
 from lastgood.chassis.jobs.models import Job
 from lastgood.chassis.schemas import Page
+from lastgood.web.display.cursors import likely_cursor
 from lastgood.web.display.rendering import counted
 from lastgood.web.pages.forms import Base, Check, Text
 from lastgood.web.visits import SignedIn, Visit
@@ -70,6 +71,7 @@ async def tables(connector_id: str, visit: Visit, search: str = "") -> Response:
         others=others[:PAGE_SIZE],
         unlisted=max(0, len(others) - PAGE_SIZE),
         search=search,
+        likely_cursor=likely_cursor,
     )
 
 
@@ -93,7 +95,8 @@ async def choose_table(
         each.name: each.model_dump(mode="json", exclude={"source_id"})
         for each in (await visit.get(Connector, f"/connectors/{connector_id}")).tables
     }
-    tables.setdefault(name, {"name": name, "as": source_name or None}).update(
+    tables.setdefault(name, {"name": name}).update(
+        {"as": source_name.strip() or None},
         loadType=load_type,
         key=[each.strip() for each in key.split(",") if each.strip()] or None,
         cursor=cursor or None,

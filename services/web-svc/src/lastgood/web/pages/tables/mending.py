@@ -1,49 +1,65 @@
 """Correcting kept-aside rows on the page, checking them, and replaying them."""
 
 import asyncio
+import hashlib
+import re
+from dataclasses import dataclass, field
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Response
-from pydantic import BaseModel
+from fastapi import APIRouter, Depends, Form, Request, Response
 
-from lastgood.api.sources import CheckedFix, CheckedFixes, KeptAsidePage, Source
+from lastgood.api.sources import CheckedFix, CheckedFixes, KeptAsidePage, KeptAsideRow, Source
 from lastgood.chassis.errors import Problem
 from lastgood.chassis.jobs.models import Job
 from lastgood.web.gateway import S
-from lastgood.web.pages.forms import lines
+from lastgood.web.pages.forms import Text, lines
 from lastgood.web.visits import SignedIn, Visit
 
 router = APIRouter()
 
 ROWS_PER_PAGE = 50
 
+_FIELD = re.compile(r"(raw|skip)\.(([0-9]{1,18})\.[0-9a-f]+)")
 
-class Edits(BaseModel):
-    version: int
+
+@dataclass(frozen=True)
+class Edits:
+    """What was typed and ticked, by line."""
+
+    version: int = 0
     cursor: str = ""
-    line: list[int] = []
-    raw: list[str] = []
-    was: list[str] = []
-    """Each row as the page gave it. A browser alters line ends and NULs, so only this tells what was edited."""
-    skip: list[int] = []
-
-    def edited(self) -> dict[int, str]:
-        rows = zip(self.line, self.raw, self.was, strict=False)
-        return {line: lines(raw) for line, raw, was in rows if lines(raw) != lines(was)}
+    edited: dict[int, str] = field(default_factory=dict)
+    skipped: set[int] = field(default_factory=set)
 
     def fixes(self) -> list[dict[str, object]]:
         corrected = [
-            {"line": line, "raw": raw} for line, raw in self.edited().items() if line not in self.skip
+            {"line": line, "raw": raw} for line, raw in self.edited.items() if line not in self.skipped
         ]
-        return corrected + [{"line": line, "skip": True} for line in self.skip]
+        return corrected + [{"line": line, "skip": True} for line in sorted(self.skipped)]
 
 
-Edited = Annotated[Edits, Form()]
+def identity(row: KeptAsideRow) -> str:
+    """It names a row's fields. Whatever fills a form in again goes by name, and so can't give a fix to another row."""
+    return f"{row.line}.{hashlib.sha256((row.original or row.raw).encode()).hexdigest()[:8]}"
+
+
+async def _edits(request: Request, version: Annotated[int, Form()], cursor: Text = "") -> Edits:
+    """`was` is each row as the page gave it. A browser alters line ends and NULs, so only that tells what was edited."""
+    form, edits = await request.form(), Edits(version, cursor)
+    for kind, row, line in (match.groups() for match in map(_FIELD.fullmatch, form) if match):
+        if kind == "skip":
+            edits.skipped.add(int(line))
+        elif (typed := lines(str(form[f"raw.{row}"]))) != lines(str(form.get(f"was.{row}", ""))):
+            edits.edited[int(line)] = typed
+    return edits
+
+
+Edited = Annotated[Edits, Depends(_edits)]
 
 
 @router.get("/sources/{source_id}/mend")
 async def mend_page(source_id: str, visit: Visit, cursor: str = "") -> Response:
-    return await _show(visit, source_id, Edits(version=0, cursor=cursor), {})
+    return await _show(visit, source_id, Edits(cursor=cursor), {})
 
 
 @router.post("/sources/{source_id}/mend/check")
@@ -72,4 +88,6 @@ async def _show(visit: SignedIn, source_id: str, edits: Edits, verdicts: dict[in
             KeptAsidePage, f"/sources/{source_id}/kept-aside", cursor=edits.cursor, limit=ROWS_PER_PAGE
         ),
     )
-    return visit.show("sources/mend.html", asset=source, rows=rows, edits=edits, verdicts=verdicts)
+    return visit.show(
+        "sources/mend.html", asset=source, rows=rows, edits=edits, verdicts=verdicts, identity=identity
+    )

@@ -71,7 +71,10 @@ async def loads(source_id: str, visit: Visit, cursor: str = "") -> Response:
 
 @router.get("/sources/{source_id}/file")
 async def replace_form(source_id: str, visit: Visit) -> Response:
-    return visit.show("sources/upload.html", asset=await visit.get(Source, f"/sources/{source_id}"))
+    source = await visit.get(Source, f"/sources/{source_id}")
+    if source.connector_id or not source.rights.edit:
+        return visit.go(f"/sources/{source_id}", "You can't replace this table's file")
+    return visit.show("sources/upload.html", asset=source)
 
 
 @router.post("/sources/{source_id}/file")
