@@ -47,7 +47,9 @@ async def history(platform, org, source):
     await platform.settle()
     changes = (await org.items(f"/sources/{source}/schema-changes"))[::-1]
     told = [summary(change) + " !" * change["breaking"] for change in changes]
-    events = [each for each in platform.events(source) if each["source"] == "/lastgood/schema"]
+    events = [
+        each for each in platform.events(source) if each["type"] in ("schema.breaking", "schema.additive")
+    ]
     assert [summary(each["data"]) + " !" * (each["type"] == "schema.breaking") for each in events] == told
     return told
 
