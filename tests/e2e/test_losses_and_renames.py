@@ -33,6 +33,8 @@ async def test_a_dashboard_that_lost_a_tile_is_stale(org, sales):
     await org.delete(f"/kpis/{kpis[0]}")
 
     assert await both_trusts(org, board) == (1, "stale", ["part_deleted"])
+    await org.grant(board, reader := await org.person("Reader"))
+    assert await both_trusts(reader, board) == (1, "stale", ["part_deleted"])
 
 
 async def test_a_deactivated_owners_dashboard_says_why_its_tiles_are_withheld(org, sales):

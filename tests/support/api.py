@@ -99,7 +99,7 @@ class Api:
         """A new person in this admin's organization."""
         email = f"{name.lower()}.{secrets.token_hex(4)}@example.com"
         made = await self.post("/users", {"email": email, "name": name, "password": PASSWORD, "role": role})
-        return await self._signed_in(made["id"], email)
+        return await self.signed_in(made["id"], email)
 
     async def organization(self):
         """The admin of a new organization. Only the first admin can make one."""
@@ -107,9 +107,9 @@ class Api:
         made = await self.post(
             "/organizations", {"name": "Roastery", "adminEmail": email, "adminPassword": PASSWORD}
         )
-        return await self._signed_in(made["adminId"], email)
+        return await self.signed_in(made["adminId"], email)
 
-    async def _signed_in(self, id, email):
+    async def signed_in(self, id, email):
         made = await self.post("/tokens", {"email": email, "password": PASSWORD})
         return Api(self.http, made["token"], id, email)
 

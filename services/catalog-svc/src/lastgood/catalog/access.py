@@ -99,6 +99,11 @@ async def of_people(
     return accesses
 
 
+async def even_deleted(db: Reader, user_id: str, ids: Collection[str]) -> dict[str, Access]:
+    """What was built on a deleted table still holds its data, and the rights to it still count."""
+    return (await of_people(db, {user_id: ids}, among=_ANY_BY_ID))[user_id]
+
+
 async def lapsed(db: Reader, reliances: Sequence[Reliance], even_deactivated: bool = False) -> list[Reliance]:
     asked = defaultdict(set)
     for each in reliances:

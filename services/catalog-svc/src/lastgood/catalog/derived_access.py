@@ -25,7 +25,8 @@ async def require_may_show(db: Reader, sharer_id: str, recipient_id: str, input_
     while pending:
         seen |= pending
         lent = pending - await read_whole(db, recipient_id, pending)
-        theirs = await access.by_ids(db, sharer_id, lent)
+        live, theirs = await access.describe(db, lent), await access.even_deleted(db, sharer_id, lent)
+        lent = {each for each in lent if each in live or AssetKind.of(each).is_table}
         if not all(each in theirs and theirs[each].can_edit for each in lent):
             raise Forbidden(
                 "inputs_not_shareable",
