@@ -122,6 +122,8 @@ async def test_the_calls_that_are_allowed_are_those_that_the_services_make(platf
         if card["canRetry"]:
             await org.post(f"/inbox/{card['id']}/retry", wait=120)
     await org.get("/status")
+    # Catalog asks a name's holder whether it still exists.
+    assert (await org.refused("POST", "/views", {"name": "uploaded", "sql": "select 1"})).code == "name_taken"
 
     for allowed in map(allowed_calls, OVERLAYS):
         assert calls - allowed == set(), "deploy/k8s/base/calls.yaml would block these."

@@ -1,6 +1,7 @@
 """What is built on a table shows its rows with the builder's rights, and so past the reader's row filter.
 
-Whatever would begin that is refused until someone confirms it. A KPI shows no rows, so it never counts.
+Whatever would begin that is refused until someone confirms it. A KPI shows no rows, nor does a pipeline but
+through its targets.
 """
 
 from collections import defaultdict
@@ -105,7 +106,7 @@ def _showing(
         ):
             seen.add(reader.id)
             pending += readers.get(reader.id, ())
-            yield from own
+            yield from [] if reader.kind is AssetKind.PIPELINE else own
 
 
 def _is_filtered(held: Collection[Row]) -> bool:
