@@ -64,7 +64,7 @@ async def test_the_admins_are_told_once_what_a_deactivated_person_owns_until_not
         [card] = await org.items("/inbox", workspaceId=workspace["id"])
         assert (card["kind"], card["title"], card["path"]) == ("owner_deactivated", LEFT, "/settings/people")
         assert card["body"].splitlines() == [
-            "Mia is deactivated and still owns 3 assets. Give each a new owner in its settings, or delete it.",
+            "Mia is deactivated and still owns 3 assets. Hand them over in Settings, or delete them.",
             "Guarded KPIs: Revenue",
             "Still owned: Revenue (KPI), accounts (source) and Count (KPI).",
         ]

@@ -1,4 +1,4 @@
-"""What every kind of asset has: grants, lineage and counts."""
+"""What every kind of asset has: grants, lineage, dependents and counts."""
 
 from typing import Literal
 
@@ -26,6 +26,28 @@ class LineageNode(Shape):
 class Lineage(Shape):
     nodes: list[LineageNode]
     edges: list[Edge]
+
+
+class NamedAsset(Shape):
+    id: str
+    kind: AssetKind
+    name: str
+
+
+class Dependent(NamedAsset):
+    owner_id: str
+    owner_name: str
+    guarded: bool
+    """It is a KPI with a `maxChangePercent`."""
+
+
+class Dependents(Shape):
+    items: list[Dependent]
+    """Those that you can open, the guarded KPIs first."""
+    hidden: int
+    """How many more you can't open."""
+    hidden_guarded: int
+    """How many of those are guarded KPIs."""
 
 
 class AssetCounts(Shape):

@@ -398,6 +398,16 @@ class OwnerCleared(HealthEvent):
     producers = ("catalog",)
 
 
+class AssetHandedOver(Event):
+    """An admin gave this asset, with all else that its owner had, to someone else."""
+
+    event_type = "asset.handed_over"
+    producers = ("catalog",)
+
+    from_user_id: str
+    to_user_id: str
+
+
 class RowFilterFailed(HealthEvent):
     """A row filter doesn't work on its table's new version."""
 

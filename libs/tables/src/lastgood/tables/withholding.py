@@ -31,6 +31,17 @@ async def is_withheld(catalog: Catalog, *made: Made) -> bool:
     return bool(await withheld(catalog, dict(enumerate(made))))
 
 
+async def stand_ins(
+    catalog: Catalog, owner_id: str, made: Collection[Made]
+) -> tuple[dict[Reliance, Reliance], set[Reliance]]:
+    """For each lapsed reliance, the owner's own if they have as much access, as after a hand-over; and those left over."""
+    lapsed = await catalog.lapsed({each for one in made for each in one.reliances})
+    owners = {each: each.model_copy(update={"user_id": owner_id}) for each in lapsed}
+    lacking = await catalog.lapsed(set(owners.values()))
+    found = {each: own for each, own in owners.items() if own not in lacking}
+    return found, lapsed - found.keys()
+
+
 @dataclass(frozen=True)
 class Past:
     """Rows of a table other than its current ones."""

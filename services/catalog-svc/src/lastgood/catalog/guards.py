@@ -49,6 +49,18 @@ async def of_tables(db: Reader, table_ids: Collection[str]) -> dict[str, list[As
     return found
 
 
+async def kept_by(db: Reader, owner_id: str) -> dict[str, list[Asset]]:
+    """This person's KPIs, by each table that they guard."""
+    kpi_ids = await db.values(
+        sa.select(assets.c.id).where(assets.c.owner_id == owner_id, assets.c.guards_from > 0)
+    )
+    behind = {each.input_id for each in await lineage.upstream(db, kpi_ids)}
+    found = await of_tables(db, [each for each in behind if AssetKind.of(each).is_table])
+    return {
+        table_id: [each for each in kpis if each.owner_id == owner_id] for table_id, kpis in found.items()
+    }
+
+
 def _through_views(graph: Graph, table_id: str) -> set[str]:
     reached, newest = set[str](), {table_id}
     while newest:

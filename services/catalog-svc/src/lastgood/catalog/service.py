@@ -6,7 +6,7 @@ from lastgood.assets.context import Context
 from lastgood.catalog import registry, retention, row_filters
 from lastgood.catalog.accounts import departures, organizations
 from lastgood.catalog.counting import KeptCounts
-from lastgood.catalog.routes import assets, grants, internal, lineage, people, tokens, workspaces
+from lastgood.catalog.routes import assets, dependents, grants, internal, lineage, people, tokens, workspaces
 from lastgood.chassis.context import Service
 from lastgood.chassis.loops import Loop
 from lastgood.chassis.settings import HOUR
@@ -26,6 +26,7 @@ def build(context: Context) -> Service:
             assets.router,
             grants.router,
             lineage.router,
+            dependents.router,
         ],
         parts=[KeptCounts(context.db)],
         jobs={row_filters.TRY_FILTERS: partial(row_filters.try_all, context)},

@@ -7,7 +7,13 @@ from lastgood.assets.context import Context
 from lastgood.assets.schemas import AssetKind
 from lastgood.chassis.backups import BackupHooks
 from lastgood.chassis.context import Service
-from lastgood.events.contracts import AccessWidened, AssetDeleted, ScheduleDue, TablePublished
+from lastgood.events.contracts import (
+    AccessWidened,
+    AssetDeleted,
+    AssetHandedOver,
+    ScheduleDue,
+    TablePublished,
+)
 from lastgood.events.ticks import Ticks
 from lastgood.run.ai import Model
 from lastgood.run.input_changes import InputChanges
@@ -76,6 +82,7 @@ def build(context: Context) -> Service:
                 TablePublished: changes.on_published,
                 AssetDeleted: changes.on_deleted,
                 AccessWidened: changes.on_access_widened,
+                AssetHandedOver: changes.on_handed_over,
                 ScheduleDue: Ticks(context, starting.on_tick).on_due,
             }
         ),

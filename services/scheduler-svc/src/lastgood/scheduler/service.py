@@ -3,7 +3,7 @@
 from lastgood.assets.context import Context
 from lastgood.chassis.context import Service
 from lastgood.chassis.telemetry.backlogs import Backlog
-from lastgood.events.contracts import AssetDeleted, TickFinished
+from lastgood.events.contracts import AssetDeleted, AssetHandedOver, TickFinished
 from lastgood.scheduler import routes
 from lastgood.scheduler.schedules import Schedules
 from lastgood.scheduler.storage import schedules
@@ -17,7 +17,11 @@ def build(context: Context) -> Service:
     return Service(
         routers=[routes.router, routes.internal],
         parts=[Schedules(context)],
-        handlers={TickFinished: ticker.on_finished, AssetDeleted: ticker.on_asset_deleted},
+        handlers={
+            TickFinished: ticker.on_finished,
+            AssetDeleted: ticker.on_asset_deleted,
+            AssetHandedOver: ticker.on_handed_over,
+        },
         loops=[ticker.loop],
         backlogs=[Backlog("due_ticks", due_at, lambda: due_at <= context.clock())],
     )

@@ -11,7 +11,7 @@ from lastgood.assets.context import Context
 from lastgood.assets.schemas import AssetKind
 from lastgood.chassis.db.database import Row, Transaction
 from lastgood.chassis.loops import Loop
-from lastgood.events.contracts import AssetDeleted, ScheduleDue, TickFinished
+from lastgood.events.contracts import AssetDeleted, AssetHandedOver, ScheduleDue, TickFinished
 from lastgood.events.outbox import Outbox
 from lastgood.scheduler import strikes
 from lastgood.scheduler.storage import episodes, schedules, ticks
@@ -52,6 +52,12 @@ class Ticker:
     async def on_asset_deleted(self, tx: Transaction, event: AssetDeleted) -> None:
         await tx.lock(event.asset_id)
         await _forget(tx, event.asset_id)
+
+    async def on_handed_over(self, tx: Transaction, event: AssetHandedOver) -> None:
+        """Whoever created a schedule is the one who is told when it turns itself off."""
+        await tx.lock(event.asset_id)
+        theirs = schedules.update().filter_by(asset_id=event.asset_id, created_by=event.from_user_id)
+        await tx.run(theirs.values(created_by=event.to_user_id))
 
     async def _step(self) -> bool:
         due = schedules.select().where(schedules.c.next_run_at <= self._context.clock())

@@ -9,7 +9,13 @@ from lastgood.chassis.backups import BackupHooks
 from lastgood.chassis.context import Service
 from lastgood.chassis.db.database import Transaction
 from lastgood.chassis.processes.parsers import PARSERS
-from lastgood.events.contracts import AccessWidened, AssetDeleted, ScheduleDue, TablePublished
+from lastgood.events.contracts import (
+    AccessWidened,
+    AssetDeleted,
+    AssetHandedOver,
+    ScheduleDue,
+    TablePublished,
+)
 from lastgood.events.ticks import Ticks
 from lastgood.tables.derived.lifecycle import Lifecycle
 from lastgood.tables.integrity.backup_files import backup_files
@@ -94,7 +100,8 @@ def build(context: Context) -> Service:
             {
                 TablePublished: order.on_table_published,
                 AssetDeleted: on_deleted,
-                AccessWidened: order.on_access_widened,
+                AccessWidened: order.on_new_rights,
+                AssetHandedOver: order.on_new_rights,
                 ScheduleDue: Ticks(context, order.queue_tick).on_due,
             }
         ),

@@ -68,6 +68,11 @@ class SavedCheck(Shape):
             result.model_copy(update={"is_released": result.was_released_in(self.result)})
         )
 
+    def handed_to(self, user_id: str) -> "SavedCheck":
+        """It needs as much access of them as its author had."""
+        reliances = [each.model_copy(update={"user_id": user_id}) for each in self.reliances]
+        return self.outdated().model_copy(update={"author_id": user_id, "reliances": reliances})
+
     def outdated(self) -> "SavedCheck":
         return self.with_result(self.result and self.result.model_copy(update={"is_outdated": True}))
 

@@ -29,6 +29,10 @@ async def watched(db: Reader) -> defaultdict[str, list[SavedCheck]]:
     return _by_table(await db.all(_WATCHED))
 
 
+async def written_by(db: Reader, author_id: str) -> defaultdict[str, list[SavedCheck]]:
+    return _by_table(await db.all(_WATCHED.filter_by(author_id=author_id)))
+
+
 def _by_table(rows: Iterable[Row]) -> defaultdict[str, list[SavedCheck]]:
     found: defaultdict[str, list[SavedCheck]] = defaultdict(list)
     for row in rows:

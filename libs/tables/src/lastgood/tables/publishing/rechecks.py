@@ -10,7 +10,7 @@ from lastgood.assets.owners import by_service
 from lastgood.chassis.db.database import Transaction
 from lastgood.chassis.errors import Unavailable
 from lastgood.chassis.loops import Loop
-from lastgood.events.contracts import AssetDeleted, TablePublished
+from lastgood.events.contracts import AssetDeleted, AssetHandedOver, TablePublished
 from lastgood.tables import versions
 from lastgood.tables.declared import stored
 from lastgood.tables.declared.models import SavedCheck
@@ -41,7 +41,25 @@ class Rechecks:
             if own := handlers.get(type(event)):
                 await own(tx, event)
 
-        return {**handlers, TablePublished: wake, AssetDeleted: wake}
+        async def hand_over(tx: Transaction, event: AssetHandedOver) -> None:
+            await self._hand_over(tx, event)
+            if own := handlers.get(AssetHandedOver):
+                await own(tx, event)
+
+        return {**handlers, TablePublished: wake, AssetDeleted: wake, AssetHandedOver: hand_over}
+
+    async def _hand_over(self, tx: Transaction, event: AssetHandedOver) -> None:
+        """A check that read the table as its owner goes on as its new owner."""
+
+        def follows(check: SavedCheck) -> bool:
+            return check.author_id == event.from_user_id and event.asset_id in check.others.values()
+
+        written = await stored.written_by(tx, event.from_user_id)
+        if table_ids := sorted(id_ for id_, checks in written.items() if any(map(follows, checks))):
+            await self._owner.lock(tx, event.organization_id, table_ids)
+        for table_id, checks in (await stored.of_tables(tx, table_ids)).items():
+            handed = [each.handed_to(event.to_user_id) if follows(each) else each for each in checks]
+            await stored.replace(tx, table_id, handed)
 
     async def _step(self) -> bool:
         due = await self._due()

@@ -12,7 +12,7 @@ from lastgood.assets.schemas import Contact
 from lastgood.catalog.accounts.credentials import end_sessions
 from lastgood.catalog.accounts.departures import DEPARTURES_SIGNAL
 from lastgood.catalog.accounts.passwords import NewPassword
-from lastgood.catalog.storage import credentials, memberships, organizations, users
+from lastgood.catalog.storage import credentials, memberships, organizations, sign_in_attempts, users
 from lastgood.chassis.db.database import Reader, Transaction
 from lastgood.chassis.errors import Conflict, Forbidden, NotFound
 from lastgood.chassis.identity import Person, Role
@@ -33,6 +33,7 @@ Email = Annotated[
 
 class UserChanges(Body):
     name: Name | None = None
+    email: Email | None = None
     role: Role | None = None
     active: bool | None = None
     password: NewPassword | None = None
@@ -45,7 +46,7 @@ async def add(
 ) -> User:
     user_id = new_id("usr")
     if not await tx.insert_new(users, id=user_id, organization_id=organization_id, created_at=now, **fields):
-        raise Conflict("email_taken", "Someone already signs in with this email address.")
+        raise _email_taken()
     await tx.insert_all_new(
         memberships, [{"workspace_id": each, "user_id": user_id} for each in workspace_ids]
     )
@@ -70,14 +71,20 @@ async def change(
 ) -> User:
     """People change their own name and password; all else is for an admin."""
     await tx.lock(person.organization_id)
-    await get(tx, person.organization_id, user_id)
-    if user_id != person.id or changes.role is not None or changes.active is not None:
+    before = await get(tx, person.organization_id, user_id)
+    email = changes.email or before.email
+    if user_id != person.id or changes.role or changes.active is not None or email != before.email:
         person.require_admin()
-    values = changes.model_dump(include={"name", "role", "active"}, exclude_none=True)
+    values = changes.model_dump(include={"name", "email", "role", "active"}, exclude_none=True)
+    if password_hash or email != before.email:
+        await _require_may_change_sign_in(tx, person, user_id)
+    if await tx.first(users.select().where(users.c.email == email, users.c.id != user_id)):
+        raise _email_taken()
     if password_hash:
-        await _require_may_set_password(tx, person, user_id)
         values["password_hash"] = password_hash
         await end_sessions(tx, user_id)
+        # Whoever forgot their password has usually used up their guesses.
+        await tx.run(sign_in_attempts.delete().where(sign_in_attempts.c.email == email))
     if changes.active is False:
         await tx.run(credentials.delete().where(credentials.c.user_id == user_id))
     if changes.active is not None:
@@ -110,12 +117,18 @@ async def set_role_rights(tx: Transaction, organization_id: str, changed: RoleRi
     return changed
 
 
-async def _require_may_set_password(db: Reader, person: Person, user_id: str) -> None:
+def _email_taken() -> Conflict:
+    return Conflict("email_taken", "Someone already signs in with this email address.")
+
+
+async def _require_may_change_sign_in(db: Reader, person: Person, user_id: str) -> None:
     """The first admin can create organizations, which no other admin may take over."""
     if user_id != person.id and await db.value(
         sa.select(users.c.is_first_admin).where(users.c.id == user_id)
     ):
-        raise Forbidden("first_admin", "Only the first admin can change the first admin's password.")
+        raise Forbidden(
+            "first_admin", "Only the first admin can change the first admin's password or email address."
+        )
 
 
 async def contacts(db: Reader, user_ids: list[str]) -> dict[str, Contact]:

@@ -1,6 +1,6 @@
 """People, roles and organizations."""
 
-from lastgood.api.accounts import RoleRights, User
+from lastgood.api.accounts import HandOver, RoleRights, User
 from lastgood.assets.routing import Ctx
 from lastgood.assets.schemas import Create
 from lastgood.catalog import widening, workspaces
@@ -9,6 +9,7 @@ from lastgood.catalog.accounts.organizations import Organization
 from lastgood.catalog.accounts.passwords import NewPassword, hash_password
 from lastgood.catalog.accounts.people import Email, UserChanges
 from lastgood.catalog.accounts.sign_in import check_password
+from lastgood.catalog.hand_over import HandOverRequest, hand_over
 from lastgood.catalog.routes.tokens import ClientAddress
 from lastgood.chassis.errors import Forbidden, Unauthenticated
 from lastgood.chassis.http.routing import Admin, Caller, Once, Paging, api_router
@@ -70,7 +71,10 @@ async def get_user(user_id: str, person: Caller, context: Ctx) -> User:
 async def change_user(
     user_id: str, changes: UserChanges, person: Caller, context: Ctx, once: Once, address: ClientAddress = ""
 ) -> User:
-    """A new password signs the person out of every page. Their tokens stay."""
+    """Only an admin changes an `email`, or another person's `password`.
+
+    A new password signs the person out of every page. Their tokens stay.
+    """
     if changes.password and user_id == person.id:
         try:
             await check_password(context, person.email, changes.current_password or "", address)
@@ -87,6 +91,15 @@ async def deactivate_user(user_id: str, person: Caller, context: Ctx, once: Once
     async with context.db.transaction() as tx:
         await people.change(tx, person, user_id, UserChanges(active=False), None)
         await once.record(tx, None)
+
+
+@router.post("/users/{user_id}/hand-over")
+async def hand_over_assets(
+    user_id: str, wanted: HandOverRequest, admin: Admin, context: Ctx, once: Once
+) -> HandOver:
+    """Gives all that the person owns to `toUserId`, and rebuilds it with their rights. `gaps` says what those lack."""
+    async with context.db.transaction() as tx:
+        return await once.record(tx, await hand_over(context, tx, admin, user_id, wanted))
 
 
 @router.get("/roles")

@@ -45,7 +45,7 @@ class OwnerDeactivated(Kind):
         return Wording(
             title=f"{sight.name} is deactivated and still owns assets",
             summary=f"{sight.name} is deactivated and still owns {owned}. "
-            "Give each a new owner in its settings, or delete it.",
+            "Hand them over in Settings, or delete them.",
             details=[Detail(label="Guarded KPIs", text=listed(guarded))] if guarded else [],
             affected_heading="Still owned",
         )

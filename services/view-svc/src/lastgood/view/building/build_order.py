@@ -9,7 +9,13 @@ from lastgood.chassis.db.database import Transaction
 from lastgood.chassis.errors import NotFound
 from lastgood.chassis.jobs.models import JobRecord
 from lastgood.chassis.jobs.worker import NotYet
-from lastgood.events.contracts import AccessWidened, AssetDeleted, ScheduleDue, TablePublished
+from lastgood.events.contracts import (
+    AccessWidened,
+    AssetDeleted,
+    AssetHandedOver,
+    ScheduleDue,
+    TablePublished,
+)
 from lastgood.tables import versions
 from lastgood.tables.derived import graph
 from lastgood.tables.derived.storage import LIVE_ASSETS, assets
@@ -33,9 +39,10 @@ class BuildOrder:
         """Its readers' builds fail, which is how their owners come to hear of it."""
         await self.queue_readers(tx, event.organization_id, event.asset_id)
 
-    async def on_access_widened(self, tx: Transaction, event: AccessWidened) -> None:
+    async def on_new_rights(self, tx: Transaction, event: AccessWidened | AssetHandedOver) -> None:
         await tx.lock(event.organization_id)
-        if await tx.first(LIVE_ASSETS.where(assets.c.id == event.asset_id)):
+        own = LIVE_ASSETS.where(assets.c.id == event.asset_id)
+        if AssetKind.of(event.asset_id).is_built and await tx.first(own):
             await self._context.jobs.ensure(
                 tx, REBUILD, organization_id=event.organization_id, asset_id=event.asset_id
             )

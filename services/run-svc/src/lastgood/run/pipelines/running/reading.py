@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from lastgood.assets.context import Context
-from lastgood.assets.schemas import Asset
+from lastgood.assets.schemas import Asset, Reliance
 from lastgood.chassis.errors import Problem
 from lastgood.run.pipelines.appending.history import History
 from lastgood.run.pipelines.appending.ledger import Ledger
@@ -20,7 +20,7 @@ from lastgood.tables.files.store import FileLost, Store, StoredFile
 from lastgood.tables.sql.binding import OpenTable, provenance_of
 from lastgood.tables.sql.engine import Engine
 from lastgood.tables.versions import Version
-from lastgood.tables.withholding import withheld
+from lastgood.tables.withholding import stand_ins
 
 _WITHHELD = (
     "its table holds rows that were read with access that has since been narrowed; "
@@ -44,6 +44,8 @@ class Fixed:
     """By source node, if any target is appended to."""
     ledgers: dict[str, Ledger] = field(default_factory=dict)
     """By append target."""
+    stand_ins: dict[Reliance, Reliance] = field(default_factory=dict)
+    """For lapsed access that the targets' rows were read with, the owner's own."""
 
 
 def flow_of(version: Version, source: str | None = None) -> Flow:
@@ -76,10 +78,10 @@ class Reading:
                     fixed, node.id, tables[node.table], asset, folder / "sources" / str(position)
                 )
         fixed.target_versions = await self.target_versions(targets)
-        made = {node_id: each.provenance for node_id, each in fixed.target_versions.items()}
-        closed_targets = await withheld(self._context.catalog, made)
+        made = [each.provenance for each in fixed.target_versions.values()]
+        fixed.stand_ins, lost = await stand_ins(self._context.catalog, asset.owner_id, made)
         for node_id, version in fixed.target_versions.items():
-            is_closed = node_id in closed_targets
+            is_closed = not lost.isdisjoint(version.provenance.reliances)
             fixed.before[node_id] = Problem("target_withheld", _WITHHELD) if is_closed else flow_of(version)
         for node in ir.targets:
             kept = fixed.target_versions.get(node.id) if node.mode != "replace" else None

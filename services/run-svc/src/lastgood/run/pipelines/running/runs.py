@@ -207,6 +207,7 @@ def _manifests(
             run.appended.get(node.id),
             files,
             {ATTACHMENT: files[ledgers[node.id]]} if node.id in ledgers else {},
+            fixed.stand_ins,
         )
         for node in run.nodes.ir.targets
     }

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from lastgood.assets.schemas import Reliance
 from lastgood.run.pipelines.appending.appender import Appended
 from lastgood.run.pipelines.appending.ledger import Ledger, summed
 from lastgood.run.pipelines.appending.rules import Step
@@ -33,7 +34,12 @@ def read_for(record: RunRecord, node: Target) -> Provenance:
 
 
 def writing_of(
-    run_id: str, record: RunRecord, node: Target, before: Version | None, earlier: Sequence[Flaw] = ()
+    run_id: str,
+    record: RunRecord,
+    node: Target,
+    before: Version | None,
+    earlier: Sequence[Flaw],
+    stand_ins: Mapping[Reliance, Reliance],
 ) -> Writing:
     """`earlier` has the flaws of the rows that other runs appended, which this one can't make up for."""
     own = read_for(record, node)
@@ -41,7 +47,8 @@ def writing_of(
         return Writing(run_id=run_id, provenance=own)
     # Earlier rows stay, and so does the access that they were read with.
     flaws = summed([*own.flaws, *earlier]) if earlier else own.flaws
-    reliances = list(dict.fromkeys([*own.reliances, *before.provenance.reliances]))
+    kept = (stand_ins.get(each, each) for each in before.provenance.reliances)
+    reliances = list(dict.fromkeys([*own.reliances, *kept]))
     return Writing(run_id=run_id, provenance=own.model_copy(update={"flaws": flaws, "reliances": reliances}))
 
 
@@ -89,10 +96,11 @@ def after_run(
     appended: Appended | None,
     files: Mapping[str, StoredFile],
     attachments: dict[str, StoredFile],
+    stand_ins: Mapping[Reliance, Reliance],
 ) -> Manifest | None:
     """None for an append that changes neither the target's rows nor what it says of them."""
     earlier = Ledger(portions=appended.ledger.portions[:-1]).flaws if appended else []
-    writing = writing_of(run_id, record, node, before, earlier)
+    writing = writing_of(run_id, record, node, before, earlier, stand_ins)
     quarantined = quarantined_above(record.ir, record, node.id)
     read = quarantined + (record.nodes[node.id].rows_in or 0)
     writing = writing.model_copy(
