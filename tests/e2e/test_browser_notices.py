@@ -72,7 +72,7 @@ async def test_an_admin_adds_tests_rotates_edits_and_deletes_a_webhook(page, ser
     await follow(page, "Webhooks")
     async with Endpoint().listening() as endpoint:
         await page.get_by_label("Address").fill(endpoint.url.replace("//", "//me:pw@"))
-        await submit(page, "Add webhook")
+        await button(page, "Add webhook").click()
         await expect(page.get_by_role("alert")).to_contain_text("user name or password")
         await page.get_by_label("Address").fill(endpoint.url)
         await submit(page, "Add webhook")

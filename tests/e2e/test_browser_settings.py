@@ -19,10 +19,16 @@ async def test_an_admin_adds_a_person_and_changes_what_they_may_do(page, server_
     await submit(page, "Add person")
     await expect(page.get_by_role("status")).to_have_text("Ada can now sign in")
 
+    role = page.get_by_label("Role of Ada")
+    for key in ("ArrowUp", "ArrowDown", "ArrowDown"):
+        await role.press(key)
+    await expect(button(page, "Save")).to_be_visible()
+    assert (await server_org.items("/users"))[1]["role"] == "member"
     async with page.expect_event("load"):
-        await page.get_by_label("Role of Ada").select_option("viewer")
+        await role.press("Enter")
     async with page.expect_event("load"):
         await page.get_by_role("row", name="Read what is shared").get_by_label("Download tables").click()
+    await follow(page, "Deactivate")
     await submit(page, "Deactivate")
 
     [_, ada] = await server_org.items("/users")
@@ -48,8 +54,9 @@ async def test_a_token_is_shown_once_and_works_until_it_is_revoked(page, server,
     script = Api(server.http, await page.locator("code.secret").inner_text())
     assert (await script.get("/me"))["id"] == server_org.id
 
-    await follow(page, "Tokens")
+    await page.reload()
     assert script.token not in await page.content()
+    assert [each["name"] for each in await server_org.items("/tokens")].count("Nightly") == 1
     await submit(page, "Revoke", page.get_by_role("row", name="Nightly"))
     assert (await script.refused("GET", "/me")).status == 401
 
@@ -67,8 +74,10 @@ async def test_a_table_is_shared_with_a_new_workspace_under_a_row_filter(page, s
     await submit(page, "Share")
     assert await ada.rows("select id from orders") == [[8], [9]]
 
-    await submit(page, "Remove")
+    await follow(page, "Remove")
+    await submit(page, "Remove access")
     assert await ada.items("/sources") == []
+    await follow(page, "Delete this source")
     await submit(page, "Delete this source")
     assert await server_org.items("/sources") == []
 

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.support.api import PASSWORD, form
+from tests.support.endpoint import Endpoint
 from tests.support.files import IMAGE, ORDERS, SHORT_ORDERS, workbook
 from tests.support.visitor import Visitor, signed_in
 from tests.support.waiting import eventually
@@ -106,12 +107,55 @@ async def test_no_link_leads_a_reader_to_a_refusal(platform, org, role, sqlite_d
         monitor["id"],
         await org.view("more", "from ids"),
     ):
-        await org.grant(shared, ada)
+        await org.grant(shared, ada, showFilteredRows=True)
     await org.patch(f"/roles/{role}", {"downloadTables": False})
 
     pages = await (await signed_in(platform, ada)).crawl()
 
     assert {path: page.status for path, page in pages.items() if page.status != 200} == {}
+    if role == "viewer":
+        forms = {each["action"] for page in pages.values() for each in page.all("form") if each.get("method")}
+        own = ("/logout", "/query", "/settings/account", "/settings/tokens")
+        assert {each for each in forms if not each.startswith(own)} == set()
+
+
+async def test_a_form_sent_while_signed_out_leads_back_to_its_page(platform):
+    sent = await Visitor(platform).http.post("/query", headers={"referer": "http://lastgood/query?table=a"})
+
+    assert sent.headers["location"] == "/login?next=/query%3Ftable%3Da"
+
+
+async def test_a_webhook_keeps_its_deleted_workspace_and_its_secret_is_shown_once(platform, org):
+    workspace, visitor = (
+        (await org.post("/workspaces", {"name": "Gone"}))["id"],
+        await signed_in(platform, org),
+    )
+    async with Endpoint().listening() as endpoint:
+        fields = {
+            "url": endpoint.url,
+            "events": "pipeline.failure",
+            "format": "standard",
+            "workspace": workspace,
+        }
+        added = await visitor.http.post("/settings/webhooks", data=fields | {"csrf": visitor.csrf})
+        path = added.headers["location"]
+        assert "whsec_" not in str(added.headers)
+        assert ["whsec_" in (await visitor.open(path)).text for _ in range(2)] == [True, False]
+        assert (
+            "will be sent no more notices"
+            in (await visitor.open(f"/settings/workspaces/{workspace}/delete")).text
+        )
+        await org.delete(f"/workspaces/{workspace}")
+
+        saved = await visitor.submit(path, **fields)
+
+        assert "Its workspace has been deleted" in saved.text
+        assert {"value": workspace, "selected": None} in saved.all("option")
+        [webhook] = await org.items("/webhooks")
+        assert webhook["workspaceId"] == workspace
+        await org.patch(f"/webhooks/{webhook['id']}", {"enabled": False})
+        assert (await org.refused("POST", f"/webhooks/{webhook['id']}/test")).code == "webhook_off"
+    assert endpoint.posts == []
 
 
 async def test_every_form_needs_the_csrf_token_of_its_own_session(platform, org):

@@ -11,7 +11,7 @@ from lastgood.api.sources import Note
 from lastgood.web.display.rendering import templates
 from lastgood.web.gateway import parsed
 
-PAGE = {"me": None, "csrf": "", "path": "/", "flash": ""}
+PAGE = {"me": None, "csrf": "", "path": "/", "flash": "", "posted": False}
 
 
 def read(shape, **answer):

@@ -124,7 +124,12 @@ class Webhooks:
         self, admin: Person, webhook_id: str, changes: WebhookChanges, once: IdempotentWrite
     ) -> Webhook:
         before = await self.get(admin, webhook_id)
-        await self._check(admin, changes.url if changes.url != before.url else None, changes.workspace_id)
+        # What stays as it is isn't checked again: its workspace may have been deleted since.
+        await self._check(
+            admin,
+            changes.url if changes.url != before.url else None,
+            changes.workspace_id if changes.workspace_id != before.workspace_id else None,
+        )
         values = self._columns(
             changes.model_dump(by_alias=False, exclude_none=True, exclude={"base_version"})
         )
@@ -164,7 +169,10 @@ class Webhooks:
     async def test(self, admin: Person, webhook_id: str, once: IdempotentWrite) -> str:
         """Returns the delivery's id."""
         async with self._context.db.transaction() as tx:
-            delivery_id = await self._dispatch.test(tx, await _row(tx, admin, webhook_id))
+            webhook = await _row(tx, admin, webhook_id)
+            if not webhook.enabled:
+                raise Conflict("webhook_off", "This webhook is off. Switch it on to send a test.")
+            delivery_id = await self._dispatch.test(tx, webhook)
             await once.record(tx, Sent(id=delivery_id))
         return delivery_id
 

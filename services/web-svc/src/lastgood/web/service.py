@@ -27,8 +27,8 @@ from lastgood.web.pages import (
     sign_in,
     steps,
 )
+from lastgood.web.pages.admin import people, webhooks
 from lastgood.web.pages.admin import settings as settings_pages
-from lastgood.web.pages.admin import webhooks
 from lastgood.web.pages.pipelines import editor, errors, ir_editing
 from lastgood.web.pages.tables import built, checks, columns, guards, holds, mending, sources, versions
 from lastgood.web.rate_limits import Door
@@ -67,6 +67,7 @@ def build(context: BareContext) -> Service:
         assets,
         jobs,
         query,
+        people,
         settings_pages,
         inbox,
         notices,

@@ -4,7 +4,7 @@ import hmac
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal, TypeVar
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlsplit
 
 from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
@@ -29,12 +29,14 @@ from lastgood.chassis.http.routing import part
 from lastgood.chassis.identity import Person
 from lastgood.chassis.jobs.models import Job, JobStatus
 from lastgood.chassis.schemas import Page
+from lastgood.web.display.refusals import for_a_form
 from lastgood.web.display.rendering import templates
 from lastgood.web.gateway import Gateway, Inward, S, parsed
 from lastgood.web.rate_limits import Entrance
 
 SESSION_COOKIE = "lastgood_session"
 _FLASH_COOKIE = "lastgood_flash"
+_SECRET_COOKIE = "lastgood_shown_once"
 _SUPERSEDED = "This superseded an earlier held version, which can no longer be released."
 
 Site = Annotated[BareContext, part(BareContext)]
@@ -112,7 +114,10 @@ class SignedIn:
         return {each.asset_id: each for each in parsed(Page[AssetTrust], answer).items} if answer else {}
 
     async def send(self, method: str, path: str, body: object = None) -> bytes:
-        return await self.gateway.call(self.person, method, path, body, slow=True)
+        try:
+            return await self.gateway.call(self.person, method, path, body, slow=True)
+        except Problem as problem:
+            raise for_a_form(problem) from None
 
     async def submit(self, shape: type[S], method: str, path: str, body: object = None) -> S:
         """Send, and read the answer."""
@@ -128,6 +133,25 @@ class SignedIn:
 
     def go(self, location: str, flash: str = "") -> Response:
         return redirect(self.request, location, flash)
+
+    def go_with_secret(self, location: str, secret: str) -> Response:
+        """The secret waits for that page in a cookie that only this session can open, so a reload repeats nothing."""
+        response, sealed = self.go(location), _site(self.request).keys.seal(f"{self.csrf} {secret}")
+        set_cookie(self.request, response, _SECRET_COOKIE, sealed, seconds=600, path=location)
+        return response
+
+    def show_with_secret(self, template: str, **values: object) -> Response:
+        """With the `secret` that was left for this page, if any, and only once."""
+        keys, sealed = _site(self.request).keys, self.request.cookies.get(_SECRET_COOKIE, "")
+        session, _, secret = (
+            keys.unseal(sealed) if sealed.isascii() and keys.opens(sealed) else ""
+        ).partition(" ")
+        response = render(
+            self.request, template, 200, secret=secret if session == self.csrf else "", **values
+        )
+        if sealed:
+            response.delete_cookie(_SECRET_COOKIE, path=self.request.url.path)
+        return response
 
     async def after(self, job: Job, location: str, flash: str = "") -> Response:
         """Go on from a job: to its review if it is held. Says so if it took a held one's place."""
@@ -186,6 +210,7 @@ def render(request: Request, template: str, status: int = 200, **values: object)
         "csrf": visit and visit.csrf,
         "path": request.url.path,
         "flash": flash,
+        "posted": request.method == "POST",
     }
     response = HTMLResponse(templates.get_template(template).render(common | values), status)
     if flash:
@@ -203,20 +228,34 @@ def redirect(request: Request, location: str, flash: str = "") -> Response:
 
 
 def set_cookie(
-    request: Request, response: Response, name: str, value: str, seconds: int | None = None
+    request: Request, response: Response, name: str, value: str, seconds: int | None = None, path: str = "/"
 ) -> None:
+    secure = request.url.scheme == "https" or _site(request).settings.address.startswith("https:")
+    response.set_cookie(name, value, max_age=seconds, path=path, secure=secure, httponly=True, samesite="lax")
+
+
+def _site(request: Request) -> BareContext:
     site: BareContext = request.app.state.parts[BareContext]
-    secure = request.url.scheme == "https" or site.settings.address.startswith("https:")
-    response.set_cookie(name, value, max_age=seconds, secure=secure, httponly=True, samesite="lax")
+    return site
+
+
+def _page_in_use(request: Request) -> str:
+    """The one that was asked for, or the one whose form was sent."""
+    try:
+        url = urlsplit(str(request.url) if request.method == "GET" else request.headers.get("referer", ""))
+    except ValueError:
+        return "/"
+    return f"{url.path or '/'}?{url.query}".rstrip("?")
 
 
 def show_problem(request: Request, problem: Problem) -> Response:
-    if request.url.path.startswith(("/api/", "/openapi.json", "/asyncapi.json", "/mcp")) or from_script(
-        request
-    ):
+    if request.url.path.startswith(("/api/", "/openapi.json", "/asyncapi.json", "/mcp")):
+        return problem_response(problem)
+    problem = for_a_form(problem)
+    if from_script(request):
         return problem_response(problem)
     if problem.status == 401:
-        here = f"{request.url.path}?{request.url.query}".rstrip("?") if request.method == "GET" else "/"
+        here = _page_in_use(request)
         return RedirectResponse("/login" if here == "/" else f"/login?next={quote(here)}", 303)
     page = render(request, "problem.html", problem.status, problem=problem, sent_form=request.method != "GET")
     page.headers.update(headers_of(problem))

@@ -17,6 +17,29 @@ from lastgood.chassis.schemas import Shape
 
 log = logging.getLogger(__name__)
 
+# By the type of Pydantic's error, and filled in from its context.
+_PLAIN_WORDS = {
+    "missing": "is required",
+    "extra_forbidden": "isn't a known field",
+    "string_type": "must be text",
+    "string_too_short": "needs {min_length:,} or more characters",
+    "string_too_long": "can have at most {max_length:,} characters",
+    "string_pattern_mismatch": "isn't written in a form that is allowed ({pattern})",
+    "too_short": "needs at least {min_length:,}",
+    "too_long": "can have at most {max_length:,}",
+    "greater_than": "must be more than {gt}",
+    "greater_than_equal": "must be at least {ge}",
+    "less_than": "must be less than {lt}",
+    "less_than_equal": "must be at most {le}",
+    **dict.fromkeys(("enum", "literal_error"), "must be {expected}"),
+    **dict.fromkeys(("bool_type", "bool_parsing"), "must be true or false"),
+    **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), "must be a whole number"),
+    **dict.fromkeys(
+        ("float_type", "float_parsing", "decimal_type", "decimal_parsing", "finite_number"),
+        "must be a number",
+    ),
+}
+
 
 class ProblemDetails(Shape):
     type: str = "about:blank"
@@ -33,7 +56,10 @@ def invalid(errors: Sequence[Any]) -> Problem:
         field = ".".join(
             str(part) for part in error["loc"] if part not in ("body", "query", "path", "header")
         )
-        message = error["msg"].removeprefix("Value error, ").rstrip(".")
+        if field and (plain := _PLAIN_WORDS.get(error["type"])):
+            message = plain.format(**error.get("ctx", {})).removesuffix(".0")
+        else:
+            message = error["msg"].removeprefix("Value error, ").rstrip(".")
         lines.append(f"{field}: {message}." if field and error["type"] != "json_invalid" else f"{message}.")
     return Problem("invalid_request", " ".join(lines).encode(errors="replace").decode())
 

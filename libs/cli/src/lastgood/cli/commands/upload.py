@@ -28,7 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     local = f"http://127.0.0.1:{os.environ.get('LASTGOOD_PORT') or 8700}"
     parser.add_argument("file", metavar="FILE", type=Path)
     parser.add_argument(
-        "--source", metavar="NAME", help="the source to create or replace; by default the file's name"
+        "--source",
+        metavar="NAME",
+        help="the source to create or replace; by default the file's name up to its first dot",
     )
     parser.add_argument("--workspace", metavar="ID", help="by default the default workspace")
     parser.add_argument(

@@ -11,7 +11,6 @@ import httpcore
 import httpx
 from standardwebhooks import Webhook as Signer
 
-from lastgood.api.deliveries import Purpose
 from lastgood.assets.context import Context
 from lastgood.chassis.clock import system_clock
 from lastgood.notify.delivery.addresses import Guard, PrivateAddress
@@ -72,7 +71,7 @@ class Posts:
             webhook = await db.first(webhooks.select().filter_by(id=delivery.recipient_id))
         if webhook is None:
             return Skipped("The webhook was deleted.")
-        if not webhook.enabled and delivery.purpose is not Purpose.TEST:
+        if not webhook.enabled:
             return Skipped("The webhook was switched off.")
         unseal = self._context.keys.unseal
         secrets = [unseal(webhook.sealed_secret)]

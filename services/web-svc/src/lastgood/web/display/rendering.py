@@ -12,6 +12,7 @@ from lastgood.chassis import words as plain_words
 from lastgood.chassis.diffs import diff
 from lastgood.chassis.jobs.models import LIVE
 from lastgood.web.display import charts, diffs, evidence, graphs, holds, ir_text, pipelines, steps
+from lastgood.web.display.sql_names import sql_name
 
 _DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
 
@@ -48,11 +49,6 @@ def words(code: str) -> str:
 def without_flags(message: str) -> str:
     """The reader's messages name the flags of `lastgood check`. A page has buttons and a form for those."""
     return re.sub(r" \(--[a-z-][^()]*\)", "", message)
-
-
-def sql_name(name: str) -> str:
-    """As it must be typed in SQL."""
-    return name if name.isidentifier() else '"{}"'.format(name.replace('"', '""'))
 
 
 def page_of(asset_id: str) -> str:

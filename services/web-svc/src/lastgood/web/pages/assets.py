@@ -4,8 +4,9 @@ import asyncio
 
 from fastapi import APIRouter, Response
 
-from lastgood.api.assets import Grant, Lineage
+from lastgood.api.assets import Dependents, Grant, Lineage
 from lastgood.assets.schemas import AssetKind
+from lastgood.chassis.errors import NotFound
 from lastgood.chassis.schemas import Page
 from lastgood.web.display.lineage import picture_of
 from lastgood.web.pages.forms import Check, Text
@@ -67,10 +68,28 @@ def _routes(kind: AssetKind) -> APIRouter:
         await visit.send("PUT", f"/assets/{asset_id}/grants/{grantee}", wanted)
         return visit.go(f"/{collection}/{asset_id}/settings", "Shared")
 
+    @routes.get("/grants/{grantee}/delete")
+    async def before_unsharing(asset_id: str, grantee: str, visit: Visit) -> Response:
+        asset, grants, dependents = await asyncio.gather(
+            visit.asset(kind, asset_id),
+            visit.get(Page[Grant], f"/assets/{asset_id}/grants"),
+            visit.get(Dependents, f"/assets/{asset_id}/grants/{grantee}/dependents"),
+        )
+        for grant in (each for each in grants.items if each.grantee_id == grantee):
+            return visit.show("removals/grant.html", asset=asset, grant=grant, dependents=dependents)
+        raise NotFound("grant")
+
     @routes.post("/grants/{grantee}/delete")
     async def unshare(asset_id: str, grantee: str, visit: Visit) -> Response:
         await visit.send("DELETE", f"/assets/{asset_id}/grants/{grantee}")
         return visit.go(f"/{collection}/{asset_id}/settings", "Access removed")
+
+    @routes.get("/delete")
+    async def before_deleting(asset_id: str, visit: Visit) -> Response:
+        asset, dependents = await asyncio.gather(
+            visit.asset(kind, asset_id), visit.get(Dependents, f"/assets/{asset_id}/dependents")
+        )
+        return visit.show("removals/asset.html", asset=asset, kind=kind, dependents=dependents)
 
     @routes.post("/delete")
     async def delete(asset_id: str, visit: Visit) -> Response:

@@ -1,13 +1,9 @@
 // Forms work without this. With it, an error shows beside what was typed, and long work shows its progress.
 
 import { showConflict } from "./conflicts.js";
+import * as drafts from "./drafts.js";
+import { element } from "./elements.js";
 import { follow, send } from "./requests.js";
-
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
 
 // An empty field is null, which makes the source forget that option.
 function readingOptions(form) {
@@ -53,12 +49,14 @@ async function submit(form, button, progress) {
     if (job.status === "stopped") throw new Error("Stopped. Nothing was changed.");
     if (job.error) throw new Error(job.error.message);
   }
+  drafts.drop(form);
   location.assign(answer.location);
 }
 
 document.addEventListener("submit", async (event) => {
   const form = event.target;
-  if (form.method !== "post" || "plain" in form.dataset) return;
+  if (form.method !== "post") return;
+  if ("plain" in form.dataset) return drafts.leaving(form);
   event.preventDefault();
   if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
   form.querySelector(":scope > .error")?.remove();
@@ -75,17 +73,47 @@ document.addEventListener("submit", async (event) => {
     // A choice that saves itself must not look saved when it wasn't.
     if (error.code === "changed_meanwhile") showConflict(form, event.submitter);
     else if (form.querySelector("[data-saves]")) form.reset();
-    for (const asked of form.querySelectorAll("[data-asked-by]")) asked.classList.toggle("asked", asked.dataset.askedBy === error.code);
+    for (const asked of form.querySelectorAll("[data-asked-by]")) if (asked.dataset.askedBy === error.code) asked.classList.add("asked");
     form.append(element("p", { className: "error", role: "alert" }, error.message));
   }
 });
 
+// A closed box changes with each arrow key or letter, so a choice made by key waits for Enter or for its button.
+let keyIsDownIn;
+for (const end of ["keyup", "pointerdown", "focusout"]) document.addEventListener(end, () => (keyIsDownIn = null));
+
+const confirmationOf = (box) => box.parentNode.querySelector(":scope > .confirmation");
+
+document.addEventListener("keydown", (event) => {
+  const box = event.target;
+  if (!box.matches("select[data-saves]")) return;
+  keyIsDownIn = box;
+  if (event.key === "Enter" && confirmationOf(box)) {
+    event.preventDefault();
+    box.form.requestSubmit();
+  }
+});
+
+document.addEventListener("reset", ({ target }) => target.querySelector(".confirmation")?.remove());
+
 document.addEventListener("change", ({ target }) => {
-  if ("saves" in target.dataset) target.form.requestSubmit();
+  if (target === keyIsDownIn) {
+    const label = target.form.method === "post" ? "Save" : "Show";
+    if (!confirmationOf(target)) target.after(element("button", { className: "small primary confirmation" }, label));
+  } else if ("saves" in target.dataset) target.form.requestSubmit();
   if (target.type === "file" && target.files.length) {
     const { name } = target.files[0];
     target.closest(".drop").querySelector("strong").textContent = name;
-    target.form.querySelector("[name=name]")?.setAttribute("placeholder", name.split(".")[0]);
+    target.form.querySelector("[name=name]")?.setAttribute("placeholder", name.replace(/(\.[a-z][a-z0-9]*)?(\.gz)?$/i, ""));
+  }
+});
+
+// A confirmation is for the request that was refused, and not for whatever the form is changed to.
+document.addEventListener("input", ({ target }) => {
+  if (target.closest("[data-asked-by]")) return;
+  for (const asked of target.form?.querySelectorAll("[data-asked-by].asked") ?? []) {
+    asked.classList.remove("asked");
+    for (const box of asked.querySelectorAll(":checked")) box.checked = false;
   }
 });
 

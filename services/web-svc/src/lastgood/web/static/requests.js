@@ -14,10 +14,12 @@ export function send(method, url, body, { onProgress, signal } = {}) {
     const fail = (message) => reject(Object.assign(new Error(message), { status: request.status, code: request.response?.code }));
     request.onabort = () => fail("Stopped. Nothing was changed.");
     request.onerror = () => fail("The server can't be reached. Try again.");
-    request.onload = () =>
-      request.status < 400 && request.response
-        ? resolve(request.response)
-        : fail(request.response?.detail ?? `The server answered ${request.status}.`);
+    request.onload = () => {
+      // What was typed is in its draft, and signing in leads back here.
+      if (request.status === 401) location.assign(`/login?${new URLSearchParams({ next: location.pathname + location.search })}`);
+      else if (request.status < 400 && request.response) resolve(request.response);
+      else fail(request.response?.detail ?? `The server answered ${request.status}.`);
+    };
     request.send(body);
   });
 }

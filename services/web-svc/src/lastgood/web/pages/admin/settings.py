@@ -1,49 +1,17 @@
-"""Settings: people, roles, workspaces, tokens, AI usage and one's own account."""
+"""Settings: workspaces, tokens, AI usage and one's own account."""
 
 import asyncio
 
 from fastapi import APIRouter, Response
 
-from lastgood.api.accounts import NewToken, RoleRights, Token, User
+from lastgood.api.accounts import NewToken, Token, User, Workspace
 from lastgood.api.ai import AiUse
+from lastgood.api.assets import AssetCounts, Dependents
+from lastgood.api.deliveries import Webhook
 from lastgood.web.pages.forms import Check, Text
 from lastgood.web.visits import Visit
 
 router = APIRouter(prefix="/settings")
-
-
-@router.get("")
-async def people(visit: Visit) -> Response:
-    users, roles = await asyncio.gather(visit.people(), visit.items(RoleRights, "/roles"))
-    return visit.show("settings/people.html", people=users, roles=roles)
-
-
-@router.post("/people")
-async def add_person(
-    visit: Visit, name: Text = "", email: Text = "", password: Text = "", role: Text = ""
-) -> Response:
-    user = await visit.submit(
-        User, "POST", "/users", {"name": name, "email": email, "password": password, "role": role}
-    )
-    return visit.go("/settings", f"{user.name} can now sign in")
-
-
-@router.post("/people/{user_id}/role")
-async def change_role(user_id: str, visit: Visit, role: Text) -> Response:
-    await visit.send("PATCH", f"/users/{user_id}", {"role": role})
-    return visit.go("/settings", "Saved")
-
-
-@router.post("/people/{user_id}/active")
-async def set_active(user_id: str, visit: Visit, active: Check) -> Response:
-    await visit.send("PATCH", f"/users/{user_id}", {"active": active})
-    return visit.go("/settings", "Reactivated" if active else "Deactivated")
-
-
-@router.post("/roles/{role}")
-async def change_permissions(role: str, visit: Visit, download: Check = False) -> Response:
-    await visit.send("PATCH", f"/roles/{role}", {"downloadTables": download})
-    return visit.go("/settings", "Saved")
 
 
 @router.get("/workspaces")
@@ -58,10 +26,37 @@ async def add_workspace(visit: Visit, name: Text = "") -> Response:
     return visit.go("/settings/workspaces", "Workspace created")
 
 
+@router.get("/workspaces/{workspace_id}/delete")
+async def before_deleting_workspace(workspace_id: str, visit: Visit) -> Response:
+    workspace, dependents, counts, webhooks = await asyncio.gather(
+        visit.get(Workspace, f"/workspaces/{workspace_id}"),
+        visit.get(Dependents, f"/workspaces/{workspace_id}/dependents"),
+        visit.get(AssetCounts, "/assets/counts", workspaceId=workspace_id),
+        visit.items(Webhook, "/webhooks"),
+    )
+    return visit.show(
+        "removals/workspace.html",
+        workspace=workspace,
+        dependents=dependents,
+        inside=sum(counts.by_kind.values()),
+        webhooks=[each for each in webhooks if each.workspace_id == workspace_id],
+    )
+
+
 @router.post("/workspaces/{workspace_id}/delete")
 async def delete_workspace(workspace_id: str, visit: Visit) -> Response:
     await visit.send("DELETE", f"/workspaces/{workspace_id}")
     return visit.go("/settings/workspaces", "Deleted")
+
+
+@router.get("/workspaces/{workspace_id}/members/{user_id}/delete")
+async def before_removing_member(workspace_id: str, user_id: str, visit: Visit) -> Response:
+    workspace, user, dependents = await asyncio.gather(
+        visit.get(Workspace, f"/workspaces/{workspace_id}"),
+        visit.get(User, f"/users/{user_id}"),
+        visit.get(Dependents, f"/workspaces/{workspace_id}/dependents", userId=user_id),
+    )
+    return visit.show("removals/member.html", workspace=workspace, person=user, dependents=dependents)
 
 
 @router.post("/workspaces/{workspace_id}/members")
@@ -78,13 +73,13 @@ async def set_member(
 
 @router.get("/tokens")
 async def tokens(visit: Visit) -> Response:
-    return visit.show("settings/tokens.html", tokens=await visit.items(Token, "/tokens"), created=None)
+    return visit.show_with_secret("settings/tokens.html", tokens=await visit.items(Token, "/tokens"))
 
 
 @router.post("/tokens")
 async def create_token(visit: Visit, name: Text = "") -> Response:
     created = await visit.submit(NewToken, "POST", "/me/tokens", {"name": name})
-    return visit.show("settings/tokens.html", tokens=await visit.items(Token, "/tokens"), created=created)
+    return visit.go_with_secret("/settings/tokens", created.token)
 
 
 @router.post("/tokens/{token_id}/delete")

@@ -5,11 +5,10 @@ import asyncio
 from fastapi import APIRouter, Response
 
 from lastgood.api.deliveries import Delivery, Format, Webhook, WebhookEvent, WebhookWithSecret
-from lastgood.chassis.errors import Problem
 from lastgood.chassis.schemas import Page, Shape
 from lastgood.web.pages.forms import Base, Check, Choices, Text
 from lastgood.web.pages.notices import PAGE_SIZE, outcome, recipients
-from lastgood.web.visits import SignedIn, Visit
+from lastgood.web.visits import Visit
 
 router = APIRouter(prefix="/settings/webhooks")
 
@@ -25,25 +24,33 @@ class Draft(Shape):
 
 @router.get("")
 async def webhooks(visit: Visit) -> Response:
-    return await _show_all(visit, Draft())
+    found, workspaces = await asyncio.gather(visit.items(Webhook, "/webhooks"), visit.workspaces())
+    return visit.show("settings/webhooks.html", webhooks=found, workspaces=workspaces, draft=Draft())
 
 
 @router.post("")
 async def add(
     visit: Visit, events: Choices, url: Text = "", format: Text = "", workspace: Text = ""
 ) -> Response:
-    """Answers with a page, since the secret is shown once and belongs in no address or cookie."""
     wanted = Draft(url=url, events=events, format=format, workspace_id=workspace or None)
-    try:
-        created = await visit.submit(WebhookWithSecret, "POST", "/webhooks", wanted.model_dump())
-    except Problem as problem:
-        return await _show_all(visit, wanted, problem)
-    return await _show_one(visit, created.id, secret=created.secret)
+    created = await visit.submit(WebhookWithSecret, "POST", "/webhooks", wanted.model_dump())
+    return visit.go_with_secret(f"/settings/webhooks/{created.id}", created.secret)
 
 
 @router.get("/{webhook_id}")
 async def webhook(webhook_id: str, visit: Visit, cursor: str = "") -> Response:
-    return await _show_one(visit, webhook_id, cursor)
+    found, deliveries, workspaces = await asyncio.gather(
+        visit.get(Webhook, f"/webhooks/{webhook_id}"),
+        visit.get(Page[Delivery], "/deliveries", recipientId=webhook_id, cursor=cursor, limit=PAGE_SIZE),
+        visit.workspaces(),
+    )
+    return visit.show_with_secret(
+        "settings/webhook.html",
+        webhook=found,
+        deliveries=deliveries,
+        recipients=recipients([], [found]),
+        workspaces=workspaces,
+    )
 
 
 @router.post("/{webhook_id}")
@@ -76,39 +83,10 @@ async def test(webhook_id: str, visit: Visit) -> Response:
 @router.post("/{webhook_id}/rotate-secret")
 async def rotate(webhook_id: str, visit: Visit) -> Response:
     rotated = await visit.submit(WebhookWithSecret, "POST", f"/webhooks/{webhook_id}/rotate-secret")
-    return await _show_one(visit, webhook_id, secret=rotated.secret)
+    return visit.go_with_secret(f"/settings/webhooks/{rotated.id}", rotated.secret)
 
 
 @router.post("/{webhook_id}/delete")
 async def delete(webhook_id: str, visit: Visit) -> Response:
     await visit.send("DELETE", f"/webhooks/{webhook_id}")
     return visit.go("/settings/webhooks", "Deleted")
-
-
-async def _show_all(visit: SignedIn, draft: Draft, problem: Problem | None = None) -> Response:
-    found, workspaces = await asyncio.gather(visit.items(Webhook, "/webhooks"), visit.workspaces())
-    return visit.show(
-        "settings/webhooks.html",
-        problem.status if problem else 200,
-        webhooks=found,
-        workspaces=workspaces,
-        draft=draft,
-        problem=problem,
-    )
-
-
-async def _show_one(visit: SignedIn, webhook_id: str, cursor: str = "", secret: str = "") -> Response:
-    found, deliveries, workspaces = await asyncio.gather(
-        visit.get(Webhook, f"/webhooks/{webhook_id}"),
-        visit.get(Page[Delivery], "/deliveries", recipientId=webhook_id, cursor=cursor, limit=PAGE_SIZE),
-        visit.workspaces(),
-    )
-    return visit.show(
-        "settings/webhook.html",
-        webhook=found,
-        secret=secret,
-        deliveries=deliveries,
-        recipients=recipients([], [found]),
-        workspaces=workspaces,
-        path=f"/settings/webhooks/{webhook_id}",
-    )

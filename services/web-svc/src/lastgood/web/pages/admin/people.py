@@ -1,0 +1,110 @@
+"""Settings: people and their roles, deactivating them, and handing over what they own."""
+
+import asyncio
+
+from fastapi import APIRouter, Response
+
+from lastgood.api.accounts import HandOver, RoleRights, User
+from lastgood.api.assets import Dependents
+from lastgood.chassis.identity import Role
+from lastgood.chassis.words import counted
+from lastgood.web.pages.forms import Check, Text
+from lastgood.web.visits import SignedIn, Visit
+
+router = APIRouter(prefix="/settings")
+
+
+@router.get("")
+@router.get("/people")
+async def people(visit: Visit) -> Response:
+    users, roles = await asyncio.gather(visit.people(), visit.items(RoleRights, "/roles"))
+    return visit.show("settings/people.html", people=users, roles=roles, path="/settings")
+
+
+@router.post("/people")
+async def add_person(
+    visit: Visit, name: Text = "", email: Text = "", password: Text = "", role: Text = ""
+) -> Response:
+    user = await visit.submit(
+        User, "POST", "/users", {"name": name, "email": email, "password": password, "role": role}
+    )
+    return visit.go("/settings", f"{user.name} can now sign in")
+
+
+@router.get("/people/{user_id}")
+async def person(user_id: str, visit: Visit) -> Response:
+    return await _show_person(visit, "settings/person.html", user_id)
+
+
+@router.post("/people/{user_id}")
+async def change_person(user_id: str, visit: Visit, name: Text = "", email: Text = "") -> Response:
+    await visit.send("PATCH", f"/users/{user_id}", {"name": name, "email": email})
+    return visit.go(f"/settings/people/{user_id}", "Saved")
+
+
+@router.post("/people/{user_id}/password")
+async def reset_password(user_id: str, visit: Visit, password: Text = "") -> Response:
+    user = await visit.submit(User, "PATCH", f"/users/{user_id}", {"password": password})
+    return visit.go(f"/settings/people/{user_id}", f"{user.name} is signed out, and has the new password")
+
+
+@router.get("/people/{user_id}/deactivate")
+async def before_deactivating(user_id: str, visit: Visit) -> Response:
+    return await _show_person(visit, "settings/deactivate.html", user_id)
+
+
+@router.get("/people/{user_id}/hand-over")
+async def before_handing_over(user_id: str, visit: Visit, heir: str, deactivate: bool = False) -> Response:
+    giver, recipient, plan = await asyncio.gather(
+        visit.get(User, f"/users/{user_id}"),
+        visit.get(User, f"/users/{heir}"),
+        visit.submit(HandOver, "POST", f"/users/{user_id}/hand-over", {"toUserId": heir, "dryRun": True}),
+    )
+    return visit.show(
+        "settings/hand_over.html", person=giver, heir=recipient, plan=plan, deactivate=deactivate
+    )
+
+
+@router.post("/people/{user_id}/hand-over")
+async def hand_over(user_id: str, visit: Visit, heir: Text, deactivate: Check = False) -> Response:
+    done = await visit.submit(HandOver, "POST", f"/users/{user_id}/hand-over", {"toUserId": heir})
+    if deactivate:
+        await visit.send("DELETE", f"/users/{user_id}")
+    handed = f"Handed over {counted(len(done.assets), 'asset')}"
+    return visit.go("/settings", f"{handed}, and deactivated" if deactivate else handed)
+
+
+@router.post("/people/{user_id}/role")
+async def change_role(user_id: str, visit: Visit, role: Text) -> Response:
+    await visit.send("PATCH", f"/users/{user_id}", {"role": role})
+    return visit.go("/settings", "Saved")
+
+
+@router.post("/people/{user_id}/active")
+async def set_active(user_id: str, visit: Visit, active: Check) -> Response:
+    await visit.send("PATCH", f"/users/{user_id}", {"active": active})
+    return visit.go("/settings", "Reactivated" if active else "Deactivated")
+
+
+@router.post("/roles/{role}")
+async def change_permissions(role: str, visit: Visit, download: Check = False) -> Response:
+    await visit.send("PATCH", f"/roles/{role}", {"downloadTables": download})
+    return visit.go("/settings", "Saved")
+
+
+async def _show_person(visit: SignedIn, template: str, user_id: str) -> Response:
+    visit.person.require_admin()
+    user, dependents, everyone = await asyncio.gather(
+        visit.get(User, f"/users/{user_id}"),
+        visit.get(Dependents, f"/users/{user_id}/dependents"),
+        visit.people(),
+    )
+    return visit.show(
+        template,
+        person=user,
+        owned=[each for each in dependents.items if each.owner_id == user_id],
+        readers=[each for each in dependents.items if each.owner_id != user_id],
+        heirs=[
+            each for each in everyone if each.active and each.role is not Role.VIEWER and each.id != user_id
+        ],
+    )
