@@ -18,7 +18,11 @@ async def sign_in_again(page, person):
 
 
 async def test_a_draft_outlives_a_reload_and_a_sign_in_and_is_its_writers_alone(page, server_org):
-    ada, sql, note = await server_org.person("Ada"), page.get_by_label("SQL"), page.get_by_role("note")
+    ada, sql, note = (
+        await server_org.person("Ada"),
+        page.locator("textarea[name=sql]"),
+        page.get_by_role("note"),
+    )
     await sign_in(page, server_org, "/views/new")
     await page.get_by_label("Name").fill("one")
     await sql.fill("select 1 as n")
@@ -43,6 +47,16 @@ async def test_a_draft_outlives_a_reload_and_a_sign_in_and_is_its_writers_alone(
     await page.go_back()
     await expect(sql).to_have_value("")
     await expect(note).to_have_count(0)
+
+    # A draft that someone overtook gets its refusal, and is gone once it is discarded there.
+    [view] = await server_org.items("/views")
+    await page.goto(f"/views/{view['id']}/sql")
+    await sql.fill("select 3 as n")
+    await server_org.patch(f"/views/{view['id']}", {"sql": "select 4 as n"}, wait=120)
+    await page.reload()
+    await button(page, "Save and build").click()
+    await submit(page, "Discard mine")
+    await expect(sql).to_have_value("select 4 as n")
 
     await page.goto("/connectors/new")
     await page.get_by_label("Name").fill("Shop")

@@ -90,6 +90,20 @@ async def test_a_hand_over_says_what_the_heir_lacks_and_a_dry_run_changes_nothin
     assert (await ben.get(f"/kpis/{kpis['closed']}"))["error"]["code"] == "input_closed"
 
 
+async def test_an_heir_with_less_access_is_not_given_the_rows_that_a_target_kept(org):
+    mia, ben, sales = await org.person("Mia"), await org.person("Ben"), await org.source("sales", SALES)
+    await org.grant(sales, mia)
+    await org.grant(sales, ben, row_filter="region = 'East'")
+    pipeline = await Pipeline.of(mia, source(table="sales"), target("src", mode="upsert"))
+    await pipeline.run()
+    await org.delete(f"/users/{mia.id}")
+
+    await org.post(f"/users/{mia.id}/hand-over", {"toUserId": ben.id})
+
+    assert (await Pipeline(ben, pipeline.id).run())["error"]["code"] == "target_withheld"
+    assert (await ben.refused("POST", "/query", {"sql": "from clean"})).code == "rights_changed"
+
+
 async def test_dependents_are_named_if_you_can_open_them_and_counted_if_not(org):
     mia, ben = await org.person("Mia"), await org.person("Ben")
     team = (await org.post("/workspaces", {"name": "Team"}))["id"]
