@@ -111,7 +111,8 @@ async def test_a_fix_stays_with_its_row_through_back_reload_and_a_second_tab(pag
     await button(other, "Replay edited rows").click()
     await expect(other.get_by_role("alert")).to_contain_text("These fixes are for version 1")
     await other.reload()
-    await other.get_by_label("Line 12").fill("11,South,2026-03-11,lots")
+    await expect(other.get_by_label("Line 12")).to_have_value("11,South,2026-03-11,lots")
+    await button(other, "Use mine on the newer version").click()
     await submit(other, "Replay edited rows")
     await expect(other.locator(".mending")).to_contain_text(f"In the file: {BAD_LINES[1]}")
     assert await server_org.rows("select count(*), count(distinct id) from orders") == [[10, 10]]
