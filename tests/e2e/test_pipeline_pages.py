@@ -89,7 +89,7 @@ async def test_a_failing_pipeline_needs_attention_and_says_why_it_has_no_rows(pl
     assert all(each in tab.text for each in (run, errors["message"], errors["residual"], "No replay"))
     assert "had no errors" not in tab.text
 
-    await org.put(f"/pipelines/{pipeline}/ir", {"ir": ir(MENDING, quarantine=None)})
+    await org.put(f"/pipelines/{pipeline}/ir", {"ir": ir(check="true")})
     await org.post(f"/pipelines/{pipeline}/run", wait=60)
     tab = await visitor.open(f"/pipelines/{pipeline}/errors")
     assert "had no errors" in tab.text and "inspector bad" not in tab.html
