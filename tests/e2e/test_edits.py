@@ -181,7 +181,8 @@ async def test_what_is_handed_over_runs_with_its_new_owners_rights(platform, org
     pipeline = await Pipeline.of(mia, source(), target("src"))
     for each in (project, pipeline):
         await each.run()
-        await org.patch(each.path, {"ownerId": org.id})
+    await org.patch(project.path, {"ownerId": org.id})
+    await org.post(f"/users/{mia.id}/hand-over", {"toUserId": org.id})
     await platform.settle()
 
     step = await org.get(f"{project.path}/steps/total")

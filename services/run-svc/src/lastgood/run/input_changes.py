@@ -12,7 +12,7 @@ from lastgood.assets.schemas import Access, AssetKind
 from lastgood.chassis.db.database import Row, Transaction
 from lastgood.chassis.errors import Unavailable
 from lastgood.chassis.loops import Loop
-from lastgood.events.contracts import AccessWidened, AssetDeleted, AssetHandedOver, Event, TablePublished
+from lastgood.events.contracts import AccessWidened, AssetDeleted, Event, TablePublished
 from lastgood.run.storage import input_changes
 from lastgood.tables.derived import graph
 from lastgood.tables.derived.storage import LIVE_ASSETS, assets
@@ -63,14 +63,6 @@ class InputChanges:
         await tx.lock(event.organization_id)
         if reader := await tx.first(LIVE_ASSETS.where(assets.c.id == event.asset_id)):
             await self._announce(tx, reader, event.table_id, sys.maxsize)
-
-    async def on_handed_over(self, tx: Transaction, event: AssetHandedOver) -> None:
-        """Its results were made with rights that may have ended with the hand-over."""
-        await tx.lock(event.organization_id)
-        reader = await tx.first(LIVE_ASSETS.where(assets.c.id == event.asset_id))
-        if reader and reader.kind in (AssetKind.PROJECT, AssetKind.PIPELINE):
-            for table_id in (await graph.inputs_of(tx, [reader.id]))[reader.id].values():
-                await self._announce(tx, reader, table_id, sys.maxsize)
 
     async def _note(self, tx: Transaction, event: Event, version: int) -> None:
         await tx.lock(event.organization_id)

@@ -82,7 +82,7 @@ def build(context: Context) -> Service:
                 TablePublished: changes.on_published,
                 AssetDeleted: changes.on_deleted,
                 AccessWidened: changes.on_access_widened,
-                AssetHandedOver: changes.on_handed_over,
+                AssetHandedOver: starting.on_handed_over,
                 ScheduleDue: Ticks(context, starting.on_tick).on_due,
             }
         ),

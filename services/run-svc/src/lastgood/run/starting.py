@@ -12,9 +12,10 @@ from lastgood.chassis.http.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Person
 from lastgood.chassis.jobs.models import Job, JobRecord
 from lastgood.chassis.schemas import Shape
-from lastgood.events.contracts import ScheduleDue
+from lastgood.events.contracts import AssetHandedOver, ScheduleDue
 from lastgood.tables.derived.inputs import Inputs
 from lastgood.tables.derived.lifecycle import Lifecycle
+from lastgood.tables.derived.storage import LIVE_ASSETS, assets
 from lastgood.tables.provenance import would_mix_loads
 from lastgood.tables.sql.binding import OpenTable, provenance_of
 
@@ -64,6 +65,12 @@ class Starting:
 
     async def on_change(self, tx: Transaction, row: Row) -> Job:
         return await self._queue(tx, row, None, RunRequest(reason=Reason.CHANGED))
+
+    async def on_handed_over(self, tx: Transaction, event: AssetHandedOver) -> None:
+        await tx.lock(event.organization_id)
+        row = await tx.first(LIVE_ASSETS.where(assets.c.id == event.asset_id))
+        if row and row.kind in (AssetKind.PROJECT, AssetKind.PIPELINE):
+            await self.on_new_owner(tx, row)
 
     async def on_new_owner(self, tx: Transaction, row: Row) -> None:
         """Its results were made with someone else's rights, so it runs even if changes don't start it."""

@@ -83,10 +83,10 @@ class Reading:
         for node_id, version in fixed.target_versions.items():
             is_closed = not lost.isdisjoint(version.provenance.reliances)
             fixed.before[node_id] = Problem("target_withheld", _WITHHELD) if is_closed else flow_of(version)
-        for node in ir.targets:
-            kept = fixed.target_versions.get(node.id) if node.mode != "replace" else None
+        for target in ir.targets:
+            kept = fixed.target_versions.get(target.id) if target.mode != "replace" else None
             if kept and await self._store.fetched_unless_lost(*kept.files) is None:
-                fixed.before[node.id] = FileLost()
+                fixed.before[target.id] = FileLost()
         fixed.files |= files_of(fixed.target_versions.values())
         if appends := [node.id for node in ir.targets if node.mode == "append"]:
             await self._read_history(fixed, appends)
