@@ -101,3 +101,14 @@ def test_a_hostile_or_broken_workbook_is_refused(change, code, monkeypatch):
     with pytest.raises(FileRefused) as refusal:
         load(rewritten(workbook(Stock=[["a"], [1]]), change))
     assert refusal.value.code == code
+
+
+@pytest.mark.filterwarnings("ignore:Title is more than 31 characters")
+@pytest.mark.parametrize(
+    ("sheet", "column"), [("s" * 201, "amount"), ("sales", "c" * 1001)], ids=["sheet", "column"]
+)
+def test_a_name_over_the_limit_is_refused(sheet, column):
+    with pytest.raises(FileRefused) as refusal:
+        load_all(workbook(**{sheet: [["id", column], [1, 2]]}))
+
+    assert refusal.value.code == "name_too_long"

@@ -116,3 +116,13 @@ def test_a_column_is_followed_through_two_hundred_views_of_five_thousand_columns
     columns = ["amount", *(f"c{n}" for n in range(4999))]
     found = impact(REMOVED, columns=columns, a="select amount from v199", b="select c7 from v199", **chain)
     assert (found["a"], found["b"], len(found)) == ("traced amount", "traced", 202)
+
+
+def test_sql_that_is_too_complex_to_trace_is_matched_by_its_text():
+    code = Code(language="sql", text="select amount from orders", inputs={"orders": "orders"})
+
+    [use] = assess(
+        Downstream("orders", {"v": ["orders"]}, {"v": code}, {}, may_parse=False), ["amount"], REMOVED
+    )
+
+    assert (use.evidence, use.columns) == ("text_match", ["amount"])
