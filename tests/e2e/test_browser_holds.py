@@ -69,6 +69,7 @@ async def test_a_file_in_cents_is_discarded_and_mending_makes_the_dashboard_curr
     await rows.first.get_by_role("textbox").fill("still,wrong")
     await expect(rows.first).to_contain_text("Still unreadable")
     await page.reload()
+    await submit(page, "Discard draft")
     for index, (wrong, right) in enumerate([("-02-30", "-02-28"), ("O$", "0"), (r",(\d\d)$", r".\1")]):
         field = rows.nth(index).get_by_role("textbox")
         await field.fill(re.sub(wrong, right, await field.input_value()))

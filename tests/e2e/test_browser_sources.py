@@ -111,8 +111,24 @@ async def test_a_fix_stays_with_its_row_through_back_reload_and_a_second_tab(pag
     await button(other, "Replay edited rows").click()
     await expect(other.get_by_role("alert")).to_contain_text("These fixes are for version 1")
     await other.reload()
-    await expect(other.get_by_label("Line 12")).to_have_value("11,South,2026-03-11,lots")
-    await button(other, "Use mine on the newer version").click()
     await submit(other, "Replay edited rows")
     await expect(other.locator(".mending")).to_contain_text(f"In the file: {BAD_LINES[1]}")
     assert await server_org.rows("select count(*), count(distinct id) from orders") == [[10, 10]]
+
+
+async def test_fixes_on_one_page_outlast_the_next_page_and_its_replay(page, server_org):
+    source = await server_org.source("orders", "id,amount\n" + "0,1\n" * 60 + "1,2,3\n" * 52)
+    await server_org.patch(f"/sources/{source}/guard", {"automatic": False})
+    await sign_in(page, server_org, f"/sources/{source}/mend")
+    await page.get_by_label("Line 62").fill("1,100")
+    await follow(page, "Next page")
+    await page.get_by_label("Line 112").fill("2,20")
+    await page.get_by_role("checkbox").last.check()
+    await follow(page, "First page")
+
+    await submit(page, "Replay edited rows")
+    await expect(page.get_by_label("Line 112")).to_have_value("2,20")
+    await submit(page, "Replay edited rows")
+
+    assert await server_org.rows("select id, amount from orders where id > 0") == [[1, 100], [2, 20]]
+    assert (await server_org.get(f"/sources/{source}"))["report"]["rowsKeptAside"] == 50

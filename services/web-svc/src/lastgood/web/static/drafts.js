@@ -24,8 +24,12 @@ function savedValue(field) {
   return ([...field.options].find((option) => option.defaultSelected) ?? field.options[0])?.value ?? "";
 }
 
+// Its pages share one draft. Its fields are named for their rows, so what was typed fits them in any version.
+const isPaged = (form) => form.classList.contains("paged");
+
 // Several forms of a page can have one action, and differ only in their hidden fields.
 function keyOf(form) {
+  if (isPaged(form)) return JSON.stringify([person, form.getAttribute("action")]);
   const about = hiddenIn(form).filter((field) => !BASE.test(field.name)).map((field) => field.value);
   return JSON.stringify([person, location.pathname + location.search, form.getAttribute("action").split("?")[0], ...about]);
 }
@@ -67,6 +71,7 @@ class Draft {
     this.fields = fieldsOf(form, this.shownBase);
     // Text of an earlier visit whose field is gone.
     this.strays = {};
+    this.otherPages = {};
     // The answer to a form shows what was typed, and not what is saved.
     this.isEcho = Boolean(posted && form.querySelector("textarea"));
   }
@@ -74,12 +79,12 @@ class Draft {
   keep() {
     const typed = [...this.fields].filter(([, field]) => this.isEcho || valueOf(field) !== savedValue(field));
     const safe = typed.filter(([, field]) => !PASSWORD_IN_URL.test(field.value));
-    const values = { ...this.strays, ...Object.fromEntries(safe.map(([name, field]) => [name, valueOf(field)])) };
+    const values = { ...this.otherPages, ...this.strays, ...Object.fromEntries(safe.map(([name, field]) => [name, valueOf(field)])) };
     store(this.key, Object.keys(values).length ? { base: baseOf(this.form), values } : null);
   }
 
   drop() {
-    store(this.key, null);
+    store(this.key, Object.keys(this.otherPages).length ? { values: this.otherPages } : null);
   }
 
   restore() {
@@ -88,14 +93,15 @@ class Draft {
     for (const [name, value] of Object.entries(values)) {
       const field = this.fields.get(name);
       if (!field) {
-        if (typeof value === "string" && value.trim()) this.strays[name] = value;
+        if (isPaged(this.form)) this.otherPages[name] = value;
+        else if (typeof value === "string" && value.trim()) this.strays[name] = value;
       } else if (value !== savedValue(field) && (!field.options || [...field.options].some((option) => option.value === value))) {
         field[isTicked(field) ? "checked" : "value"] = value;
         field.closest("details")?.setAttribute("open", "");
         restored.push(field);
       }
     }
-    if (restored.length) this.startFrom(base);
+    if (restored.length && !isPaged(this.form)) this.startFrom(base);
     if (restored.length || Object.keys(this.strays).length) this.form.prepend(this.notice(restored));
     for (const field of restored) field.dispatchEvent(new CustomEvent("input", { bubbles: true, detail: "restored" }));
     this.keep();
