@@ -95,7 +95,7 @@ async def test_an_edit_of_a_view_under_a_guarded_kpi_is_reviewed_and_discarded(p
     await page.get_by_label("SQL").fill(edited)
     await submit(page, "Save and build")
 
-    await expect(heading).to_have_text(re.compile(r"Revenue would go from 1,200 to 120k\s+Held"))
+    await expect(heading).to_have_text(re.compile(r"Revenue would go from 1,200 to 120,000\s+Held"))
     await expect(changes.locator("del")).to_have_text(["select id, amount"])
     await expect(changes.locator("ins")).to_have_text(["select id, amount * 100 as amount"])
     await expect(page.get_by_role("region", name="Changed rows").locator("td.changed")).to_have_count(2)

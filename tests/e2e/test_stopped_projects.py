@@ -99,7 +99,8 @@ async def test_a_schedule_and_a_change_both_stop(platform, org, model):
 
 
 async def test_no_parameter_makes_a_token_a_person(org, stopped, model):
-    run = await org.post(f"{stopped.path}/runs", {"watched": True}, wait=60, watched="true", via="page")
+    assert (await org.refused("POST", f"{stopped.path}/runs", watched="true", via="page")).status == 422
+    run = await org.post(f"{stopped.path}/runs", {"watched": True}, wait=60)
 
     assert (run["status"], run["result"]["watched"], model.requests) == ("failed", False, [])
 

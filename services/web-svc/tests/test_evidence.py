@@ -69,7 +69,7 @@ def test_loads_make_a_timeline_and_categories_a_list():
 
 @pytest.mark.parametrize(
     ("value", "said"),
-    [(0.01234, "0.0123"), (41.26, "41.3"), (-4210.4, "-4,210"), (1_213_457, "1.21M"), (0, "0")],
+    [(0.01234, "0.0123"), (41.26, "41.3"), (-4210.4, "-4,210"), (1_213_457, "1,213,457"), (0, "0")],
 )
-def test_a_value_is_written_to_about_three_digits(value, said):
+def test_a_value_is_written_to_a_whole_number_or_three_digits(value, said):
     assert written(value) == said

@@ -9,14 +9,14 @@ from lastgood.web.display import holds
 @pytest.mark.parametrize(
     ("before", "after", "said"),
     [
-        ("1200400.50", "120040050", "from 1.2M to 120M"),
-        (999_999, -25_000, "from 1M to -25k"),
+        ("1200400.50", "120040050", "from 1,200,400.50 to 120,040,050"),
+        (12_345_678_967.0, -25_000, "from 12,345,678,967 to -25,000"),
         ("1200400.50", "1200400.51", "from 1,200,400.50 to 1,200,400.51"),
         (0.1 + 0.2, None, "from 0.3 to no value"),
         ("North", True, "from North to true"),
     ],
 )
-def test_a_headline_rounds_unless_that_would_hide_the_change(before, after, said):
+def test_a_headline_has_every_whole_digit(before, after, said):
     kpi = KpiChange.model_construct(
         name="Revenue", before=before, after=after, moved=True, error=None, max_change_percent=0
     )

@@ -51,7 +51,37 @@ def test_an_axis_has_evenly_spaced_months_and_tells_the_hours_of_one_day_apart()
 def test_bars_start_at_zero_and_a_loss_points_left():
     chart = chart_of(table([["North", 30], ["South", -10]], region="text", profit="integer"))
 
-    assert [(bar.start_percent, bar.width_percent) for bar in chart.bars] == [(25, 75), (0, 25)]
+    assert [(bar.start_percent, bar.width_percent) for bar in chart.measures["profit"]] == [(25, 75), (0, 25)]
+
+
+def test_a_chart_has_every_category_and_measure():
+    rows = [["2026-01-01", "North", 1, 10], ["2026-01-01", "South", 2, 20]]
+    sales = table(rows, day="date", region="text", units="integer", total="integer")
+
+    assert {line.name: line.marks[0].value for line in chart_of(sales).series} == {
+        "units: North": 1,
+        "units: South": 2,
+        "total: North": 10,
+        "total: South": 20,
+    }
+    bars = chart_of(sales, "bar").measures
+    assert {name: [bar.value for bar in each] for name, each in bars.items()} == {
+        "units": [1, 2],
+        "total": [10, 20],
+    }
+    assert [bar.label for bar in bars["total"]] == ["2026-01-01, North", "2026-01-01, South"]
+
+
+def test_a_chart_says_what_it_leaves_out():
+    many = table([[f"n{at}", at] for at in range(500)], name="text", total="integer")
+    cut = many.model_copy(update={"truncated": True})
+    undated = table([["2026-01-01", 1], [None, 2]], day="date", total="integer")
+
+    assert chart_of(many, "line").left_out == []
+    assert chart_of(cut, "line").left_out == ["It draws only the first 500 rows, and there are more."]
+    assert chart_of(many).left_out == ["The first 12 of 500 rows."]
+    assert chart_of(cut).left_out == ["The first 12 of more than 500 rows."]
+    assert chart_of(undated).left_out == ["It leaves out 1 value with no place on its axes."]
 
 
 def test_rows_that_share_a_name_are_shown_as_a_table_and_never_added_up():

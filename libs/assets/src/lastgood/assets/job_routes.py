@@ -2,20 +2,20 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from lastgood.assets.context import Context
 from lastgood.assets.routing import Ctx
 from lastgood.assets.schemas import Access
 from lastgood.chassis.errors import NotFound
-from lastgood.chassis.http.routing import Caller, Once, Window
+from lastgood.chassis.http.routing import Caller, Once, Window, api_router
 from lastgood.chassis.identity import Person
 from lastgood.chassis.jobs.models import Job, JobRecord
 from lastgood.chassis.schemas import Page, page_of
 
 Wait = Annotated[float, Query(ge=0, le=300, description="Seconds to wait for the job to end")]
 
-router = APIRouter(prefix="/api/v1/jobs", tags=["Jobs"])
+router = api_router("Jobs", "/jobs")
 
 
 async def answer(context: Context, job: Job, wait: float, user_id: str | None = None) -> Job:

@@ -1,9 +1,9 @@
 """What an unpublished load would do to a guarded KPI. View works it out, ingest keeps it, and notify tells it."""
 
-from decimal import Decimal
 from typing import Any
 
 from lastgood.assets.schemas import Reliance
+from lastgood.chassis.numbers import about, written
 from lastgood.chassis.schemas import Shape
 
 _NUMBERS = ("integer", "decimal", "float")
@@ -25,7 +25,9 @@ class KpiMove(Shape):
 
     def sentence(self, name: str) -> str:
         limit = (
-            f"may move by at most {self.max_change_percent:g}%" if self.max_change_percent else "is locked"
+            f"may move by at most {written(self.max_change_percent)}%"
+            if self.max_change_percent
+            else "is locked"
         )
         return f"{self.change(name)}." if self.error else f"{self.change(name)}, and {limit}."
 
@@ -38,13 +40,9 @@ class KpiMove(Shape):
     def _written(self, value: Any) -> str:
         if value is None:
             return "empty"
-        if self.value_type not in _NUMBERS:
-            return str(value)
-        try:
-            return f"{Decimal(str(value)):,f}"
-        except ArithmeticError:
-            return str(value)
+        return written(value) if self.value_type in _NUMBERS else str(value)
 
 
 def _percent(change: float) -> str:
-    return f"{change:+,.1f}%".replace(".0%", "%") if abs(change) >= 0.1 else f"{change:+.2g}%"
+    size = written(round(abs(change), 1)) if abs(change) >= 0.1 else about(abs(change))
+    return f"{'-' if change < 0 else '+'}{size}%"

@@ -11,7 +11,7 @@ from lastgood.chassis.calls.peers import Peers
 from lastgood.chassis.errors import Unauthenticated, Unavailable
 from lastgood.chassis.http.app import Health
 from lastgood.chassis.http.body_limits import takes_file
-from lastgood.chassis.http.routing import Bearer, Paging
+from lastgood.chassis.http.routing import Bearer, KnownParameters, Paging
 from lastgood.chassis.identity import Person
 from lastgood.chassis.schemas import Shape
 from lastgood.events import asyncapi
@@ -40,7 +40,7 @@ class Status(Shape):
     services: dict[str, Health]
 
 
-@router.get("/api/v1/status", tags=["Status"])
+@router.get("/api/v1/status", tags=["Status"], dependencies=[KnownParameters])
 async def get_status(gateway: Inward) -> Status:
     """`ready` once every service and the bus work. It needs no token."""
     found = await asyncio.gather(*(_health(gateway.peers, service) for service in SERVICES))
@@ -64,10 +64,10 @@ async def get_asyncapi(site: Site) -> dict[str, Any]:
 
 @router.post("/api/v1/tokens", include_in_schema=False, dependencies=[Anonymous])
 async def forward_sign_in(request: Request, gateway: Inward) -> Response:
-    return await gateway.forward(request, None, "/tokens")
+    return await gateway.forward(request, None, "/tokens", request.url.query)
 
 
-@router.get("/api/v1/holds", include_in_schema=False)
+@router.get("/api/v1/holds", include_in_schema=False, dependencies=[KnownParameters])
 async def list_holds(
     person: TokenOwner,
     gateway: Inward,

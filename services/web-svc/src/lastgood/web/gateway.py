@@ -29,6 +29,8 @@ _OUTWARD = (
     "content-length",
     "content-disposition",
     "idempotent-replayed",
+    "lastgood-version",
+    "lastgood-trust",
     "www-authenticate",
     "retry-after",
     "allow",

@@ -1,6 +1,6 @@
 """An answer that a browser saves as a file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import BinaryIO
 from urllib.parse import quote
 
@@ -10,9 +10,9 @@ from starlette.responses import StreamingResponse
 class CsvDownload(StreamingResponse):
     media_type = "text/csv"
 
-    def __init__(self, content: Iterator[bytes], name: str) -> None:
+    def __init__(self, content: Iterator[bytes], name: str, headers: Mapping[str, str] | None = None) -> None:
         disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}.csv"
-        super().__init__(content, headers={"Content-Disposition": disposition})
+        super().__init__(content, headers={"Content-Disposition": disposition, **(headers or {})})
 
 
 def blocks_of(file: BinaryIO) -> Iterator[bytes]:

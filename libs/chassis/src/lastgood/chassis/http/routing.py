@@ -4,7 +4,8 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Header, Query, Request
+from fastapi import APIRouter, Depends, Header, Query, Request, params
+from fastapi.dependencies.utils import get_flat_params
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from sqlalchemy.exc import IntegrityError
 
@@ -13,6 +14,7 @@ from lastgood.chassis.context import Context
 from lastgood.chassis.errors import Forbidden, Problem, Unauthenticated
 from lastgood.chassis.http.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Identities, Person
+from lastgood.chassis.schemas import Page
 
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
@@ -65,8 +67,29 @@ def internal_router() -> APIRouter:
     return APIRouter(prefix="/internal", tags=["Internal"], dependencies=[Depends(_service_only)])
 
 
-def api_router(tag: str) -> APIRouter:
-    return APIRouter(prefix="/api/v1", tags=[tag])
+async def _refuse_unknown_parameters(request: Request) -> None:
+    """One that is ignored would give an answer to another question. Any write may say how long it would `wait`."""
+    if not request.query_params:
+        return
+    route = request.scope["route"]
+    fields = get_flat_params(route.dependant)
+    known = [each.alias for each in fields if isinstance(each.field_info, params.Query)]
+    if isinstance(route.response_model, type) and issubclass(route.response_model, Page):
+        # A client pages every list alike, and a short one comes whole.
+        known += ["limit", "cursor"]
+    for name in request.query_params:
+        if name not in known and (name != "wait" or request.method == "GET"):
+            takes = ", ".join(sorted(set(known))) or "none"
+            raise Problem(
+                "invalid_request", f"{name[:100]}: There is no such parameter. This route takes {takes}."
+            )
+
+
+KnownParameters = Depends(_refuse_unknown_parameters)
+
+
+def api_router(tag: str, prefix: str = "") -> APIRouter:
+    return APIRouter(prefix=f"/api/v1{prefix}", tags=[tag], dependencies=[KnownParameters])
 
 
 async def _unchecked_write(

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
 from typing import Any
 
 from lastgood.api import checks
@@ -13,6 +12,7 @@ from lastgood.assets.context import Context
 from lastgood.assets.schemas import Asset
 from lastgood.chassis.errors import Problem, TooMany, Unavailable
 from lastgood.chassis.ids import new_id
+from lastgood.chassis.numbers import written
 from lastgood.reader.columns import ColumnType, folded, quoted
 from lastgood.tables.declared import queries
 from lastgood.tables.declared.models import MOST_HASHES, Result, SavedCheck
@@ -163,4 +163,4 @@ class Runner:
 def _move(row: list[Any]) -> str:
     *group, before, after = row
     named = ", ".join("(empty)" if each is None else str(each)[:60] for each in group) or "The sum"
-    return f"{named} goes from {Decimal(str(before)):,} to {Decimal(str(after)):,}."
+    return f"{named} goes from {written(before)} to {written(after)}."

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from lastgood.api import checks
 from lastgood.api.checks import Check, CheckState
+from lastgood.chassis.numbers import written
 from lastgood.chassis.words import counted
 from lastgood.tables.declared.models import Result, SavedCheck
 from lastgood.tables.declared.queries import spelt
@@ -41,7 +42,7 @@ def rule_for_anyone(check: Check) -> str:
             return "a query gives no rows"
         case checks.Totals():
             each = f" for each {_listed(check.by)}" if check.by else ""
-            return f"the sum of {check.measure}{each} moves at most {check.max_change_percent:g}%"
+            return f"the sum of {check.measure}{each} moves at most {written(check.max_change_percent)}%"
 
 
 def reason_for_anyone(check: Check, result: Result) -> str:

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
-import pyarrow.csv
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from lastgood.chassis.errors import Problem
-from lastgood.reader.columns import Column, ColumnType, shortened
+from lastgood.reader.columns import Column, ColumnType, quoted, shortened
 from lastgood.reader.formulas import FORMULA_START, inert
 from lastgood.tables.sql.confined import BATCH_ROWS
 
@@ -31,6 +32,13 @@ _TO_JSON: dict[ColumnType, Callable[[Any], Any]] = {
     ColumnType.DECIMAL: lambda value: format(Decimal(value), "f"),
     ColumnType.FLOAT: lambda value: value if math.isfinite(value) else str(value),
 }
+
+# DuckDB gives a float an exponent only where all its digits lie on one side of the point.
+_PLAIN_FLOAT = """CASE
+    WHEN {text} LIKE '%e-%' THEN {sign} || '0.' || repeat('0', -{power} - 1) || {digits}
+    WHEN {text} LIKE '%e+%' THEN {sign} || rpad({digits}, {power} + 1, '0')
+    WHEN {text} LIKE '%.0' THEN left({text}, -2)
+    ELSE {text} END"""
 
 
 def columns_of(relation: duckdb.DuckDBPyRelation) -> list[Column]:
@@ -64,20 +72,38 @@ def as_json(relation: duckdb.DuckDBPyRelation, max_rows: int) -> dict[str, Any]:
 
 
 def write_csv(relation: duckdb.DuckDBPyRelation, path: Path) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe, which keeps it text."""
+    """DuckDB writes each line, since Arrow's writer gives small decimals and large floats an exponent."""
     columns = columns_of(relation)
-    cells = [
-        f"regexp_replace({_spelt(position, column.type)}, '{FORMULA_START}', '''\\0')"
-        if column.type is ColumnType.TEXT
-        else _spelt(position, column.type)
-        for position, column in enumerate(columns, 1)
-    ]
-    batches = relation.project(", ".join(cells)).to_arrow_reader(BATCH_ROWS)
-    names = [inert(column.name) for column in columns]
-    schema = batches.schema.empty_table().rename_columns(names).schema
-    with pyarrow.csv.CSVWriter(str(path), schema) as writer:
+    texts = ", ".join(
+        f"{_spelt(position, column.type)}::VARCHAR" for position, column in enumerate(columns, 1)
+    )
+    cells = ", ',', ".join(
+        _csv_cell(f"#{position}", column.type) for position, column in enumerate(columns, 1)
+    )
+    batches = relation.project(texts).project(f"concat({cells}, chr(10))").to_arrow_reader(BATCH_ROWS)
+    with path.open("wb") as file:
+        file.write((",".join(quoted(inert(column.name)) for column in columns) + "\n").encode())
         for batch in batches:
-            writer.write_batch(batch.rename_columns(names))
+            lines = pa.ListArray.from_arrays([0, batch.num_rows], batch.column(0))
+            file.write(pc.binary_join(lines, "")[0].as_buffer())
+
+
+def _csv_cell(text: str, type_: ColumnType) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe, which keeps it text."""
+    if type_ is ColumnType.TEXT:
+        text = f"regexp_replace({text}, '{FORMULA_START}', '''\\0')"
+    if type_ is ColumnType.FLOAT:
+        return _PLAIN_FLOAT.format(
+            text=text,
+            sign=f"if({text} LIKE '-%', '-', '')",
+            digits=f"replace(ltrim(split_part({text}, 'e', 1), '-'), '.', '')",
+            power=f"split_part({text}, 'e', 2)::INTEGER",
+        )
+    if type_ is ColumnType.DECIMAL:
+        # One whose type has no room for a whole digit lacks its zero.
+        return f"if({text} LIKE '.%' OR {text} LIKE '-.%', replace({text}, '.', '0.'), {text})"
+    is_bare = type_ in (ColumnType.INTEGER, ColumnType.BOOLEAN)
+    return text if is_bare else f"""'"' || replace({text}, '"', '""') || '"'"""
 
 
 def _spelt(position: int, type_: ColumnType) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from lastgood.api.protection import Safeguard, SafeguardKind, SafeguardState
 from lastgood.assets.schemas import Access, AssetKind
+from lastgood.chassis.numbers import written
 from lastgood.chassis.words import counted
 from lastgood.tables.upstream import TableProtection
 
@@ -39,7 +40,7 @@ def of_kpi(access: Access, limit: float | None, *, is_failing: bool) -> Safeguar
     elif limit == 0:
         said = "on", "It is locked, and moves only when a person releases the change."
     else:
-        said = "on", f"It moves by more than {limit:g}% only when a person releases the change."
+        said = "on", f"It moves by more than {written(limit)}% only when a person releases the change."
     return _safeguard("limit", access, said, page if access.can_edit else None)
 
 

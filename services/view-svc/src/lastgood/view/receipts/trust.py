@@ -56,6 +56,7 @@ _CAUSES = {
     ),
     "catching_up": (State.SUSPECTED, "{table} has just changed, and this has not been rebuilt yet."),
     "behind": (State.STALE, "{table} has newer data, and this has not been rebuilt."),
+    "old_version": (State.STALE, "{table} has a newer version than the one that was asked for."),
     "load_held": (
         State.STALE,
         "{table} has a newer version that is held for review, and still has its last good data.",

@@ -34,7 +34,16 @@ async def preview_table(
 
 
 @router.get("/tables/{table_id}/download", response_class=CsvDownload, status_code=200)
-async def download_table(table_id: str, person: Caller, queries: Reading) -> CsvDownload:
-    """The rows that you can see, as CSV. Needs Download tables."""
-    name, file = await queries.download(person, table_id)
-    return CsvDownload(blocks_of(file), name)
+async def download_table(
+    table_id: str,
+    person: Caller,
+    queries: Reading,
+    version: Annotated[
+        int | None, Query(ge=1, lt=2**31, description="A kept version, if not the current one")
+    ] = None,
+) -> CsvDownload:
+    """The rows that you can see, as CSV. Needs Download tables. The headers `Lastgood-Version` and `Lastgood-Trust`
+    say which version they are, and its trust."""
+    made = await queries.download(person, table_id, version)
+    headers = {"Lastgood-Version": str(made.version), "Lastgood-Trust": made.trust.state}
+    return CsvDownload(blocks_of(made.file), f"{made.name}-v{version}" if version else made.name, headers)

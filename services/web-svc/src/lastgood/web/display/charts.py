@@ -10,6 +10,8 @@ from typing import Any, Literal
 from lastgood.api.gate import BuiltVersion, PastVersion
 from lastgood.api.projects import Step
 from lastgood.api.views import PastBuild, Rows
+from lastgood.chassis.numbers import plain, short
+from lastgood.chassis.words import counted
 from lastgood.reader.columns import Column
 
 WIDTH, HEIGHT = 540, 230
@@ -52,6 +54,8 @@ class LineChart:
     series: list[Series]
     across: list[Tick]
     up: list[Tick]
+    left_out: list[str]
+    """A sentence for each thing that the table has and the chart doesn't."""
     kind: Literal["line"] = "line"
 
 
@@ -65,14 +69,14 @@ class Bar:
 
 @dataclass(frozen=True)
 class BarChart:
-    name: str
-    bars: list[Bar]
-    rows_left_out: int
+    measures: dict[str, list[Bar]]
+    """Each on a scale of its own."""
+    left_out: list[str]
     kind: Literal["bar"] = "bar"
 
 
 def chart_of(table: Rows | Step, wanted: str | None = None) -> LineChart | BarChart | None:
-    """The first column names each row, and the number columns after it are drawn. None means a table.
+    """The number columns after the first are drawn, and all the others name each row. None means a table.
 
     Rows that share a name are never added up, since we can't know that their sum means anything.
     """
@@ -80,11 +84,27 @@ def chart_of(table: Rows | Step, wanted: str | None = None) -> LineChart | BarCh
     numbers = [index for index, column in enumerate(columns) if index and column.type in _NUMBERS]
     if wanted == "table" or not numbers or not rows:
         return None
+    names = [index for index in range(len(columns)) if index not in numbers]
     in_time = columns[0].type in _TIMES
     if wanted == "line" or (wanted is None and in_time):
-        return _lines(_series(columns, rows, numbers), in_time)
+        chart = _lines(_series(columns, rows, names[1:], numbers), in_time)
+        if chart and table.truncated:
+            chart.left_out.insert(
+                0, f"It draws only the first {counted(len(rows), 'row')}, and there are more."
+            )
+        return chart
     if wanted == "bar" or (columns[0].type == "text" and len(columns) == 2 and _distinct(rows)):
-        return _bars(columns[numbers[0]].name, [(row[0], row[numbers[0]]) for row in rows])
+        shown, drawn = rows[:MOST_BARS], numbers[:MOST_SERIES]
+        labelled = [(_name(row, names), row) for row in shown]
+        left_out = []
+        if rows[MOST_BARS:] or table.truncated:
+            left_out.append(
+                f"The first {len(shown)} of {'more than ' * table.truncated}{counted(len(rows), 'row')}."
+            )
+        if others := [columns[at].name for at in numbers[MOST_SERIES:]]:
+            left_out.append(f"It leaves out {', '.join(others)}.")
+        measures = {columns[at].name: _bars([(label, row[at]) for label, row in labelled]) for at in drawn}
+        return BarChart(measures, left_out)
     return None
 
 
@@ -101,15 +121,23 @@ def row_counts_of(versions: Sequence[PastVersion]) -> LineChart | None:
 
 
 def _series(
-    columns: Sequence[Column], rows: Sequence[Sequence[Cell]], numbers: Sequence[int]
+    columns: Sequence[Column],
+    rows: Sequence[Sequence[Cell]],
+    categories: Sequence[int],
+    numbers: Sequence[int],
 ) -> dict[str, list[tuple[Cell, Cell]]]:
-    """(month, region, total) gives a line for each region; anything else, a line for each number column."""
-    if len(columns) == 3 and columns[1].type == "text":
-        series: dict[str, list[tuple[Cell, Cell]]] = {}
-        for position, name, value in rows:
-            series.setdefault(_label(name), []).append((position, value))
-        return series
-    return {columns[index].name: [(row[0], row[index]) for row in rows] for index in numbers}
+    """A line for each number column, and within it for each category: (month, region, total) gives one a region."""
+    series: dict[str, list[tuple[Cell, Cell]]] = {}
+    for at in numbers:
+        measure = [columns[at].name] if numbers[1:] or not categories else []
+        for row in rows:
+            title = ": ".join([*measure, *([_name(row, categories)] if categories else [])])
+            series.setdefault(title, []).append((row[0], row[at]))
+    return series
+
+
+def _name(row: Sequence[Cell], columns: Sequence[int]) -> str:
+    return ", ".join(_label(row[at]) for at in columns)
 
 
 def _lines(series: dict[str, list[tuple[Cell, Cell]]], in_time: bool) -> LineChart | None:
@@ -136,6 +164,7 @@ def _lines(series: dict[str, list[tuple[Cell, Cell]]], in_time: bool) -> LineCha
         return _between(size, steps[0], steps[-1], BOTTOM, TOP)
 
     across = _across({x(place): label for place, _, label, _ in every}, in_time)
+    unplaced = sum(value is not None for points in series.values() for _, value in points) - len(every)
     return LineChart(
         [
             Series(title, [Mark(x(place), y(size), label, value) for place, size, label, value in points])
@@ -143,6 +172,7 @@ def _lines(series: dict[str, list[tuple[Cell, Cell]]], in_time: bool) -> LineCha
         ],
         across,
         [Tick(y(step), short(step)) for step in steps],
+        [f"It leaves out {counted(unplaced, 'value')} with no place on its axes."] if unplaced else [],
     )
 
 
@@ -157,15 +187,14 @@ def _across(labels: dict[float, str], in_time: bool) -> list[Tick]:
     return [Tick(tick.at, tick.label[:10]) for tick in ticks]
 
 
-def _bars(name: str, rows: Sequence[tuple[Cell, Cell]]) -> BarChart:
-    shown = [(_label(label), value, _size(value) or 0.0) for label, value in rows[:MOST_BARS]]
+def _bars(rows: Sequence[tuple[str, Cell]]) -> list[Bar]:
+    shown = [(label, value, _size(value) or 0.0) for label, value in rows]
     low, high = min(0.0, *(size for *_, size in shown)), max(0.0, *(size for *_, size in shown))
     span = high - low or 1.0
-    bars = [
+    return [
         Bar(label, value, round((min(size, 0) - low) / span * 100, 2), round(abs(size) / span * 100, 2))
         for label, value, size in shown
     ]
-    return BarChart(name, bars, len(rows) - len(bars))
 
 
 def round_steps(low: float, high: float) -> list[float]:
@@ -178,13 +207,6 @@ def round_steps(low: float, high: float) -> list[float]:
 
 def _between(value: float, low: float, high: float, start: float, end: float) -> float:
     return round(start + (end - start) * ((value - low) / (high - low) if high > low else 0.5), 1)
-
-
-def short(number: float) -> str:
-    for size, letter in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if size <= abs(number) < size * 1000:
-            return f"{number / size:g}{letter}"
-    return f"{number:g}"
 
 
 def _size(value: Cell) -> float | None:
@@ -202,7 +224,7 @@ def _seconds(text: str | None) -> float | None:
 
 
 def _label(value: Cell) -> str:
-    return "(empty)" if value is None else str(value).removesuffix("T00:00:00")
+    return "(empty)" if value is None else plain(value).removesuffix("T00:00:00")
 
 
 def _distinct(rows: Sequence[Cell]) -> bool:

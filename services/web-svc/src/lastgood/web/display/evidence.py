@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from lastgood.api.gate import Picture, Point
-from lastgood.web.display.charts import Tick, round_steps, short
+from lastgood.chassis.numbers import about, short
+from lastgood.web.display.charts import Tick, round_steps
 
 _MOST_IN_A_LIST = 14
 _TICKS, _TICKS_IF_LONG, _SHORT_LABEL = 5, 3, len("This load")
@@ -23,6 +24,8 @@ class Bar:
     start: float
     length: float
     text: str
+    short_text: str | None = None
+    """For a label that has little room."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,12 @@ def drawing_of(picture: Picture) -> Drawing:
         if not (value and _is_drawn(value)):
             return Bar(place(0), 0, written(value, is_share))
         length = max(abs(place(value) - place(0)), _THINNEST_PERCENT)
-        return Bar(round(place(0) - length * (value < 0), 2), round(length, 2), written(value, is_share))
+        return Bar(
+            round(place(0) - length * (value < 0), 2),
+            round(length, 2),
+            written(value, is_share),
+            short(value) if abs(value) >= 1e6 else None,
+        )
 
     is_paired, labels = any(each.earlier is not None for each in points), _labels(points)
     is_dated = sum(bool(re.search(r"\d", each)) for each in labels) >= len(labels) - 1
@@ -74,7 +82,7 @@ def drawing_of(picture: Picture) -> Drawing:
             Slot(label, bar(each.value), bar(each.earlier) if is_paired else None, each.is_suspect)
             for label, each in zip(labels, points, strict=True)
         ],
-        scale=[Tick(place(each), f"{each * 100:g}%" if is_share else short(each)) for each in steps],
+        scale=[Tick(place(each), written(each, is_share) if is_share else short(each)) for each in steps],
         is_timeline=len(points) > _MOST_IN_A_LIST or (is_dated and len(points) > 4),
         is_paired=is_paired,
         labelled=list(range(len(points) - 1, -1, -max(math.ceil(len(points) / ticks), 1))),
@@ -84,14 +92,10 @@ def drawing_of(picture: Picture) -> Drawing:
 
 
 def written(value: float | None, is_share: bool = False) -> str:
-    """To about three digits, since the reason's sentence and the rows have the exact figures."""
+    """To a whole number or three digits, since the reason's sentence and the rows have the exact figures."""
     if value is None or not _is_drawn(value):
         return "none"
-    if is_share:
-        return f"{written(value * 100)}%"
-    if abs(value) >= 1e6:
-        return short(float(f"{value:.3g}"))
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{about(value * 100)}%" if is_share else about(value)
 
 
 def _is_drawn(value: float | None) -> bool:

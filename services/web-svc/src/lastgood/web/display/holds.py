@@ -4,16 +4,14 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import Context, Decimal, InvalidOperation
 
 from lastgood.api.connectors import Connector
 from lastgood.api.gate import ColumnDifference, Difference, HeldTable, KpiChange, Reason, Review, SampleRows
 from lastgood.api.pipelines import Pipeline
 from lastgood.api.projects import Project
 from lastgood.assets.schemas import AssetKind
+from lastgood.chassis.numbers import number_in, written
 
-_THREE_DIGITS = Context(prec=3)
-_SIZES = ((12, "T"), (9, "B"), (6, "M"), (3, "k"))
 _NOUNS = {"rebuild": "build", "pipeline_run": "run", "project_run": "run", "pipeline_replay": "replay"}
 _CANDIDATES = {"ingest": "load", "view": "build", "run": "run"}
 _GO = {"released": "went", "discarded": "would have gone", "superseded": "would have gone"}
@@ -91,7 +89,7 @@ def opening(review: Review) -> Opening:
             return Opening(f"{kpi.name} can't be computed from the new data")
         most = limit(kpi.max_change_percent).removeprefix("Limit ")
         detail = f"It may move by at most {most}." if kpi.max_change_percent else "It is locked."
-        return Opening(f"{kpi.name} {go} {_from_to(kpi.before, kpi.after)}", detail)
+        return Opening(f"{kpi.name} {go} from {exact(kpi.before)} to {exact(kpi.after)}", detail)
     shrunk = {each.table_id: each for each in review.reasons if each.code in ("would_empty", "row_drop")}
     for table in review.tables:
         if (reason := shrunk.get(table.table_id)) and table.before and is_comparable(table):
@@ -151,25 +149,25 @@ def narrowed(rows: SampleRows, column: str | None) -> SampleRows:
 
 def exact(value: object) -> str:
     """A KPI's value. Its type can differ between the two sides, so the value itself decides."""
-    if (number := _number(value)) is not None:
-        return f"{number:,f}"
+    if number_in(value) is not None:
+        return written(value)
     return "no value" if value is None else str(value).lower() if isinstance(value, bool) else str(value)[:80]
 
 
 def change(percent: float | None, before: object, after: object) -> str:
-    old, new = _number(before), _number(after)
+    old, new = number_in(before), number_in(after)
     if percent is None or old is None or new is None:
         return "No change" if before == after else "Leaves zero" if old == 0 else "Changes"
     if old == new:
         return "No change"
-    size = f"{abs(percent):,.0f}" if abs(percent) >= 100 else f"{abs(percent):,.2f}".rstrip("0").rstrip(".")
+    size = written(round(abs(percent), 0 if abs(percent) >= 100 else 2))
     return f"{'+' if new > old else '-'}{'<0.01' if size == '0' else size}%"
 
 
 def limit(percent: float | None) -> str:
     if percent is None:
         return "No limit"
-    return f"Limit {Decimal(str(percent)).normalize():,f}%" if percent else "Locked"
+    return f"Limit {written(percent)}%" if percent else "Locked"
 
 
 def changed_columns(table: HeldTable) -> list[ColumnPair]:
@@ -193,7 +191,7 @@ def moved_columns(difference: Difference) -> list[ColumnDifference]:
         column
         for column in difference.columns
         if column.changed
-        or (column.changed is None and _number(column.sum_before) != _number(column.sum_after))
+        or (column.changed is None and number_in(column.sum_before) != number_in(column.sum_after))
     ]
 
 
@@ -201,26 +199,3 @@ def _distance(kpi: KpiChange) -> float:
     if kpi.change_percent is not None:
         return abs(kpi.change_percent)
     return math.inf if kpi.error or kpi.before != kpi.after else 0
-
-
-def _from_to(before: object, after: object) -> str:
-    """Rounded, unless that would hide the change."""
-    write = exact if _rounded(before) == _rounded(after) else _rounded
-    return f"from {write(before)} to {write(after)}"
-
-
-def _rounded(value: object) -> str:
-    number = _number(value)
-    if number is None or not 10_000 <= abs(number) < 10**15:
-        return exact(value)
-    number = _THREE_DIGITS.plus(number)
-    power, letter = next(size for size in _SIZES if number.adjusted() >= size[0])
-    return f"{number.scaleb(-power).normalize():f}{letter}"
-
-
-def _number(value: object) -> Decimal | None:
-    try:
-        number = Decimal(f"{value:.10g}" if isinstance(value, float) else str(value))
-    except InvalidOperation:
-        return None
-    return number if number.is_finite() and abs(number.adjusted()) < 400 else None

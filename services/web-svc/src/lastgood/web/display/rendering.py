@@ -2,7 +2,6 @@
 
 import re
 from datetime import datetime
-from decimal import Decimal
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -11,6 +10,7 @@ from lastgood.assets.schemas import AssetKind
 from lastgood.chassis import words as plain_words
 from lastgood.chassis.diffs import diff
 from lastgood.chassis.jobs.models import LIVE
+from lastgood.chassis.numbers import plain, written
 from lastgood.web.display import charts, diffs, evidence, graphs, holds, ir_text, pipelines, steps
 from lastgood.web.display.sql_names import sql_name
 
@@ -19,14 +19,7 @@ _DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "s
 
 def number(value: object) -> str:
     """Groups the thousands and keeps every digit. Unknown is never shown as zero."""
-    if value is None:
-        return "unknown"
-    return f"{Decimal(str(value)):,f}"
-
-
-def figure(value: object) -> str:
-    """A float's last digits are noise, so ten are shown. Any other number keeps every digit."""
-    return number(f"{value:.10g}" if isinstance(value, float) else value)
+    return "unknown" if value is None else written(value)
 
 
 def kind_name(kind: str) -> str:
@@ -71,7 +64,8 @@ templates.filters.update(
     result=result_of,
     kind_of=AssetKind.of,
     number=number,
-    figure=figure,
+    plain=plain,
+    field=lambda value: plain(value).removesuffix(".0"),
     kind_name=kind_name,
     counted=counted,
     moment=moment,

@@ -35,7 +35,8 @@ async def run_query(visit: Visit, sql: Text = "", workspace: Text = "") -> Respo
 
 @router.get("/tables/{table_id}/download")
 async def download(table_id: str, visit: Visit) -> Response:
-    return await visit.gateway.download(visit.request, visit.person, f"/tables/{table_id}/download")
+    path = f"/tables/{table_id}/download"
+    return await visit.gateway.download(visit.request, visit.person, path, visit.request.url.query)
 
 
 async def table_list(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lastgood.api.gate import Picture, Point
+from lastgood.chassis.numbers import about
 from lastgood.reader.columns import quoted
 from lastgood.tables.profiles.comparison import Batch, Comparison
 from lastgood.tables.profiles.periods import time_of
@@ -27,15 +28,6 @@ def named(column: str) -> str:
     return column[:200]
 
 
-def figure(value: float) -> str:
-    """To three digits, or to a whole number."""
-    return (
-        f"{value:,.0f}"
-        if abs(value) >= 100
-        else np.format_float_positional(value, 3, fractional=False, trim="-")
-    )
-
-
 def percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.01 or not share else "under 1%"
 
@@ -48,7 +40,7 @@ def days(first: float, last: float) -> str:
     return day(first) if first == last else f"{day(first)} to {day(last)}"
 
 
-def usually(values: Sequence[float], loads: int, written: Callable[[float], str] = figure) -> str:
+def usually(values: Sequence[float], loads: int, written: Callable[[float], str] = about) -> str:
     """As in "38 to 45 in the last 8 loads"."""
     values = values[:loads] or values
     low, high = written(min(values)), written(max(values))
@@ -57,7 +49,7 @@ def usually(values: Sequence[float], loads: int, written: Callable[[float], str]
 
 
 def against(
-    batch: Batch, read: Callable[[Summary], float | None], written: Callable[[float], str] = figure
+    batch: Batch, read: Callable[[Summary], float | None], written: Callable[[float], str] = about
 ) -> str:
     found = [each for each in map(read, batch.usual) if each is not None]
     return usually(found, sum(read(each) is not None for each in batch.usual[: len(batch.loads)]), written)

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from lastgood.api.gate import Picture, Point
+from lastgood.chassis.numbers import about
 from lastgood.tables.profiles.comparison import Comparison
-from lastgood.tables.profiles.rules.evidence import by_period, dated, days, figure, named, percent
+from lastgood.tables.profiles.rules.evidence import by_period, dated, days, named, percent
 from lastgood.tables.profiles.rules.oddity import Oddity
 from lastgood.tables.profiles.rules.runs import best_run
 from lastgood.tables.profiles.rules.values import amounts_of
@@ -54,8 +55,8 @@ def _of_a_period(comparison: Comparison, name: str) -> Iterator[Oddity]:
             "past_restated",
             name,
             f"{named(name)} has been changed for a past period.",
-            f"The past has been restated: {named(name)} for {days(first, last)} would go from {figure(was[0])} to "
-            f"{figure(now[0])}, with {percent(changed[inside & counts].mean())} of its values changed.",
+            f"The past has been restated: {named(name)} for {days(first, last)} would go from {about(was[0])} to "
+            f"{about(now[0])}, with {percent(changed[inside & counts].mean())} of its values changed.",
             by_period(
                 f"Total {named(name)} by {named(date)}", had.days, before[:, 0], after[:, 0], (first, last)
             ),
@@ -88,7 +89,7 @@ def _of_a_list(comparison: Comparison, name: str) -> Iterator[Oddity]:
             name,
             f"{named(name)} has been changed in many rows that usually stay as they are.",
             f"{percent(comparison.changed)} of the rows have changed, against at most {percent(max(usual))} before, "
-            f"and their average {named(name)} would go from {figure(was)} to {figure(now)}.",
+            f"and their average {named(name)} would go from {about(was)} to {about(now)}.",
             Picture(title=f"Average {named(name)} of the changed rows", unit="number", points=points),
             abs(now / was - 1),
         )

@@ -6,8 +6,9 @@ from math import log
 from statistics import mean
 
 from lastgood.api.gate import Picture, Point
+from lastgood.chassis.numbers import about
 from lastgood.tables.profiles.comparison import Batch, Comparison
-from lastgood.tables.profiles.rules.evidence import figure, named, rows_of, within
+from lastgood.tables.profiles.rules.evidence import named, rows_of, within
 from lastgood.tables.profiles.rules.oddity import Oddity
 from lastgood.tables.profiles.rules.values import columns_of, is_label, sized
 from lastgood.tables.profiles.summaries import Figures
@@ -74,8 +75,8 @@ def _swapped(comparison: Comparison, batch: Batch, first: str, second: str) -> O
         "columns_swapped",
         first,
         f"{start}.",
-        f"{start}: each has values like the other's. Their {what}s are {figure(a.median)} and {figure(b.median)}, "
-        f"and were {figure(earlier[0])} and {figure(earlier[1])}.",
+        f"{start}: each has values like the other's. Their {what}s are {about(a.median)} and {about(b.median)}, "
+        f"and were {about(earlier[0])} and {about(earlier[1])}.",
         Picture(title=f"Each column's {what}", unit="number", points=points),
         detail=second,
         rows=within(comparison, batch),

@@ -5,10 +5,11 @@ from dataclasses import replace
 from math import log, log10, sqrt
 from statistics import median_high
 
+from lastgood.chassis.numbers import about
 from lastgood.reader.columns import quoted
 from lastgood.tables.profiles.comparison import Batch, Comparison
 from lastgood.tables.profiles.names import is_named_like_a_key, is_named_like_a_time
-from lastgood.tables.profiles.rules.evidence import against, figure, named, of_batch, percent, rows_of, within
+from lastgood.tables.profiles.rules.evidence import against, named, of_batch, percent, rows_of, within
 from lastgood.tables.profiles.rules.oddity import Oddity
 from lastgood.tables.profiles.summaries import Figures, Summary
 
@@ -115,7 +116,7 @@ def _part(comparison: Comparison, batch: Batch, name: str, size: float, usual: f
         "unit_changed",
         name,
         f"{start}.",
-        f"{start}: a tenth of its values are {figure(size)} or {way}, against {against(batch, read)}.",
+        f"{start}: a tenth of its values are {about(size)} or {way}, against {against(batch, read)}.",
         of_batch(f"Where the outer tenth of {named(name)} starts", "number", batch, read),
         detail=f"some {way}",
         rows=within(comparison, batch, f"abs(nullif({quoted(name)}, 0)) {sign} {sqrt(size * usual)}"),
@@ -125,7 +126,7 @@ def _part(comparison: Comparison, batch: Batch, name: str, size: float, usual: f
 def _unit(comparison: Comparison, batch: Batch, name: str, ratio: float) -> Oddity:
     power, median = round(log10(ratio)), batch.now.columns[name].median
     is_round = abs(log10(ratio) - power) < 0.25
-    times = f"{10 ** abs(power):,}" if is_round else figure(round(max(ratio, 1 / ratio)))
+    times = f"{10 ** abs(power):,}" if is_round else about(round(max(ratio, 1 / ratio)))
     size, guess = (
         f"{times} times" if ratio > 1 else f"1/{times} of",
         _GUESSES.get(power) if is_round else None,
@@ -136,7 +137,7 @@ def _unit(comparison: Comparison, batch: Batch, name: str, ratio: float) -> Oddi
         "unit_changed",
         name,
         f"{start} far {'larger' if ratio > 1 else 'smaller'} than usual. {guess}",
-        f"{start} about {size} the usual: a median of {figure(median)}, against {against(batch, read)}. {guess}",
+        f"{start} about {size} the usual: a median of {about(median)}, against {against(batch, read)}. {guess}",
         of_batch(f"Median {named(name)} of the {rows_of(batch)}", "number", batch, read),
         detail=str(round(2 * log10(median))),
         rows=within(comparison, batch, f"{quoted(name)} <> 0"),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from lastgood.api.guards import Guard
+from lastgood.chassis.numbers import about, written
 from lastgood.tables.findings import Finding
 from lastgood.tables.judging import BrokenColumns
 from lastgood.tables.publishing.owner import Facts
@@ -31,5 +32,5 @@ class Case:
 def share_over(part: int, whole: int, percent: float) -> str | None:
     """The share beside its limit, in words, if it is over it."""
     if part * 100 > whole * Decimal(str(percent)):
-        return f"{100 * part / whole:.3g}%, where the limit is {percent:g}%."
+        return f"{about(100 * part / whole)}%, where the limit is {written(percent)}%."
     return None

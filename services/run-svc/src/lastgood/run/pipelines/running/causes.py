@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from lastgood.chassis.errors import Problem
+from lastgood.chassis.numbers import written
 from lastgood.chassis.words import counted
 from lastgood.run.pipelines.definition.ir import Validate
 from lastgood.tables.sql import failures
@@ -54,5 +55,5 @@ def require_few_enough(
         and failed * 100 > round(node.max_failed_percent * rows_in, 6)
     ):
         raise Problem(
-            "too_many_failed", f"{what}, which is more than its limit of {node.max_failed_percent:g}%"
+            "too_many_failed", f"{what}, which is more than its limit of {written(node.max_failed_percent)}%"
         )

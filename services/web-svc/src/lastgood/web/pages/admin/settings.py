@@ -65,7 +65,7 @@ async def set_member(
 ) -> Response:
     path, query = (
         f"/workspaces/{workspace_id}/members/{user}",
-        {"showFilteredRows": show_filtered_rows or None},
+        {"showFilteredRows": (member and show_filtered_rows) or None},
     )
     await visit.gateway.call(visit.person, "PUT" if member else "DELETE", path, query=query)
     return visit.go("/settings/workspaces", "Saved")
