@@ -1,6 +1,7 @@
 """SQL reaches only the rows that it is handed, even when nothing has read it beforehand."""
 
 import polars as pl
+import pyarrow.dataset as ds
 import pytest
 
 from lastgood.chassis.errors import Problem
@@ -54,3 +55,18 @@ def test_sql_cannot_reach_a_file_or_lift_its_limits(rows, tmp_path, sql):
 def test_a_filter_that_fails_lets_nothing_through_and_spoils_no_other(rows):
     assert rows("from orders") == rows("from orders", "note::int > 0") == []
     assert rows("from orders", "note::int > 0", "id = 1") == [(1, "shown")]
+
+
+def test_the_error_of_an_unreadable_file_has_no_path(rows, tmp_path):
+    (table := tmp_path / "orders.parquet").write_bytes(table.read_bytes()[:-100])
+
+    with pytest.raises(Problem) as as_input:
+        rows("from orders")
+    with (
+        pytest.raises(Problem) as opened_by_a_node,
+        confined.connected(SqlTask("", (), tmp_path / "scratch", 64)),
+    ):
+        ds.dataset(table)
+
+    for raised in (as_input, opened_by_a_node):
+        assert "a stored file" in raised.value.message and str(tmp_path) not in raised.value.message

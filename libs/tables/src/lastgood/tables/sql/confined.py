@@ -4,6 +4,7 @@ File access is off altogether, and tables are handed over as Arrow data sets. Al
 would be faster, but it also allows writing to them, and lets a query skip a row filter by naming the file.
 """
 
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -82,6 +83,8 @@ def _explain(error: Exception, task: SqlTask) -> Problem:
     for table in task.inputs:
         for path in table.paths:
             message = message.replace(str(path), "result" if table.untrusted else "a stored file")
+    # A pipeline's node opens its files by itself.
+    message = re.sub(r"'/[^'\n]*\.parquet'", "'a stored file'", message)
     return Problem("sql_failed", message.replace(str(task.scratch), "…")[:2000])
 
 
