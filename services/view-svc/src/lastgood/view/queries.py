@@ -66,7 +66,7 @@ class Queries:
             if found[key].has_expired(kept_since):
                 message = f"Version {number} is past the retention (LASTGOOD_VERSION_RETENTION_SECONDS)."
                 raise Conflict("version_expired", message)
-            return self._reader.at("t", now.access, found[key])
+            return await self._reader.at("t", now.access, found[key])
         raise NotFound("version")
 
     async def _open(self, person: Person, table_id: str) -> list[OpenTable]:
