@@ -279,6 +279,8 @@ async def test_an_unverified_repair_marks_all_below_it_for_as_long_as_its_code_i
         ]
         assert all(each == found[0] for each in found), found
         assert (await project.step("aside"))["receipt"]["trust"]["state"] == "current"
+        [whole] = (await org.post("/trust", {"ids": [project.id]}))["items"]
+        assert whole["state"] == receipts[0]["trust"]["state"]
         return found[0]
 
     assert await causes() == {"unverified_repair"}

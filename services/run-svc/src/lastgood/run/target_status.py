@@ -1,4 +1,4 @@
-"""Why a target may be out of date, as its pipeline or its project tells it."""
+"""Why a target or a project's results may be out of date, as the pipeline or the project tells it."""
 
 from collections.abc import Collection
 
@@ -9,6 +9,8 @@ from lastgood.run.pipelines.definition import recipes
 from lastgood.run.projects import step_tables
 from lastgood.run.projects.definition import Definition
 from lastgood.run.projects.failure_episodes import troubles_in
+from lastgood.run.projects.results import results_in
+from lastgood.run.projects.step_trust import doubts
 from lastgood.run.targets.models import TargetDefinition, TargetDetails
 from lastgood.tables import versions
 from lastgood.tables.derived import graph
@@ -25,6 +27,22 @@ async def troubles_of(db: Reader, targets: Collection[Row]) -> dict[str, str]:
     written |= await _of_pipelines(db, [row for row in writers if row.kind == AssetKind.PIPELINE])
     written |= dict.fromkeys(await holds.waiting(db, written), "load_held")
     return {row.id: trouble for row in targets if (trouble := written.get(row.id, "no_longer_written"))}
+
+
+async def doubts_of(db: Reader, projects: Collection[Row]) -> dict[str, str]:
+    """The worst doubt about any step's result, for the projects that have one."""
+    if not projects:
+        return {}
+    ids, found = [row.id for row in projects], {}
+    inputs, current = await graph.inputs_of(db, ids), await versions.current(db, ids)
+    for row in projects:
+        by_step = doubts(
+            Definition.model_validate(row.definition), inputs[row.id], results_in(current.get(row.id)), ()
+        )
+        for code in ("unverified_repair", "code_changed"):
+            if any(code in each for each in by_step.values()):
+                found[row.id] = code
+    return found
 
 
 async def _of_projects(db: Reader, projects: Collection[Row]) -> dict[str, str | None]:

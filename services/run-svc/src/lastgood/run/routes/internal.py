@@ -9,7 +9,7 @@ from lastgood.chassis.errors import NotFound
 from lastgood.chassis.http.routing import part
 from lastgood.chassis.jobs.models import Job
 from lastgood.run.starting import Starting
-from lastgood.run.target_status import troubles_of
+from lastgood.run.target_status import doubts_of, troubles_of
 from lastgood.run.traceable import codes_of
 from lastgood.tables import versions
 from lastgood.tables.derived.routes import owner_router
@@ -26,6 +26,7 @@ async def standing(asked: AssetIds, context: Ctx) -> Standings:
     async with context.db.read() as db:
         rows = await db.among(_STANDINGS, asked.ids)
         troubles = await troubles_of(db, [row for row in rows if row.kind == AssetKind.TARGET])
+        troubles |= await doubts_of(db, [row for row in rows if row.kind == AssetKind.PROJECT])
         writers = {
             table_id: row.id for row in rows for table_id in row.definition.get("targets", {}).values()
         }
