@@ -52,9 +52,17 @@ def test_sql_cannot_reach_a_file_or_lift_its_limits(rows, tmp_path, sql):
     assert {path: path.read_bytes() for path in tmp_path.glob("*.*")} == before
 
 
-def test_a_filter_that_fails_lets_nothing_through_and_spoils_no_other(rows):
-    assert rows("from orders") == rows("from orders", "note::int > 0") == []
-    assert rows("from orders", "note::int > 0", "id = 1") == [(1, "shown")]
+def test_with_no_filter_left_no_row_is_let_through(rows):
+    assert rows("from orders") == []
+
+
+@pytest.mark.parametrize("others", [(), ("id = 1",)])
+def test_a_filter_that_fails_is_an_error_that_quotes_no_row(rows, others):
+    with pytest.raises(Problem) as refusal:
+        rows("from orders", "note::int > 0", *others)
+
+    assert refusal.value.code == "row_filter_failed"
+    assert "shown" not in refusal.value.message and "marker" not in refusal.value.message
 
 
 def test_the_error_of_an_unreadable_file_has_no_path(rows, tmp_path):
