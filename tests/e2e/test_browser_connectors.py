@@ -36,7 +36,7 @@ async def test_a_connector_is_set_up_synced_mended_and_scheduled_on_its_pages(pa
     await page.get_by_role("link", name="coupons could not be synced").click()
     await expect(page.get_by_role("row", name="Insert error")).to_contain_text("amount isn't a whole number")
     await submit(page, "Remove coupons and sync again")
-    await expect(page.get_by_role("row", name="orders")).to_contain_text("1 still rejected")
+    await expect(page.get_by_role("row", name="orders Added as sales")).to_contain_text("1 still rejected")
 
     await follow(page, "Tables")
     await submit(page, "Remove", orders)

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import Access, Amendment, AssetIds, AssetKind, Existence, Reservation, fold
 from lastgood.catalog import access, derived_access, guards, lineage, widening, workspaces
+from lastgood.catalog.rights import Holder
 from lastgood.catalog.storage import assets, edges
 from lastgood.chassis.db.database import Reader, Transaction
 from lastgood.chassis.errors import Conflict, Forbidden, NotFound
@@ -32,9 +33,9 @@ async def reserve(context: Context, wanted: Reservation) -> Access:
             )
         workspace_id = await workspaces.place_for(db, holder, wanted.workspace_id)
     names = _name_columns(wanted.kind, wanted.name)
-    await forget_ghosts(context, _same_name(wanted.id, wanted.kind, workspace_id, wanted.name))
+    await forget_ghosts(context, _same_name(wanted.id, wanted.kind, workspace_id, wanted.name, holder))
     async with context.db.transaction() as tx:
-        await _require_free(tx, wanted.id, wanted.kind, workspace_id, wanted.name)
+        await _require_free(tx, wanted.id, wanted.kind, workspace_id, wanted.name, holder)
         await tx.insert_new(
             assets,
             id=wanted.id,
@@ -77,11 +78,11 @@ async def amend(context: Context, change: Amendment) -> Access:
             owner_id = heir.id
     # 0.1.0 let two KPIs have one name. Each can still be edited.
     if is_moved := (workspace_id, fold(name)) != (asset.workspace_id, fold(asset.name)):
-        await forget_ghosts(context, _same_name(asset.id, asset.kind, workspace_id, name))
+        await forget_ghosts(context, _same_name(asset.id, asset.kind, workspace_id, name, holder))
     async with context.db.transaction() as tx:
         await tx.lock(workspace_id)
         if is_moved or asset.kind.is_table:
-            await _require_free(tx, asset.id, asset.kind, workspace_id, name)
+            await _require_free(tx, asset.id, asset.kind, workspace_id, name, holder)
         values = _name_columns(asset.kind, name) | {"workspace_id": workspace_id, "owner_id": owner_id}
         async with widening.announcing(context, tx, owner_id=owner_id if owner_id != asset.owner_id else ""):
             await tx.run(assets.update().where(assets.c.id == asset.id).values(values))
@@ -155,18 +156,26 @@ def _name_columns(kind: AssetKind, name: str) -> dict[str, str | None]:
     }
 
 
-def _same_name(asset_id: str, kind: AssetKind, workspace_id: str, name: str) -> sa.ColumnElement[bool]:
-    """A name means one table, and one number."""
+def _same_name(
+    asset_id: str, kind: AssetKind, workspace_id: str, name: str, author: Holder | None = None
+) -> sa.ColumnElement[bool]:
+    """A name means one table in a workspace, and one of the numbers there that its author can open."""
     others = (assets.c.workspace_id == workspace_id) & (assets.c.id != asset_id)
     if kind is AssetKind.KPI:
-        return others & (assets.c.kind == kind) & (assets.c.folded_name == fold(name)) & ~assets.c.deleted
+        twins = (assets.c.kind == kind) & (assets.c.folded_name == fold(name)) & ~assets.c.deleted
+        return others & twins & access.within_reach(author)
     return others & (assets.c.table_name == fold(name)) if kind.is_table else sa.false()
 
 
 async def _require_free(
-    tx: Transaction, asset_id: str, kind: AssetKind, workspace_id: str, name: str
+    tx: Transaction,
+    asset_id: str,
+    kind: AssetKind,
+    workspace_id: str,
+    name: str,
+    author: Holder | None = None,
 ) -> None:
     await tx.lock(workspace_id)
-    if await tx.first(assets.select().where(_same_name(asset_id, kind, workspace_id, name))):
+    if await tx.first(assets.select().where(_same_name(asset_id, kind, workspace_id, name, author))):
         what = "table" if kind.is_table else kind.label
         raise Conflict("name_taken", f"This workspace already has a {what} named {name}.")
