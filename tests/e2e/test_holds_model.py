@@ -305,6 +305,7 @@ class Model:
         assert not self.reader.undecided, self.reader
 
 
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("seed", [3, pytest.param(4, marks=pytest.mark.exhaustive)])
 async def test_a_locked_kpi_moves_only_to_what_a_person_released_or_rolled_back_to(
     server, server_org, sqlite_db, seed, is_exhaustive

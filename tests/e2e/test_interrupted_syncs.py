@@ -38,6 +38,9 @@ async def test_each_table_is_always_whole_and_ends_equal_to_its_source(
         return tuple(upserted)
 
     await server_org.post(sync, wait=120)
+    # Half of the rows may change at once, which would be held as a restatement.
+    for table in made["tables"]:
+        await server_org.patch(f"/sources/{table['sourceId']}/guard", {"automatic": False})
     stamp, last_good = 0, await stored()
     for fault in FAULTS if is_exhaustive else FAULTS[:5]:
         stamp += chance.choice((0, 1))

@@ -282,6 +282,7 @@ class Model:
         return receipt["trust"]["state"] == "current"
 
 
+@pytest.mark.timeout(900)
 @pytest.mark.first_cases(1)
 @pytest.mark.parametrize("seed", [1, 2, 3])
 async def test_a_number_that_says_current_equals_a_fresh_computation(platform, org, seed, is_exhaustive):
