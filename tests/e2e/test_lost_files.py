@@ -45,6 +45,7 @@ async def test_a_damaged_file_is_never_read_and_is_told_of_once_until_it_is_put_
             refused = await owner.refused(*request)
             assert refused.code == "file_lost" and "/" not in refused.detail
         assert await causes(owner, kpi) == ["file_damaged"]
+        assert (await owner.get(f"/sources/{orders}"))["isDamaged"]
         await check_files(platform)
         assert await titles(owner) == await titles(org) == ["orders has a lost or damaged file"]
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from lastgood.api.guards import Guard
 from lastgood.assets.schemas import AssetView
@@ -98,6 +98,8 @@ class Source(AssetView):
     """Whether you can open that."""
     trouble: str | None
     """Why it may be out of date, as a receipt's cause."""
+    is_damaged: bool = False
+    """A stored file of its rows is lost or damaged."""
     fails_a_check: bool = False
     """Its rows have not passed one of its declared checks."""
     held_job_id: str | None
@@ -114,7 +116,7 @@ class KeptAsideRow(Shape):
     error: str
     reason: str
     raw: str
-    original: str | None = None
+    original: str | None = Field(None, exclude_if=lambda text: text is None)
     """What the file has, if `raw` is a fix that is still unreadable."""
 
 

@@ -100,13 +100,17 @@ def fails_a_check(table: sa.Table) -> sa.Label[bool]:
     return failing.label("fails_a_check")
 
 
+def is_damaged(table: sa.Table) -> sa.Label[bool]:
+    own = file_checks.c.asset_id == table.c.id
+    return sa.exists().where(own, file_checks.c.has_damaged_rows).label("is_damaged")
+
+
 def with_current(table: sa.Table) -> sa.Select[*tuple[Any, ...]]:
     """An owner's rows among `IDS`, each with what its `Standing` needs of its version and its feed."""
     joined = current_versions.join(table_versions).join(table, table.c.id == current_versions.c.asset_id)
-    damaged = sa.exists().where(file_checks.c.asset_id == table.c.id, file_checks.c.has_damaged_rows)
     return (
         sa.select(table, table_versions.c.version, table_versions.c.created_at)
-        .add_columns(fails_a_check(table), damaged.label("is_damaged"), feeds.c.due_at, feeds.c.is_static)
+        .add_columns(fails_a_check(table), is_damaged(table), feeds.c.due_at, feeds.c.is_static)
         .select_from(joined.outerjoin(feeds, feeds.c.asset_id == table.c.id))
         .where(table.c.id.in_(IDS))
     )

@@ -30,7 +30,7 @@ _FLAGGED_AT_ONCE = 100
 _LIVE_BY_ID = (
     LIVE_SOURCES.where(sources.c.id.in_(IDS))
     .outerjoin(feeds, feeds.c.asset_id == sources.c.id)
-    .add_columns(feeds.c.checked_at, feeds.c.due_at, versions.fails_a_check(sources))
+    .add_columns(feeds.c.checked_at, feeds.c.due_at, versions.fails_a_check(sources), versions.is_damaged(sources))
 )
 _STANDINGS = versions.with_current(sources).add_columns(holds.is_held(sources))
 _TURNED_OFF = sa.select(connectors.c.id).where(connectors.c.id.in_(IDS), connectors.c.schedule_is_off)
@@ -185,6 +185,7 @@ def _source(
         "version": version.version,
         "sheet": row.sheet if details.sheets else None,
         "fails_a_check": row.fails_a_check,
+        "is_damaged": row.is_damaged,
         "row_count": version.row_count,
         "columns": version.columns,
         "notes": notes_on(

@@ -8,7 +8,6 @@ from pydantic import Field
 
 from lastgood.api.notices import Affected
 from lastgood.assets.schemas import Asset, Reliance
-from lastgood.chassis.numbers import written
 from lastgood.events.contracts import MonitorBlind, MonitorCleared, MonitorCrossed
 from lastgood.notify.kinds.kind import Kind, Over, Reports, Sight, Trouble, Wording
 from lastgood.notify.phrases import moment
@@ -62,7 +61,7 @@ class Monitor(Kind):
             )
         # The bound stays hidden with the value, since crossing it tells roughly what the value is.
         what = (
-            f"{sight.items[0].name} was {written(self.value)}, {self.direction} the bound of {written(self.bound)},"
+            f"{sight.items[0].name} was {self.value}, {self.direction} the bound of {self.bound},"
             if sight.items and self.reliances().isdisjoint(sight.lapsed)
             else f"The KPI that it watches went {self.direction} its bound"
         )
