@@ -42,5 +42,5 @@ def test_every_schema_is_json_schema_draft_7_as_asyncapi_requires():
 def test_each_service_has_one_topic_under_the_installations_prefix():
     channels = asyncapi.document("acme")["channels"]
     assert channels["schema"]["address"] == "acme.schema"
-    assert list(channels["schema"]["messages"]) == ["SchemaBreaking", "SchemaAdditive"]
+    assert list(channels["schema"]["messages"]) == ["SchemaBreaking", "SchemaAdditive", "SchemaResolved"]
     assert "TablePublished" in channels["ingest"]["messages"].keys() & channels["view"]["messages"].keys()

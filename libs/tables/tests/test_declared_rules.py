@@ -41,9 +41,9 @@ def table(name, rows, columns="a, b"):
     return results.columns_of(ENGINE.sql(f'FROM "{name}"'))
 
 
-def failing(declared, rows, columns="a, b", **others):
+async def failing(declared, rows, columns="a, b", **others):
     known = {name: table(name, each, "id") for name, each in others.items()}
-    return ENGINE.sql(queries.failing(declared, "t", table("t", rows, columns), known)).fetchall()
+    return ENGINE.sql(await queries.failing(declared, "t", table("t", rows, columns), known)).fetchall()
 
 
 @pytest.mark.parametrize(
@@ -76,8 +76,8 @@ def failing(declared, rows, columns="a, b", **others):
         (check("relationship", column="b", table="T", toColumn="a"), "(1, NULL), (2, 1), (3, 9)", 1),
     ],
 )
-def test_each_kind_fails_these_rows(declared, rows, count):
-    assert len(failing(declared, rows)) == count
+async def test_each_kind_fails_these_rows(declared, rows, count):
+    assert len(await failing(declared, rows)) == count
 
 
 @pytest.mark.parametrize(
@@ -88,10 +88,12 @@ def test_each_kind_fails_these_rows(declared, rows, count):
         ("(1), (2)", "(1.00), (2.50)", [(2,)]),
     ],
 )
-def test_a_relationship_passes_an_empty_cell_and_an_empty_parent_excuses_nothing(rows, parents, orphans):
+async def test_a_relationship_passes_an_empty_cell_and_an_empty_parent_excuses_nothing(
+    rows, parents, orphans
+):
     declared = check("relationship", column="id", table="parents", toColumn="id")
 
-    assert failing(declared, rows, "id", parents=parents) == orphans
+    assert await failing(declared, rows, "id", parents=parents) == orphans
 
 
 @pytest.mark.parametrize(
@@ -122,11 +124,11 @@ def test_a_relationship_passes_an_empty_cell_and_an_empty_parent_excuses_nothing
         ("('N', 100)", "('N', 200)", {"by": []}, [100]),
     ],
 )
-def test_a_total_may_move_by_exactly_its_share(before, after, fields, moved):
+async def test_a_total_may_move_by_exactly_its_share(before, after, fields, moved):
     table(queries.EARLIER, before)
     declared = check("totals", **{"measure": "b", "by": ["a"], "maxChangePercent": 20} | fields)
 
-    assert [row[0] for row in failing(declared, after)] == moved
+    assert [row[0] for row in await failing(declared, after)] == moved
 
 
 @pytest.mark.parametrize(
@@ -142,9 +144,9 @@ def test_a_total_may_move_by_exactly_its_share(before, after, fields, moved):
         (check("totals", measure="b", maxChangePercent=1), "invalid_check"),
     ],
 )
-def test_a_check_that_does_not_fit_the_columns_gives_no_query(declared, code):
+async def test_a_check_that_does_not_fit_the_columns_gives_no_query(declared, code):
     with pytest.raises(Problem) as refused:
-        failing(declared, "(1, 'x')")
+        await failing(declared, "(1, 'x')")
 
     assert refused.value.code == code
 

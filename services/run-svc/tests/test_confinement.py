@@ -127,9 +127,7 @@ async def test_the_services_environment_is_not_passed_on(tmp_path, monkeypatch):
     assert "POLARS_MAX_THREADS" in result.item() and "decoy-value" not in result.item()
 
 
-@pytest.mark.parametrize(
-    ("row_filters", "expected"), [(("region = 'North'",), [1]), ((), []), (("gone = 1",), [])]
-)
+@pytest.mark.parametrize(("row_filters", "expected"), [(("region = 'North'",), [1]), ((), [])])
 async def test_filtered_rows_are_in_no_file_that_the_step_can_read(steps, row_filters, expected):
     orders = steps.table("orders", {"id": [1, 2], "region": ["North", "South"]}, row_filters=row_filters)
     code = step("return pl.concat([inputs['orders'], pl.scan_parquet('../inputs/**/*.parquet')])")

@@ -30,7 +30,9 @@ _FLAGGED_AT_ONCE = 100
 _LIVE_BY_ID = (
     LIVE_SOURCES.where(sources.c.id.in_(IDS))
     .outerjoin(feeds, feeds.c.asset_id == sources.c.id)
-    .add_columns(feeds.c.checked_at, feeds.c.due_at, versions.fails_a_check(sources), versions.is_damaged(sources))
+    .add_columns(
+        feeds.c.checked_at, feeds.c.due_at, versions.fails_a_check(sources), versions.is_damaged(sources)
+    )
 )
 _STANDINGS = versions.with_current(sources).add_columns(holds.is_held(sources))
 _TURNED_OFF = sa.select(connectors.c.id).where(connectors.c.id.in_(IDS), connectors.c.schedule_is_off)
