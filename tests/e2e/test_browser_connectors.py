@@ -38,10 +38,13 @@ async def test_a_connector_is_set_up_synced_mended_and_scheduled_on_its_pages(pa
     await submit(page, "Remove coupons and sync again")
     await expect(page.get_by_role("row", name="orders Added as sales")).to_contain_text("1 still rejected")
 
+    # The page reloads itself as the sync ends, which can pass for a click's load. So each change is waited for.
     await follow(page, "Tables")
     await submit(page, "Remove", orders)
+    await expect(button(orders, "Add")).to_be_visible()
     await orders.get_by_label("Name here").fill("shop_sales")
     await submit(page, "Add", orders)
+    await expect(button(orders, "Save")).to_be_visible()
     assert await server_org.rows("select amount from shop_sales") == [[10]]
 
     await follow(page, "Schedule")
