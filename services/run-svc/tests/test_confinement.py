@@ -233,3 +233,14 @@ asyncio.run(Runner(Settings(data_dir=folder)).run(Language.PYTHON, {BUSY!r}, [],
         assert select.select([process], [], [], 30)[0]
     async with running_steps(tmp_path):
         assert [each.name for each in (tmp_path / "sandboxes").iterdir()] == ["lock"]
+
+
+@pytest.mark.parametrize("language", list(Language))
+async def test_a_row_filter_that_fails_is_not_blamed_on_the_code(steps, tmp_path, language):
+    orders = steps.table("orders", {"code": ["1", "x"]}, row_filters=("code::int = 1",))
+    code = "from orders" if language is Language.SQL else step("return inputs['orders']")
+
+    with pytest.raises(Problem) as raised:
+        await steps.runner.run(language, code, [orders], tmp_path / "rows.parquet")
+
+    assert (type(raised.value), raised.value.code) == (Problem, "row_filter_failed")

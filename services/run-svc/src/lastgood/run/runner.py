@@ -56,6 +56,8 @@ class Runner:
         except ChildDied as died:
             raise _crashed(died) from None
         except Problem as problem:
+            if problem.code == "row_filter_failed":
+                raise
             temporary = problem.code == "sql_failed" and looks_temporary(problem.message)
             raise CodeFailed(problem.code, problem.message, temporary=temporary) from None
 
