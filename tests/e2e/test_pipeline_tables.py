@@ -149,9 +149,6 @@ async def test_replays_add_each_row_once_as_fixes_reach_it(org, seed):
         else:
             pipeline = await Pipeline.of(org, *nodes)
             job = run = await pipeline.run()
-            # A replay of only negative amounts would be held as flipped signs.
-            for table in await org.items("/targets"):
-                await org.patch(f"/targets/{table['id']}/guard", {"automatic": False})
 
         assert all(given == out + held for id, (given, out, held) in counts(job).items() if id[0] == "v")
         for table, rows in expected.items():

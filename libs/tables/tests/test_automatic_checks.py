@@ -227,3 +227,25 @@ def test_an_exempt_column_holds_nothing_and_the_others_still_do(table):
 
     assert table.codes(month(2).with_columns(AMOUNT * 100)) == []
     assert table.codes(month(2).with_columns(AMOUNT * 100, -pl.col("quantity"))) == ["sign_flipped"]
+
+
+def test_mended_rows_may_all_be_refunds_but_not_in_cents_and_teach_nothing(table):
+    def with_more(amount, first=200, last=240):
+        return pl.concat([customers(200), customers(last)[first:].with_columns(credit=amount)])
+
+    credit = pl.col("credit")
+    table.load(customers(200))
+    assert table.codes(with_more(-credit)) == ["sign_flipped"]
+    assert table.codes(with_more(credit * 100), adds_leftovers=True) == ["unit_changed"]
+
+    assert table.codes(with_more(-credit), adds_leftovers=True, publish=True) == []
+    assert table.codes(with_more(-credit, last=280)) == ["sign_flipped"]
+
+
+def test_a_flipped_sign_is_not_set_against_a_load_that_was_too_small_to_count(table):
+    def up_to(last):
+        return where(customers(last), ROW >= 240, -pl.col("credit"), "credit")
+
+    table.load(up_to(200), up_to(240), up_to(241))
+
+    assert "100% of its values are negative, against 0% in" in table.findings(up_to(280))[0].evidence

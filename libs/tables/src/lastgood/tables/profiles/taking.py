@@ -33,13 +33,15 @@ def take(task: ProfileTask) -> Taken:
             task, stored, memory := memory.model_copy(update={"date_column": better})
         )
     memory = comparison.before.notes.memory if comparison else memory
-    found = oddities(comparison, task.guard) if comparison and task.is_judged and not task.goes_back else []
+    is_judged = task.is_judged and not task.goes_back
+    found = oddities(comparison, task.guard, task.adds_leftovers) if comparison and is_judged else []
     if task.goes_back:
         memory = learning.back_to(memory, after.notes.digest)
     if task.forgets:
         memory, comparison = Memory(), None
     if len(after.sample) and not (memory.loads and memory.loads[-1].digest == after.notes.digest):
         load = comparison.as_load(task.loaded_at) if comparison else _first_load(after, task.loaded_at)
+        load = load.model_copy(update={"new": None}) if comparison and task.adds_leftovers else load
         memory = learning.taught(memory, load, after.sample, found)
     _remembering(after, memory).save(task.out)
     notes = after.notes

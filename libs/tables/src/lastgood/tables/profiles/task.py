@@ -45,6 +45,8 @@ class ProfileTask:
     goes_back: bool = False
     """It follows a rollback further up, so the loads since it last had these rows are forgotten."""
     is_judged: bool = True
+    adds_leftovers: bool = False
+    """A mend or a replay. Its rows were set apart for being unusual, so they needn't be like a load, and teach nothing."""
 
 
 class Taken(Shape):

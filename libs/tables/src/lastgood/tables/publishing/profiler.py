@@ -97,13 +97,15 @@ class Profiler:
     def _task(
         self, guard: Guard, base: Version | None, made: Manifest, at: datetime, out: Path
     ) -> ProfileTask:
+        facts = self._owner.facts(made)
         return ProfileTask(
             self._table(made),
             guard,
             at,
             out,
             self._table(base) if base else None,
-            enforced_key=self._owner.facts(made).key,
+            enforced_key=facts.key,
+            adds_leftovers=facts.origin in ("mend", "replay"),
             # What it remembers would tell a later reader of rows that they may never have been shown.
             forgets=base is not None and not base.provenance.has_same_access_as(made.provenance),
         )

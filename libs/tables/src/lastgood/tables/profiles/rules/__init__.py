@@ -26,6 +26,14 @@ RULES = (
     missing.latest_keys_missing,
     restated.past_restated,
 )
+# Those that ask whether each row is right, and not whether the rows are the usual mix.
+_OF_LEFTOVERS = (
+    swaps.columns_swapped,
+    values.unit_changed,
+    repeats.rows_repeated,
+    repeats.past_repeated,
+    repeats.key_repeated,
+)
 
 FEWEST_ROWS = 10
 """Of a table that has always had fewer, nothing is certain until it has a history."""
@@ -34,7 +42,7 @@ _HISTORY = 5
 _LIKE = 2
 
 
-def oddities(comparison: Comparison, guard: Guard) -> list[Oddity]:
+def oddities(comparison: Comparison, guard: Guard, adds_leftovers: bool = False) -> list[Oddity]:
     """At most one for each column, and one for the table as a whole."""
     notes, found = comparison.before.notes, dict[str | None, Oddity]()
     after, rules = comparison.after.notes, list(RULES)
@@ -43,7 +51,7 @@ def oddities(comparison: Comparison, guard: Guard) -> list[Oddity]:
     if max([notes.rows, *(each.table_rows for each in comparison.loads)]) < FEWEST_ROWS:
         rules = [values.unit_changed, values.sign_flipped] if len(comparison.loads) >= _HISTORY else []
         rules += [repeats.key_repeated] if guard.key else []
-    for rule in rules:
+    for rule in (each for each in rules if each in _OF_LEFTOVERS or not adds_leftovers):
         for each in rule(comparison):
             found.setdefault(each.column, each)
             found |= {name: each for name in each.also_explains if name not in found}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from math import log, log10, sqrt
 from statistics import median_high
 
@@ -165,7 +166,7 @@ def sign_flipped(comparison: Comparison) -> Iterator[Oddity]:
             and (batch.scope != "arrived" or jump > 0.9)
             and _sureness(now.negative, count, nearest.negative, sized(nearest, rows)) > _SURE
         ):
-            read = reading(name, lambda each: each.negative if each.is_number and each.sizes else None)
+            read = partial(_share_negative, name)
             is_down = now.negative > nearest.negative
             start = f"The {rows_of(batch)}' {named(name)} may have had its sign flipped"
             yield Oddity(
@@ -178,6 +179,12 @@ def sign_flipped(comparison: Comparison) -> Iterator[Oddity]:
                 str(is_down),
                 within(comparison, batch, f"{quoted(name)} {'<' if is_down else '>'} 0"),
             )
+
+
+def _share_negative(name: str, summary: Summary) -> float | None:
+    """None for a load of too few values to count, which would contradict the rule's own verdict."""
+    figures = summary.columns.get(name)
+    return figures.negative if figures and figures.is_number and sized(figures, summary.seen) >= 3 else None
 
 
 def values_emptied(comparison: Comparison) -> Iterator[Oddity]:
