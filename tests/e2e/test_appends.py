@@ -14,6 +14,7 @@ embedded = pytest.mark.only_in("embedded")
 
 MONDAY, TUESDAY = "id,amount\n1,100\n2,200\n", "id,amount\n2,200\n3,5\n"
 NOTHING = "It added nothing, because this input's rows have been appended already."
+FOLLOWED = "It took out what came from loads that have been rolled back."
 
 
 async def appending(org, table="orders"):
@@ -107,12 +108,12 @@ async def test_a_synced_table_gives_only_its_new_rows(org, sqlite_db):
     await shop.sync()
     assert (await run(pipeline))[::2] == (1, 50)
     await org.post(f"/sources/{shop.sources['orders']}/rollback", {"version": 1}, wait=120)
-    assert await run(pipeline) == (0, NOTHING, 50)
+    assert await run(pipeline) == (0, FOLLOWED, 30)
 
     sqlite_db.run("replace into orders values (1, 11, 4)")
     await shop.sync()
     assert (await pipeline.run())["error"]["code"] == "append_unclear"
-    assert await pipeline.rows() == [[1, 10], [2, 20], [3, 20]]
+    assert await pipeline.rows() == [[1, 10], [2, 20]]
 
 
 @embedded
@@ -371,3 +372,88 @@ async def test_a_sheet_that_comes_again_in_another_workbook_is_not_new(org):
     assert await run(pipeline) == (0, NOTHING, 100)
     await org.replace(orders, book([2, 5], "final"))
     assert await run(pipeline) == (1, None, 105)
+
+
+async def left_joined(org, first, second, where="pipeline"):
+    if where == "view":
+        await org.view(
+            "joined", f"select id, amount * rate as amount from {first} left join {second} using (id)"
+        )
+        return await appending(org, "joined")
+    join = {"id": "j", "kind": "join", "left": "a", "right": "b", "on": ["id"], "how": "left"}
+    cells = transform("t", "j", "select * replace (amount * rate as amount) from j")
+    return await Pipeline.of(
+        org, source("a", first), source("b", second), join, cells, target("t", mode="append")
+    )
+
+
+@embedded
+@pytest.mark.parametrize("where", ["pipeline", "view"])
+async def test_a_lookup_table_that_is_first_in_a_left_join_doubles_nothing(platform, org, where):
+    await org.source("orders", MONDAY)
+    rates = await org.source("rates", "id,rate\n1,1\n2,1\n")
+    pipeline = await left_joined(org, "rates", "orders", where)
+    await pipeline.run()
+
+    for changed in ("1,1\n2,1\n3,1\n", "1,2\n2,3\n"):
+        await org.replace(rates, "id,rate\n" + changed)
+        await platform.settle()
+        assert "could be a lookup table" in (await pipeline.run())["error"]["message"]
+    assert await pipeline.rows() == [[1, 100], [2, 200]]
+
+
+@embedded
+async def test_each_months_file_is_appended_through_a_one_to_one_left_join(org):
+    orders = await org.source("orders", "id,month,amount\n1,May,100\n2,May,200\n")
+    await org.source("rates", "id,rate\n1,1\n2,1\n")
+    pipeline = await left_joined(org, "orders", "rates")
+    await pipeline.run()
+
+    await org.replace(orders, "id,month,amount\n1,June,100\n2,June,5\n")
+
+    assert await run(pipeline) == (2, None, 405)
+
+
+@pytest.mark.parametrize("how", ["append", "upsert"])
+async def test_the_rows_of_a_load_that_is_rolled_back_leave_the_target(org, how):
+    orders = await org.source("orders", "id,amount\n1,100\n")
+    pipeline = await Pipeline.of(org, source(), target("src", mode=how))
+
+    async def load(row):
+        await org.replace(orders, f"id,amount\n{row}\n")
+        return await run(pipeline)
+
+    async def roll_back(version):
+        await org.post(f"/sources/{orders}/rollback", {"version": version}, wait=120)
+
+    await pipeline.run()
+    assert [(await load(row))[2] for row in ("2,20", "3,999")] == [120, 1119]
+    await roll_back(2)
+    assert (await run(pipeline))[1:] == (FOLLOWED, 120)
+    assert (await standing(pipeline))[1] == "current"
+
+    # No run sees this rollback before the next file.
+    await load("4,999")
+    await roll_back(4)
+    assert (await load("5,3"))[1:] == (FOLLOWED, 123)
+
+
+@embedded
+async def test_a_rollback_that_would_take_other_files_rows_along_stops_the_run(org):
+    orders, rates = (
+        await org.source("orders", MONDAY),
+        await org.source("rates", "id,rate\n1,1\n2,1\n3,1\n4,1\n"),
+    )
+    pipeline = await left_joined(org, "orders", "rates")
+    await pipeline.run()
+    await org.replace(rates, "id,rate\n1,9\n2,9\n3,9\n4,9\n")
+    for row in ("3,1", "4,2"):
+        await org.replace(orders, f"id,amount\n{row}\n")
+        await pipeline.run()
+
+    await org.post(f"/sources/{rates}/rollback", {"version": 1}, wait=120)
+
+    assert "roll the target back to version 1" in (await pipeline.run())["error"]["message"]
+    assert (await standing(pipeline))[:2] == (3, "stale")
+    await org.post(f"/targets/{await pipeline.target_id()}/rollback", {"version": 1}, wait=120)
+    assert await run(pipeline) == (1, None, 302)

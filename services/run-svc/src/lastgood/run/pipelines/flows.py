@@ -113,3 +113,5 @@ class Overlap(Shape):
     """For sides that share no row: the new has every value of a column that tells old rows apart, or only times differ."""
     has_new_days: bool = False
     """For sides that share no row: some column of dates has none of the old days."""
+    has_new_label: bool = False
+    """For sides that share no row: some column of text has one value, such as a month's name, which no old row has."""

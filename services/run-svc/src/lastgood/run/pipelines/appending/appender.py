@@ -38,6 +38,9 @@ class Appender:
         new, stamps = await self._input(node, flows, ledger)
         related = rules.related_portions(ledger, new)
         if old is None or not related:
+            if old and ledger.portions and rules.may_be_lookup(new, ledger.portions[-1]):
+                last = await self._rows_of(old, ledger.portions[-1:])
+                rules.require_other_rows(await self._nodes.compare([last], given, stamps))
             table = await self._nodes.merge(old, given, [])
             return Appended(table, ledger.adding(new.portion, given.rows), Step.ADD, given.rows)
         if rules.repeats(new, related[-1]):
@@ -74,9 +77,7 @@ class Appender:
         matched = {
             each.id: await self._nodes.count_matched(each, flows[each.left], flows[each.right])
             for each in above(self._nodes.ir, node.id)
-            if isinstance(each, Join)
-            and each.how == "inner"
-            and len(joins.main_sides(each.how, rows[each.left], rows[each.right], rows[each.id])) > 1
+            if isinstance(each, Join) and joins.needs_count(each, rows)
         }
 
         making = await in_parser(Making.of_pipeline, self._nodes.ir, node, self._makings, rows, matched)
@@ -86,7 +87,9 @@ class Appender:
             period = await self._nodes.digest(given.model_copy(update={"columns": dated}))
             portion = portion.model_copy(update={"period": period})
         stamps = [name for name, varies in varying.items() if varies is not Varies.BY_PERIOD]
-        return Input(rules.with_known_roles(portion, ledger), making.reads_clock), stamps
+        return Input(
+            rules.with_known_roles(portion, ledger), making.reads_clock, making.goes_by_order
+        ), stamps
 
     async def _rows_of(self, table: Flow, portions: list[Portion], *, keep: bool = True) -> Flow:
         return await self._nodes.cut(table, [span for each in portions for span in each.spans], keep=keep)

@@ -49,7 +49,7 @@ class History:
 
     async def _unrecorded(self, version: Version) -> Portion:
         """All that a table had before it kept a ledger."""
-        record, node = await self._writer(version)
+        record, node = await self.writer(version)
         async with self._context.db.read() as db:
             past = await versions.after(db, version.asset_id, 0, version.version)
         while past and (restored := past[-1].restored_from):
@@ -64,7 +64,7 @@ class History:
             making = Making.joined([await self._making(each) for each in version.provenance.inputs])
             portion = (await in_parser(making.portion)).unsure()
         read = {each for one in past if is_mixed for each in one.provenance.origins}
-        files = await self._versions([each for each in read if each.kind is AssetKind.SOURCE])
+        files = await self.versions_of([each for each in read if each.kind is AssetKind.SOURCE])
         return portion.model_copy(
             update={
                 "spans": [(0, version.row_count)],
@@ -77,12 +77,12 @@ class History:
         )
 
     async def _making(self, origin: Origin) -> Making:
-        found = await self._versions([origin])
+        found = await self.versions_of([origin])
         if not found:
             return Making.of_unknown(origin)
         [version] = found
         if origin.kind is AssetKind.TARGET:
-            record, node = await self._writer(version)
+            record, node = await self.writer(version)
             if record and node:
                 last = (await self._making_by(record, node)).stored(version)
                 if node.mode == "replace":
@@ -100,7 +100,7 @@ class History:
     async def _making_of_view(self, version: Version) -> Making:
         inputs = version.provenance.inputs
         makings = {each.id: await self._making(each) for each in inputs}
-        sizes = {each.asset_id: each.row_count for each in await self._versions(inputs)}
+        sizes = {each.asset_id: each.row_count for each in await self.versions_of(inputs)}
         codes = await self._context.peers.ask("view", "/code", AssetIds(ids=[version.asset_id]), Codes)
         names = codes.found[version.asset_id].inputs if codes.found else {}
         ids = {name.lower(): each for name, each in names.items() if each in sizes}
@@ -118,7 +118,7 @@ class History:
         if not inputs:
             return replace(Making.of_table(version), literals=tuple(queries), unread=unread)
         makings = {each.id: await self._making(each) for each in inputs}
-        sizes = {each.asset_id: each.row_count for each in await self._versions(inputs)}
+        sizes = {each.asset_id: each.row_count for each in await self.versions_of(inputs)}
         main = await in_parser(joins.main_inputs, steps, sizes)
         is_known = main and sizes.keys() == makings.keys()
         read = Making.joined(list(makings.values()), [makings[each] for each in main] if is_known else None)
@@ -130,14 +130,14 @@ class History:
         rows = {name: each.rows_out or 0 for name, each in record.nodes.items()}
         return await in_parser(Making.of_pipeline, record.ir, node, sources, rows, {})
 
-    async def _versions(self, origins: list[Origin]) -> list[Version]:
+    async def versions_of(self, origins: list[Origin]) -> list[Version]:
         found: list[Version] = []
         for service in {each.kind.service for each in origins}:
             asked = Origins(items=[each for each in origins if each.kind.service == service])
             found += (await self._context.peers.ask(service, "/versions", asked, Versions)).found.values()
         return found
 
-    async def _writer(self, version: Version) -> tuple[RunRecord | None, Target | None]:
+    async def writer(self, version: Version) -> tuple[RunRecord | None, Target | None]:
         async with self._context.db.read() as db:
             run = await run_records.get(db, version.details.get("runId", ""))
         if run is None:

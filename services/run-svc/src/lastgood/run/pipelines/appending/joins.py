@@ -22,9 +22,26 @@ def main_sources(
         return [node.id]
     inputs = node.inputs
     if isinstance(node, Join):
-        left, right = matched.get(node.id) or (rows.get(node.left, 0), rows.get(node.right, 0))
+        sizes = rows.get(node.left, 0), rows.get(node.right, 0)
+        left, right = matched.get(node.id, sizes) if node.how == "inner" else sizes
         inputs = [inputs[side] for side in main_sides(node.how, left, right, rows.get(node.id, 0))]
     return [found for each in inputs for found in main_sources(ir, node_of(each), rows, matched)]
+
+
+def needs_count(join: Join, rows: Mapping[str, int]) -> bool:
+    """Whether its sides' matched rows would say more than their sizes."""
+    sides = main_sides(join.how, rows[join.left], rows[join.right], rows[join.id])
+    return len(sides) > 1 if join.how == "inner" else len(sides) == 1 and join.how in ("left", "right")
+
+
+def goes_by_order(join: Join, matched: tuple[int, int] | None) -> bool:
+    """Whether an outer join's second table is taken for a lookup table only for being second: none of its rows repeats."""
+    first, second = (matched or (1, 1))[:: -1 if join.how == "right" else 1]
+    return join.how in ("left", "right") and 0 < first <= second
+
+
+def has_outer_join(sql: str) -> bool:
+    return any(each.side for each in parse_query(sql).find_all(exp.Join))
 
 
 def main_tables(sql: str, rows: Mapping[str, int], result_rows: int) -> list[str]:

@@ -39,6 +39,8 @@ class Making:
     """Whatever else decides which rows go on."""
     reads_clock: bool = False
     """The pipeline's own nodes may pick other rows at another time."""
+    goes_by_order: bool = False
+    """Nothing but the order of a join's tables may have said which is `main`."""
 
     @classmethod
     def of_table(cls, version: Version) -> "Making":
@@ -64,7 +66,7 @@ class Making:
         loads = {table_id: load for part in parts for table_id, load in part.loads.items()}
         main = tuple(dict.fromkeys(each for part in mains or parts for each in part.main))
         sheets = {table_id: rows for part in parts for table_id, rows in part.sheets.items()}
-        return cls(loads, main, sheets, **lists)
+        return cls(loads, main, sheets, **lists, goes_by_order=any(each.goes_by_order for each in parts))
 
     @classmethod
     def of_pipeline(
@@ -95,11 +97,20 @@ class Making:
             rules=(*rules, *joined),
             picks=(*read.picks, *routes, *taken, *joined),
             reads_clock=picks_by_clock([*transforms, *(f"SELECT 1 WHERE ({each}\n)" for each in tests)]),
+            goes_by_order=read.goes_by_order
+            or any(
+                joins.goes_by_order(each, matched.get(each.id)) for each in nodes if isinstance(each, Join)
+            ),
         )
 
     def through(self, queries: Sequence[str]) -> "Making":
         """Those of a view, or of a project's steps."""
-        return replace(self, transforms=tuple(queries), reads_clock=picks_by_clock(queries))
+        return replace(
+            self,
+            transforms=tuple(queries),
+            reads_clock=picks_by_clock(queries),
+            goes_by_order=self.goes_by_order or any(map(joins.has_outer_join, queries)),
+        )
 
     def stored(self, version: Version) -> "Making":
         """As another pipeline sees the table that these rows were written to."""

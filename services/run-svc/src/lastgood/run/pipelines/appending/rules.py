@@ -40,6 +40,7 @@ class Step(Enum):
 class Input:
     portion: Portion
     reads_clock: bool = False
+    goes_by_order: bool = False
 
     @property
     def main(self) -> list[str]:
@@ -86,6 +87,24 @@ def related_portions(ledger: Ledger, new: Input) -> list[Portion]:
     )
     found = [each for each in same_period if new.could_repeat(each)]
     return sorted(found, key=lambda each: not new.changed_since(each))
+
+
+def may_be_lookup(new: Input, last: Portion) -> bool:
+    """Whether its new file could be a lookup table that is listed first, joined to rows that were appended already."""
+    kept = new.portion.loads.keys() - set(new.changed_since(last))
+    return new.goes_by_order and bool(kept) and new.portion.period == last.period
+
+
+def require_other_rows(last: Overlap) -> None:
+    """A new lookup table leaves many rows as they were, or gives the same ones other values."""
+    if 4 * last.shared > last.only_old or (
+        last.looks_revalued and not (last.has_new_days or last.has_new_label)
+    ):
+        raise _unclear(
+            "only the first table of an outer join is new, and the rows look like those appended before, so it could "
+            f"be a lookup table. {_LEFT_JOIN}. If it is there already, add a column of dates, or of a name, that tells "
+            f"its files apart. {_UPSERT}"
+        )
 
 
 def repeats(new: Input, earlier: Portion) -> bool:

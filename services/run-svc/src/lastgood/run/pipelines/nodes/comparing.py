@@ -42,11 +42,13 @@ def compare(session: Session, asked: Compare) -> Overlap:
     least = 2 if only_old == only_new else max(only_old, 2)
     has_same_keys = any(each.fetchall()[0][0] >= least for each in counts)
     dates = (name for name in differing if types.get(name) is ColumnType.DATE)
+    texts = (name for name in differing if types.get(name) is ColumnType.TEXT)
     return overlap.model_copy(
         update={
             "differing": differing if only_old == only_new else [],
             "looks_revalued": has_same_keys or all(types.get(name) in _TIMES for name in differing),
             "has_new_days": any(_has_only_new_values(session, names.index(name)) for name in dates),
+            "has_new_label": any(_is_new_label(session, names.index(name)) for name in texts),
         }
     )
 
@@ -54,6 +56,11 @@ def compare(session: Session, asked: Compare) -> Overlap:
 def _has_only_new_values(session: Session, column: int) -> bool:
     shared = f"SELECT c{column} FROM sides GROUP BY ALL HAVING count(DISTINCT is_old) = 2 LIMIT 1"
     return not session.sql(shared).fetchall()
+
+
+def _is_new_label(session: Session, column: int) -> bool:
+    [(values,)] = session.sql(f"SELECT count(DISTINCT c{column}) FROM sides WHERE is_old = 0").fetchall()
+    return values == 1 and _has_only_new_values(session, column)
 
 
 def subtract(session: Session, asked: Compare) -> Flow:

@@ -21,6 +21,7 @@ _OWN_WORDS = (
     "repeated_key",
     "columns_changed",
     "target_withheld",
+    "target_has_undone_rows",
     "append_unclear",
     "node_crashed",
     "replay_would_be_wrong",

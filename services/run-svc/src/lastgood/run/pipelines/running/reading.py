@@ -11,12 +11,15 @@ from lastgood.run.pipelines.appending.history import History
 from lastgood.run.pipelines.appending.ledger import Ledger
 from lastgood.run.pipelines.appending.making import Making
 from lastgood.run.pipelines.definition.ir import Ir
+from lastgood.run.pipelines.definition.topology import above
 from lastgood.run.pipelines.flows import Flow
 from lastgood.run.pipelines.models import SourceRead
+from lastgood.run.pipelines.running.undoing import HasUndoneRows, Undoing
 from lastgood.tables import versions
 from lastgood.tables.derived.inputs import Inputs
 from lastgood.tables.derived.lifecycle import Lifecycle
 from lastgood.tables.files.store import FileLost, Store, StoredFile
+from lastgood.tables.provenance import merged
 from lastgood.tables.sql.binding import OpenTable, provenance_of
 from lastgood.tables.sql.engine import Engine
 from lastgood.tables.versions import Version
@@ -35,6 +38,8 @@ class Fixed:
     before: dict[str, Flow | Problem] = field(default_factory=dict)
     target_versions: dict[str, Version] = field(default_factory=dict)
     """By target node."""
+    starts: dict[str, Version] = field(default_factory=dict)
+    """The same, but for a target that goes back to before loads which have been rolled back."""
     files: dict[str, StoredFile] = field(default_factory=dict)
     """The files above that have been stored before, by key."""
     borrowed: dict[str, StoredFile] = field(default_factory=dict)
@@ -62,6 +67,7 @@ class Reading:
         self._context = context
         self._engine = engine
         self._history = History(context)
+        self._undoing = Undoing(context, self._history)
         self._inputs = Inputs(context, lifecycle)
         self._store = Store.of(context)
 
@@ -78,16 +84,17 @@ class Reading:
                     fixed, node.id, tables[node.table], asset, folder / "sources" / str(position)
                 )
         fixed.target_versions = await self.target_versions(targets)
-        made = [each.provenance for each in fixed.target_versions.values()]
+        await self._find_starts(fixed, ir)
+        made = [each.provenance for each in fixed.starts.values()]
         fixed.stand_ins, lost = await stand_ins(self._context.catalog, asset.owner_id, made)
-        for node_id, version in fixed.target_versions.items():
+        for node_id, version in fixed.starts.items():
             is_closed = not lost.isdisjoint(version.provenance.reliances)
             fixed.before[node_id] = Problem("target_withheld", _WITHHELD) if is_closed else flow_of(version)
         for target in ir.targets:
-            kept = fixed.target_versions.get(target.id) if target.mode != "replace" else None
+            kept = fixed.starts.get(target.id) if target.mode != "replace" else None
             if kept and await self._store.fetched_unless_lost(*kept.files) is None:
                 fixed.before[target.id] = FileLost()
-        fixed.files |= files_of(fixed.target_versions.values())
+        fixed.files |= files_of(fixed.starts.values())
         if appends := [node.id for node in ir.targets if node.mode == "append"]:
             await self._read_history(fixed, appends)
         return fixed
@@ -97,12 +104,28 @@ class Reading:
             current = await versions.current(db, list(targets.values()))
         return {node_id: current[table_id] for node_id, table_id in targets.items() if table_id in current}
 
+    async def _find_starts(self, fixed: Fixed, ir: Ir) -> None:
+        for node in (each for each in ir.targets if each.id in fixed.target_versions):
+            current = fixed.target_versions[node.id]
+            read = merged(
+                [fixed.sources[each.id].provenance for each in above(ir, node.id) if each.id in fixed.sources]
+            )
+            try:
+                if (
+                    start := current
+                    if node.mode == "replace"
+                    else await self._undoing.start_of(node, current, read)
+                ):
+                    fixed.starts[node.id] = start
+            except HasUndoneRows as problem:
+                fixed.before[node.id] = problem
+
     async def _read_history(self, fixed: Fixed, appends: Collection[str]) -> None:
         for node_id, source in fixed.sources.items():
             fixed.makings[node_id] = await self._history.making_of(source.provenance)
-        for node_id in fixed.target_versions.keys() & appends:
+        for node_id in fixed.starts.keys() & appends:
             try:
-                fixed.ledgers[node_id] = await self._history.ledger_of(fixed.target_versions[node_id])
+                fixed.ledgers[node_id] = await self._history.ledger_of(fixed.starts[node_id])
             except FileLost as lost:
                 fixed.before[node_id] = lost
 

@@ -29,6 +29,7 @@ from lastgood.run.pipelines.running.changes import change_of
 from lastgood.run.pipelines.running.kept_files import keep_only
 from lastgood.run.pipelines.running.reading import Fixed, Reading
 from lastgood.run.pipelines.running.tally import NodeFailed, Tally
+from lastgood.run.pipelines.running.undoing import FOLLOWED
 from lastgood.run.pipelines.running.whole_run import WholeRun
 from lastgood.run.starting import Reason, RunRequest, Starting, lags_behind
 from lastgood.tables import versions
@@ -114,6 +115,10 @@ class Runs:
         ending: dict[str, Any]
         try:
             await run.run()
+            for node in definition.ir.targets:
+                current, start = fixed.target_versions.get(node.id), fixed.starts.get(node.id)
+                if current and not (start and start.files == current.files):
+                    run.tally.say(node, FOLLOWED)
             ending = {"targets": definition.targets} | _for_replays(run, definition)
         except NodeFailed as failed:
             ending = {
@@ -203,7 +208,7 @@ def _manifests(
             record,
             node,
             run.written[node.id],
-            fixed.target_versions.get(node.id),
+            fixed.starts.get(node.id),
             run.appended.get(node.id),
             files,
             {ATTACHMENT: files[ledgers[node.id]]} if node.id in ledgers else {},
