@@ -158,6 +158,8 @@ async def test_a_mend_that_moves_a_kpi_is_held_and_lands_once_on_release(org):
     assert codes(first) == codes(second) == ["kpi_moved"]
     assert (await org.rows(REVENUE), len(await org.items(path))) == ([["49.50"]], 2)
     assert (await org.refused("POST", f"/jobs/{first['id']}/release")).code == "superseded"
+    await org.grant(source, editor := await org.person("Editor"), "edit")
+    assert (await editor.refused("POST", f"{path}/replay", {"fixes": [fix]})).code == "load_held"
     assert counts(await decide(org, second, "release")) == [11, 10, 1]
     assert (await org.rows(REVENUE), len(await org.items(path))) == ([["1049.50"]], 1)
     assert (await org.refused("POST", f"{path}/replay", {"fixes": [fix]})).code == "not_kept_aside"
@@ -176,7 +178,7 @@ async def test_neither_a_mend_nor_a_new_reading_takes_the_place_of_what_else_is_
         assert (await decide(org, held, "discard"))["status"] == "discarded"
 
     await outlasts(await org.replace(source, ORDERS + "10,West,2026-03-10,5\n"), mend, skip, read_again)
-    await outlasts(await replay(org, source, DATE_FIX), read_again)
+    await outlasts(await replay(org, source, DATE_FIX), skip, read_again)
     await outlasts(await org.post(f"{path}/reload", as_text, wait=120), mend)
 
     # The file waits to be judged, so these are accepted before it is held.

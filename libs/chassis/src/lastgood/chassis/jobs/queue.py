@@ -116,13 +116,16 @@ class JobQueue:
         while True:
             ended = self.db.signals.next(job_id)
             async with self.db.read() as db:
-                row = await db.first(_BY_ID, job_id=job_id)
-            if row is None:
-                raise NotFound("job")
+                job = await self.read(db, job_id)
             left = deadline - time.monotonic()
-            if row.status not in LIVE or left <= 0:
-                return _record(row)
+            if job.status not in LIVE or left <= 0:
+                return job
             await wait(ended, min(left, 1.0))
+
+    async def read(self, db: Reader, job_id: str) -> JobRecord:
+        if row := await db.first(_BY_ID, job_id=job_id):
+            return _record(row)
+        raise NotFound("job")
 
     async def live(self, db: Reader, asset_id: str | None = None) -> list[JobRecord]:
         query = jobs.select().where(jobs.c.status.in_(LIVE)).order_by(jobs.c.number)

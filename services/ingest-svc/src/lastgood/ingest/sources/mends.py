@@ -39,7 +39,7 @@ class Mends:
     async def replay(self, person: Person, source_id: str, wanted: Fixes, once: IdempotentWrite) -> Job:
         base = await self._open(person, source_id, wanted)
         async with self._context.db.transaction() as tx:
-            await require_may_mend(tx, source_id)
+            await require_may_mend(tx, self._context.jobs, source_id, person.id, wanted)
             if not await tx.first(LIVE_SOURCES.where(sources.c.id == source_id)):
                 raise NotFound("source")
             job = await self._context.jobs.add(
@@ -69,7 +69,7 @@ class Mends:
         change = Change(candidates=candidates, ending=Ending(status=status, result=result))
         verdict = await self._gate.judge(job, change)
         async with self._context.db.transaction() as tx:
-            await require_may_mend(tx, job.asset_id)
+            await require_may_mend(tx, self._context.jobs, job.asset_id, job.requested_by, wanted)
             await self._gate.settle(tx, job, change, verdict)
 
     async def _open(self, person: Person, source_id: str, wanted: Fixes) -> Version:

@@ -6,6 +6,8 @@ import sqlalchemy as sa
 
 from lastgood.chassis.db.database import Transaction
 from lastgood.chassis.errors import Conflict
+from lastgood.chassis.jobs.queue import JobQueue
+from lastgood.ingest.mending.schemas import Fixes
 from lastgood.ingest.reports import LoadDetails
 from lastgood.ingest.storage import in_workbook_of, sources
 from lastgood.tables import versions
@@ -13,31 +15,43 @@ from lastgood.tables.publishing import holds
 from lastgood.tables.versions import Manifest
 
 
-async def require_may_mend(tx: Transaction, source_id: str) -> None:
-    """It may take the place of another mend."""
-    for held in await _held(tx, [source_id]):
+async def require_may_mend(
+    tx: Transaction, jobs: JobQueue, source_id: str, user_id: str | None, wanted: Fixes
+) -> None:
+    """It may take the place of the same person's mend, if it fixes all of that one's lines anew."""
+    for job_id, held in await _held(tx, [source_id]):
         if not _details(held).is_mend:
+            raise _refusal(held)
+        job = await jobs.read(tx, job_id)
+        if (
+            job.requested_by != user_id
+            or Fixes.model_validate(job.payload).by_line().keys() - wanted.by_line().keys()
+        ):
             raise _refusal(held)
 
 
 async def require_may_read_again(tx: Transaction, source_id: str) -> None:
     """It may take the place of another reading of the same file."""
     members = await tx.values(sa.select(sources.c.id).where(in_workbook_of(source_id)))
-    for held in await _held(tx, members):
+    for _, held in await _held(tx, members):
         current = (await versions.current(tx, [source_id])).get(source_id)
         is_same_file = current and current.attachments.get("upload") == held.attachments.get("upload")
         if not is_same_file or _details(held).is_mend:
             raise _refusal(held)
 
 
-async def _held(tx: Transaction, source_ids: Sequence[str]) -> list[Manifest]:
-    """The locks keep a sync, or the load of another sheet, from being held before this transaction ends."""
+async def _held(tx: Transaction, source_ids: Sequence[str]) -> list[tuple[str, Manifest]]:
+    """With their jobs' ids. The locks keep a sync, or another sheet's load, from being held before this transaction ends."""
     for each in sorted(source_ids):
         await tx.lock(each)
     waiting = await holds.waiting(tx, source_ids)
-    found = [await holds.get(tx, job_id) for job_id in set(waiting.values())]
+    found = {job_id: await holds.get(tx, job_id) for job_id in set(waiting.values())}
     return [
-        each.manifest for hold in found if hold for each in hold.change.candidates if each.table_id in waiting
+        (job_id, each.manifest)
+        for job_id, hold in found.items()
+        if hold
+        for each in hold.change.candidates
+        if each.table_id in waiting
     ]
 
 
