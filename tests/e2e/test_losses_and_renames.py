@@ -71,6 +71,8 @@ async def test_a_monitor_of_a_deleted_kpi_says_that_it_watches_nothing(platform,
     kpi = await org.kpi("Revenue", "select sum(amount) from sales")
     monitor = (await org.post("/monitors", {"name": "Low", "kpiId": kpi, "below": bound}))["id"]
     await platform.settle()
+    for card in await org.items("/inbox"):
+        await org.post(f"/inbox/{card['id']}/dismiss")
 
     await org.delete(f"/kpis/{kpi}")
     await platform.settle()

@@ -251,5 +251,5 @@ async def test_a_monitor_tells_its_owner_once_and_clears_and_no_webhook_gets_the
     assert mailbox.subjects(watcher) == [title]
     assert hook.heard == [
         ("pipeline.failure", title),
-        ("pipeline.recovered", "Too high is back within its bounds"),
+        ("pipeline.recovered", "Too high no longer reports that crossing"),
     ]

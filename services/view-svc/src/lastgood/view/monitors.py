@@ -148,9 +148,9 @@ class Monitors:
             await self._outbox.add(tx, event)
 
     async def _go_blind(self, tx: Transaction, row: Row, kpi_id: str, blind: Blindness) -> None:
-        """A crossing isn't known to be over, so its notice goes on with this news."""
+        """Its owner is told even if it was crossed, since they would now wait in vain to hear that it is over."""
         if row.trouble != blind.model_dump(mode="json"):
-            health = await episodes.record(tx, row, blind)
+            health = await episodes.record(tx, row, blind, is_news="direction" in (row.trouble or {}))
             event = MonitorBlind(**health, kpi_id=kpi_id, cause=blind.cause, since=self._context.clock())
             await self._outbox.add(tx, event)
 

@@ -9,9 +9,14 @@ from lastgood.chassis.schemas import Shape
 from lastgood.tables.derived.storage import LIVE_ASSETS, assets
 
 
-async def record(tx: Transaction, row: Row, trouble: Shape | None) -> dict[str, Any]:
-    """Store an outcome, under the asset's lock. Returns the fields that every health event has."""
-    begins = trouble is not None and row.trouble is None
+async def record(
+    tx: Transaction, row: Row, trouble: Shape | None, *, is_news: bool = False
+) -> dict[str, Any]:
+    """Store an outcome, under the asset's lock. Returns the fields that every health event has.
+
+    Trouble that `is_news` begins an episode even while another is going on.
+    """
+    begins = trouble is not None and (row.trouble is None or is_news)
     numbers = {"episode": row.episode + begins, "sequence": row.sequence + 1}
     stored = trouble and trouble.model_dump(mode="json")
     await tx.run(assets.update().where(assets.c.id == row.id).values(trouble=stored, **numbers))

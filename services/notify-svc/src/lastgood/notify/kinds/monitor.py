@@ -19,7 +19,7 @@ class Monitor(Kind):
     goes_to = "whoever owns the monitor"
     episodes_at = "/episodes"
     needs_affected = True
-    recovery = "{name} is back within its bounds"
+    recovery = "{name} no longer reports that crossing"
 
     kpi_id: str
     cause: str | None = None
