@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.api import PASSWORD, Api
 from tests.support.pipelines import Pipeline, source, target
+from tests.support.projects import Project, sql
+from tests.support.visitor import signed_in
 
 SALES = "id,region,amount\n1,East,100\n2,West,200\n"
 
@@ -122,7 +124,7 @@ async def test_dependents_are_named_if_you_can_open_them_and_counted_if_not(org)
     ]
     assert (found["hidden"], found["hiddenGuarded"]) == (2, 1)
     on_grant, on_team = f"/assets/{sales}/grants/{team}/dependents", f"/workspaces/{team}/dependents"
-    assert await mia.get(on_grant) == {"items": [], "hidden": 2, "hiddenGuarded": 1}
+    assert await mia.get(on_grant) == {"items": [], "hidden": 2, "hiddenGuarded": 1, "bypasses": []}
     assert names(await org.items(on_team, userId=ben.id)) == ["Private", "copy"]
     assert await org.items(on_team, userId=mia.id) == []
 
@@ -130,6 +132,24 @@ async def test_dependents_are_named_if_you_can_open_them_and_counted_if_not(org)
     await mia.grant(sales, ben)
     assert names(await org.items(on_grant)) == ["Private"]
     assert await org.items(f"/assets/{sales}/grants/{ben.id}/dependents") == []
+
+
+async def test_the_checks_that_read_a_table_and_the_readers_of_a_steps_table_depend_on_it(platform, org):
+    mia, sales = await org.person("Mia"), await org.source("sales", SALES)
+    await org.grant(sales, mia)
+    own = await mia.source("own", SALES)
+    await mia.post(f"/sources/{own}/guard/checks", {"kind": "no_rows", "sql": "from own except from sales"})
+
+    for path in (f"/assets/{sales}", f"/assets/{sales}/grants/{mia.id}"):
+        assert [(each["name"], each["hasCheck"]) for each in await org.items(f"{path}/dependents")] == [
+            ("own", True)
+        ]
+
+    project = await Project.of(org, sql("all", "from sales") | {"table": "copied"})
+    await project.run()
+    await org.kpi("Revenue", "select sum(amount) from copied")
+    visitor = await signed_in(platform, org)
+    assert "1 asset depends on it" in (await visitor.open(f"{project.path}/steps/all/delete")).text
 
 
 async def test_an_admin_changes_a_colleagues_address_and_resets_their_password(org):

@@ -154,3 +154,59 @@ async def test_narrowing_that_something_shared_would_bypass_is_refused_too(org, 
 
     assert refusal.detail.startswith("all_sales would show rows of sales")
     assert [each["rowFilter"] for each in await org.items(f"/assets/{sales}/grants")] == [None]
+
+
+async def test_taking_away_a_whole_grant_says_first_what_would_bypass_the_filter_that_is_left(org, sales):
+    reader, team = await org.person("Reader"), (await org.post("/workspaces", {"name": "Finance"}))["id"]
+    await org.put(f"/workspaces/{team}/members/{reader.id}")
+    await org.grant(sales, team)
+    await org.grant(await org.view("all_sales", "from sales"), reader)
+    await org.grant(sales, reader, row_filter=EAST)
+
+    found = [
+        await org.get(f"/assets/{sales}/grants/{team}/dependents"),
+        await org.get(f"/workspaces/{team}/dependents", userId=reader.id),
+        await org.get(f"/assets/{sales}/grants/{reader.id}/dependents"),
+    ]
+
+    told = [f"all_sales would show rows of sales that the row filter of Reader hides: {EAST}."]
+    assert [each["bypasses"] for each in found] == [told, told, []]
+
+
+async def test_a_hand_over_shows_nobody_the_rows_that_their_filter_hides(platform, org, sales):
+    east, team = await org.person("East"), (await org.post("/workspaces", {"name": "Finance"}))["id"]
+    await org.put(f"/workspaces/{team}/members/{east.id}")
+    await org.grant(sales, east, row_filter=EAST)
+    await org.grant(own := await east.view("own", "from sales"), team)
+
+    # Rebuilt with the admin's rights, it would show every row to its former owner.
+    for attempt in (
+        ("PATCH", f"/views/{own}", {"ownerId": org.id}),
+        ("POST", f"/users/{east.id}/hand-over", {"toUserId": org.id}),
+    ):
+        assert (await org.refused(*attempt)).code == "row_filter_bypassed"
+
+    whole = await org.view("whole", "from sales")
+    await org.patch(f"/views/{whole}", {"ownerId": east.id}, wait=60)
+    await platform.settle()
+    assert await east.rows("select count(*) from whole") == [[2]]
+    first = f"/tables/{whole}/download?version=1"
+    assert [(await each.send("GET", first)).is_success for each in (east, org)] == [False, True]
+
+
+async def test_a_tile_that_its_owners_filter_cuts_short_makes_the_dashboard_short_in_the_library(org, sales):
+    east, reader, view = (
+        await org.person("East"),
+        await org.person("Reader"),
+        await org.view("whole", "from sales"),
+    )
+    await org.grant(view, east, row_filter=EAST)
+    await org.grant(board := await east.dashboard("Board", view), reader)
+
+    [listed] = (await reader.post("/trust", {"ids": [board]}))["items"]
+
+    assert (
+        causes({"trust": listed})
+        == causes(await reader.get(f"/dashboards/{board}"))
+        == ("short", ["row_filtered"])
+    )

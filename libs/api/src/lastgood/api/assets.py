@@ -39,6 +39,8 @@ class Dependent(NamedAsset):
     owner_name: str
     guarded: bool
     """It is a KPI with a `maxChangePercent`."""
+    has_check: bool = False
+    """A check on it reads the table, and would stop working."""
 
 
 class Dependents(Shape):
@@ -48,6 +50,8 @@ class Dependents(Shape):
     """How many more you can't open."""
     hidden_guarded: int
     """How many of those are guarded KPIs."""
+    bypasses: list[str] = []
+    """Where less access would leave someone a row filter, what would go on showing them the rows that it hides."""
 
 
 class AssetCounts(Shape):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
-from lastgood.assets.schemas import AssetKind
+from lastgood.assets.schemas import AssetKind, Reliance
 from lastgood.chassis.schemas import Shape
 
 
@@ -80,6 +80,12 @@ class Standings(Shape):
     """/internal/standing"""
 
     found: dict[str, Standing]
+
+
+class CheckReadings(Shape):
+    """/internal/check-readings: by each table with checks that read any of these, their authors' access to them."""
+
+    found: dict[str, list[Reliance]]
 
 
 class Retry(Shape):

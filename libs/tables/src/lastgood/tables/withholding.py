@@ -55,6 +55,17 @@ class Past:
         checked = {each.id for each in self.current.provenance.origins} if self.current else set()
         return {each.id for each in self.rows.provenance.origins} - checked
 
+    @property
+    def wider(self) -> list[Reliance]:
+        """Access that they were made with and the current rows weren't, as before a hand-over to someone with a filter."""
+        present = self.current.provenance.reliances if self.current else []
+        return [
+            each
+            for each in self.rows.provenance.reliances
+            if any(one.asset_id == each.asset_id for one in present)
+            and not any(one.covers(each) for one in present)
+        ]
+
     def holds(self, lapsed: Collection[Reliance], *, strictly: bool) -> bool:
         """Where the current rows were made with as much access, as after a hand-over, that stands in for a builder's."""
         present = self.current.provenance.reliances if self.current and not strictly else []
@@ -73,6 +84,14 @@ async def showable(
     lapsed = await catalog.lapsed({each for rows in made for each in rows.provenance.reliances})
     # Rows that become current again keep their own reliances, so nothing stands in for those.
     others = {key: each.other_origins for key, each in past.items() if each.holds(lapsed, strictly=to_others)}
-    held = await catalog.accesses(user_id, set[str]().union(*others.values()))
+    wider = {key: past[key].wider for key in others}
+    held = await catalog.accesses(
+        user_id, {each.asset_id for own in wider.values() for each in own}.union(*others.values())
+    )
     allowed = {id_ for id_, access in held.items() if (access.can_edit if to_others else access.is_whole)}
-    return {key for key, origins in others.items() if origins <= allowed}
+    own = [access.reliance(user_id) for id_, access in held.items() if id_ in allowed or not to_others]
+    return {
+        key
+        for key, origins in others.items()
+        if origins <= allowed and all(any(one.covers(each) for one in own) for each in wider[key])
+    }

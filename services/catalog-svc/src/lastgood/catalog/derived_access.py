@@ -5,14 +5,12 @@ from collections.abc import Collection
 import sqlalchemy as sa
 
 from lastgood.assets.context import Context
-from lastgood.assets.schemas import Asset, AssetKind, Link
+from lastgood.assets.schemas import Asset, AssetKind, Edge, Link
 from lastgood.catalog import access, filter_bypasses, lineage
 from lastgood.catalog.storage import grants
 from lastgood.chassis.db.database import Reader, Transaction
 from lastgood.chassis.errors import Forbidden, Problem
 from lastgood.tables.sql.binding import current_versions
-
-_SHARE_AGAIN = "To go ahead, stop sharing that with them, make this change, and share it again."
 
 
 async def require_may_show(db: Reader, sharer_id: str, recipient_id: str, input_ids: Collection[str]) -> None:
@@ -74,9 +72,11 @@ async def link(context: Context, wanted: Link) -> None:
             checks |= dict.fromkeys(await _grantees(tx, [asset.id]), shown)
         for grantee_id, input_ids in checks.items():
             await require_may_show(tx, wanted.user_id, grantee_id, input_ids)
-        tables = await filter_bypasses.tables_behind(tx, new)
-        async with filter_bypasses.refusing(tx, wanted.user_id, tables, advice=_SHARE_AGAIN):
-            await lineage.add_inputs(tx, asset.id, wanted.input_ids, wanted.revision)
+        if added := [Edge(input_id=each, reader_id=asset.id) for each in new.intersection(wanted.input_ids)]:
+            await filter_bypasses.refuse(
+                tx, wanted.user_id, filter_bypasses.Change(edges=added), filter_bypasses.SHARE_AGAIN
+            )
+        await lineage.add_inputs(tx, asset.id, wanted.input_ids, wanted.revision)
 
 
 async def lock_sharing(tx: Transaction, asset: Asset) -> None:

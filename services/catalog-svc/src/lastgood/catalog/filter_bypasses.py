@@ -1,33 +1,45 @@
 """What is built on a table shows its rows with the builder's rights, and so past the reader's row filter.
 
-Whatever would begin that is refused until someone confirms it. A KPI shows no rows, nor does a pipeline but
-through its targets.
+A change that would begin that is refused until someone confirms it. Access can always be taken away, so there it is
+only told of beforehand. A KPI shows no rows, nor does a pipeline but through its targets.
 """
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sa
 
-from lastgood.assets.schemas import Asset, AssetKind
+from lastgood.assets.schemas import AssetKind, Edge
 from lastgood.catalog import access, lineage
 from lastgood.catalog.storage import assets, grants, memberships, users
-from lastgood.chassis.db.database import IDS, Reader, Row
+from lastgood.chassis.db.database import IDS, Reader
 from lastgood.chassis.errors import Conflict
 from lastgood.chassis.identity import Role
 
 CONFIRM = "To go ahead, confirm that they may see them (showFilteredRows)."
+SHARE_AGAIN = "To go ahead, stop sharing that with them, make this change, and share it again."
 
 _GRANTS = grants.select().where(grants.c.asset_id.in_(IDS))
-_FILTERED = _GRANTS.where(grants.c.row_filter.is_not(None))
-_MEMBERS = memberships.select().where(memberships.c.workspace_id.in_(IDS))
-_ADMINS = sa.select(users.c.id).where(users.c.id.in_(IDS), users.c.role == Role.ADMIN)
+
+Pair = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Change:
+    """A grant is a pair of an asset and a grantee, and a membership one of a workspace and a person."""
+
+    granted: Mapping[Pair, str | None] = field(default_factory=dict)
+    """With its row filter."""
+    revoked: Collection[Pair] = ()
+    joined: Collection[Pair] = ()
+    left: Collection[Pair] = ()
+    edges: Collection[Edge] = ()
+    owners: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, order=True)
-class Bypass:
+class _Bypass:
     """A pair of grants. One confirmation covers everyone who has both."""
 
     table_id: str
@@ -36,91 +48,125 @@ class Bypass:
     shown_to: str
 
 
-@asynccontextmanager
-async def refusing(
-    db: Reader, user_id: str, table_ids: Collection[str], *, confirmed: bool = False, advice: str = CONFIRM
-) -> AsyncIterator[None]:
-    """Around a change, by this person, that could show more of these tables or filter them."""
-    before = set() if confirmed else await _bypasses(db, table_ids)
-    yield
-    if begun := set() if confirmed else await _bypasses(db, table_ids) - before:
-        raise Conflict("row_filter_bypassed", f"{await _explained(db, user_id, min(begun))} {advice}")
+@dataclass(frozen=True)
+class _Sharing:
+    """Of some tables, and of all that is built on them."""
+
+    owners: dict[str, str]
+    edges: set[Edge]
+    grants: dict[Pair, str | None]
+    members: set[Pair]
+    exempt: set[str]
+    """Admins, and people who have been deactivated."""
+
+    def after(self, change: Change) -> "_Sharing":
+        kept = {pair: each for pair, each in self.grants.items() if pair not in change.revoked}
+        return replace(
+            self,
+            owners={**self.owners, **change.owners},
+            edges={*self.edges, *change.edges},
+            grants={**kept, **change.granted},
+            members={*self.members, *change.joined}.difference(change.left),
+        )
+
+    def bypasses(self, table_ids: Collection[str]) -> set[_Bypass]:
+        readers, granted = defaultdict(list), defaultdict(list)
+        for edge in self.edges:
+            readers[edge.input_id].append(edge.reader_id)
+        for asset_id, grantee_id in self.grants:
+            granted[grantee_id].append(asset_id)
+        # A workspace stands for those who will join it.
+        grantees_of = defaultdict(set, {each: {each} for each in granted})
+        for workspace_id, user_id in self.members:
+            grantees_of[user_id].add(workspace_id)
+        found = set[_Bypass]()
+        for holder in grantees_of.keys() - self.exempt:
+            held = defaultdict(list)
+            for grantee_id in grantees_of[holder]:
+                for asset_id in granted[grantee_id]:
+                    held[asset_id].append((asset_id, grantee_id))
+            for table_id in (each for each in held if each in table_ids and self._is_filtered(held[each])):
+                shown = self._showing(table_id, holder, readers, held)
+                found.update(_Bypass(*own, *each) for each in shown for own in held[table_id])
+        return found
+
+    def _showing(
+        self, table_id: str, holder: str, readers: Mapping[str, list[str]], held: Mapping[str, list[Pair]]
+    ) -> Iterator[Pair]:
+        """The holder's grants that show this table's rows. What they own, or have a filter on, is judged by itself."""
+        if self.owners.get(table_id) == holder:
+            return
+        # The table's own tile is read through the filter.
+        pending = [
+            each for each in readers.get(table_id, ()) if AssetKind.of(each) is not AssetKind.DASHBOARD
+        ]
+        seen: set[str] = set()
+        while pending:
+            reader = pending.pop()
+            kind, own = AssetKind.of(reader), held.get(reader, [])
+            if not (
+                reader in seen
+                or kind is AssetKind.KPI
+                or self.owners[reader] == holder
+                or self._is_filtered(own)
+            ):
+                seen.add(reader)
+                pending += readers.get(reader, ())
+                yield from [] if kind is AssetKind.PIPELINE else own
+
+    def _is_filtered(self, held: Collection[Pair]) -> bool:
+        return bool(held) and all(self.grants[each] is not None for each in held)
 
 
-async def tables_behind(db: Reader, asset_ids: Collection[str]) -> set[str]:
-    """With the assets themselves."""
-    return {*asset_ids, *(edge.input_id for edge in await lineage.upstream(db, asset_ids))}
+async def refuse(db: Reader, user_id: str, change: Change, advice: str = CONFIRM, besides: str = "") -> None:
+    """Before this person makes the change."""
+    for bypass in await begun_by(db, user_id, change, besides, most=1):
+        raise Conflict("row_filter_bypassed", f"{bypass} {advice}")
 
 
-async def tables_filtered_in(db: Reader, organization_id: str) -> set[str]:
-    found = sa.select(grants.c.asset_id).join(assets).where(assets.c.organization_id == organization_id)
-    return set(await db.values(found.where(grants.c.row_filter.is_not(None))))
-
-
-async def _bypasses(db: Reader, table_ids: Collection[str]) -> set[Bypass]:
-    filtered = await db.among(_FILTERED, table_ids)
-    if not filtered:
-        return set()
-    graph = await lineage.downstream(db, {each.asset_id for each in filtered})
-    found = {each.id: each for each in graph.assets}
-    readers, granted = defaultdict(list), defaultdict(list)
-    for edge in graph.edges:
-        readers[edge.input_id].append(found[edge.reader_id])
-    for each in await db.among(_GRANTS, found):
-        granted[each.grantee_id].append(each)
-    # A workspace stands for those who will join it.
-    grantees_of = defaultdict(set, {each: {each} for each in granted})
-    for each in await db.among(_MEMBERS, granted):
-        grantees_of[each.user_id].add(each.workspace_id)
-    admins, bypasses = set(await db.values(_ADMINS.params(ids=list(grantees_of)))), set[Bypass]()
-    for holder in grantees_of.keys() - admins:
-        held = defaultdict(list)
-        for each in (each for grantee in grantees_of[holder] for each in granted[grantee]):
-            held[each.asset_id].append(each)
-        for table in (found[id_] for id_, own in held.items() if _is_filtered(own)):
-            bypasses.update(
-                Bypass(table.id, own.grantee_id, shown.asset_id, shown.grantee_id)
-                for shown in _showing(table, holder, readers, held)
-                for own in held[table.id]
+async def begun_by(db: Reader, user_id: str, change: Change, besides: str = "", most: int = 10) -> list[str]:
+    """A sentence for each, as this person may be told it. A filter on the table `besides` doesn't count."""
+    organization_id = sa.select(users.c.organization_id).filter_by(id=user_id).scalar_subquery()
+    filtered = (
+        sa.select(grants.c.asset_id).join(assets).where(grants.c.row_filter.is_not(None), ~assets.c.deleted)
+    )
+    table_ids = set(await db.values(filtered.where(assets.c.organization_id == organization_id)))
+    table_ids |= {asset_id for (asset_id, _), each in change.granted.items() if each is not None}
+    if not (table_ids := table_ids - {besides}):
+        return []
+    graph = await lineage.downstream(db, {*table_ids, *(each.reader_id for each in change.edges)})
+    people, owners = (
+        users.c.organization_id == organization_id,
+        {each.id: each.owner_id for each in graph.assets},
+    )
+    before = _Sharing(
+        owners,
+        set(graph.edges),
+        {(each.asset_id, each.grantee_id): each.row_filter for each in await db.among(_GRANTS, owners)},
+        {
+            (each.workspace_id, each.user_id)
+            for each in await db.all(memberships.select().join(users).where(people))
+        },
+        set(
+            await db.values(
+                sa.select(users.c.id).where(people, (users.c.role == Role.ADMIN) | ~users.c.active)
             )
-    return bypasses
+        ),
+    )
+    after = before.after(change)
+    if begun := after.bypasses(table_ids):
+        begun -= before.bypasses(table_ids)
+    return list(dict.fromkeys([await _explained(db, user_id, each, after) for each in sorted(begun)[:most]]))
 
 
-def _showing(
-    table: Asset, holder: str, readers: Mapping[str, list[Asset]], held: Mapping[str, list[Row]]
-) -> Iterator[Row]:
-    """The holder's grants that show this table's rows. What they own, or have a filter on, is judged by itself."""
-    if table.owner_id == holder:
-        return
-    # The table's own tile is read through the filter.
-    pending = [each for each in readers.get(table.id, ()) if each.kind is not AssetKind.DASHBOARD]
-    seen: set[str] = set()
-    while pending:
-        reader = pending.pop()
-        own = held.get(reader.id, [])
-        if not (
-            reader.id in seen
-            or reader.kind is AssetKind.KPI
-            or reader.owner_id == holder
-            or _is_filtered(own)
-        ):
-            seen.add(reader.id)
-            pending += readers.get(reader.id, ())
-            yield from [] if reader.kind is AssetKind.PIPELINE else own
-
-
-def _is_filtered(held: Collection[Row]) -> bool:
-    return bool(held) and all(each.row_filter is not None for each in held)
-
-
-async def _explained(db: Reader, user_id: str, bypass: Bypass) -> str:
+async def _explained(db: Reader, user_id: str, bypass: _Bypass, sharing: _Sharing) -> str:
     """Only someone who may share the table is shown its filter."""
     own = await access.by_ids(db, user_id, [bypass.table_id, bypass.shown_id])
     shown = own[bypass.shown_id].asset.name if bypass.shown_id in own else "Something that you can't open"
     if bypass.table_id not in own or not own[bypass.table_id].can_edit:
         return f"{shown} would show rows that a reader's row filter hides."
-    which = access.GRANTS.where(
-        grants.c.asset_id == bypass.table_id, grants.c.grantee_id == bypass.filtered_for
+    grantee = await db.value(
+        sa.select(access.GRANTEES.c.name).where(access.GRANTEES.c.id == bypass.filtered_for)
     )
-    grant, table = await db.one(which), own[bypass.table_id].asset.name
-    return f"{shown} would show rows of {table} that the row filter of {grant.grantee_name} hides: {grant.row_filter}."
+    table, row_filter = own[bypass.table_id].asset.name, sharing.grants[bypass.table_id, bypass.filtered_for]
+    return f"{shown} would show rows of {table} that the row filter of {grantee} hides: {row_filter}."

@@ -8,7 +8,7 @@ from lastgood.api.accounts import Gap, HandOver, Lack
 from lastgood.api.assets import NamedAsset
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import Asset, AssetKind
-from lastgood.catalog import access, guards, widening
+from lastgood.catalog import access, filter_bypasses, guards, widening
 from lastgood.catalog.accounts import departures, people
 from lastgood.catalog.storage import assets, edges
 from lastgood.chassis.db.database import Reader, Transaction
@@ -38,6 +38,8 @@ async def hand_over(
     theirs = assets.c.owner_id == giver.id
     owned = {row.id: Asset.model_validate(row) for row in await tx.all(access.ASSETS.where(theirs))}
     gaps = await _gaps(tx, owned, giver.id, heir.id)
+    handing = filter_bypasses.Change(owners=dict.fromkeys(owned, heir.id))
+    await filter_bypasses.refuse(tx, admin.id, handing, filter_bypasses.SHARE_AGAIN)
     if not wanted.dry_run:
         async with widening.announcing(context, tx, owner_id=heir.id):
             await tx.run(assets.update().where(theirs, ~assets.c.deleted).values(owner_id=heir.id))

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import Access, Amendment, AssetIds, AssetKind, Existence, Reservation, fold
-from lastgood.catalog import access, derived_access, guards, lineage, widening, workspaces
+from lastgood.catalog import access, derived_access, filter_bypasses, guards, lineage, widening, workspaces
 from lastgood.catalog.rights import Holder
 from lastgood.catalog.storage import assets, edges
 from lastgood.chassis.db.database import Reader, Transaction
@@ -76,6 +76,10 @@ async def amend(context: Context, change: Amendment) -> Access:
                 raise NotFound("person")
             await _require_may_hand_over(db, change.user_id, asset.id, heir.id, former)
             owner_id = heir.id
+            handing = filter_bypasses.Change(
+                owners=dict.fromkeys([asset.id, *await _targets(db, asset.id)], owner_id)
+            )
+            await filter_bypasses.refuse(db, change.user_id, handing, filter_bypasses.SHARE_AGAIN)
     # 0.1.0 let two KPIs have one name. Each can still be edited.
     if is_moved := (workspace_id, fold(name)) != (asset.workspace_id, fold(asset.name)):
         await forget_ghosts(context, _same_name(asset.id, asset.kind, workspace_id, name, holder))
@@ -122,12 +126,17 @@ async def on_asset_deleted(tx: Transaction, event: AssetDeleted) -> None:
 
 async def _take_targets_along(tx: Transaction, writer_id: str, workspace_id: str, owner_id: str) -> None:
     """An owner needs no grant, so one who kept a target would be shown whatever its writer read later."""
-    written = sa.select(edges.c.reader_id).where(edges.c.input_id == writer_id)
+    written = await _targets(tx, writer_id)
     for target in await tx.all(assets.select().where(assets.c.id.in_(written), ~assets.c.deleted)):
         await _require_free(tx, target.id, AssetKind.TARGET, workspace_id, target.name)
         await tx.run(
             assets.update().filter_by(id=target.id).values(workspace_id=workspace_id, owner_id=owner_id)
         )
+
+
+async def _targets(db: Reader, writer_id: str) -> list[str]:
+    readers = await db.values(sa.select(edges.c.reader_id).where(edges.c.input_id == writer_id))
+    return [each for each in readers if AssetKind.of(each) is AssetKind.TARGET]
 
 
 async def _mark_deleted(tx: Transaction, asset_id: str) -> None:

@@ -63,16 +63,23 @@ async def grant(
                 "row_filter_fails": False,
             }
             await _end_filter(context, tx, asset, grantee_id)
-        tables = await filter_bypasses.tables_behind(tx, [asset_id])
-        if not await derived_access.read_whole(tx, grantee_id, [asset_id]):
-            tables.remove(asset_id)  # Then a filter on it isn't meant to take any rows away.
-        async with (
-            widening.announcing(context, tx, table_id=asset_id),
-            filter_bypasses.refusing(tx, person.id, tables, confirmed=wanted.show_filtered_rows),
-        ):
+        if not wanted.show_filtered_rows:
+            await _refuse_bypass(tx, person, asset_id, grantee_id, wanted)
+        async with widening.announcing(context, tx, table_id=asset_id):
             await tx.upsert(grants, asset_id=asset_id, grantee_id=grantee_id, **values)
         row = await tx.one(GRANTS.where(grants.c.asset_id == asset_id, grants.c.grantee_id == grantee_id))
         return await once.record(tx, Grant.model_validate(row))
+
+
+async def _refuse_bypass(
+    db: Reader, person: Person, asset_id: str, grantee_id: str, wanted: GrantRequest
+) -> None:
+    had = await db.first(grants.select().filter_by(asset_id=asset_id, grantee_id=grantee_id))
+    if not had or "row_filter" in wanted.model_fields_set:
+        change = filter_bypasses.Change(granted={(asset_id, grantee_id): wanted.row_filter})
+        # For someone who didn't read the table whole, a filter on it isn't meant to take any rows away.
+        is_whole = await derived_access.read_whole(db, grantee_id, [asset_id])
+        await filter_bypasses.refuse(db, person.id, change, besides="" if is_whole else asset_id)
 
 
 async def revoke(

@@ -3,7 +3,7 @@
 from lastgood.assets.context import Context
 from lastgood.chassis.errors import Problem
 from lastgood.tables.row_filters import FilterFaults, FilterTrial
-from lastgood.tables.sql.binding import current_versions
+from lastgood.tables.sql.binding import current_versions, lacking_columns
 from lastgood.tables.sql.engine import Engine
 from lastgood.tables.sql.inputs import TableInput
 from lastgood.tables.sql.parsing import columns_in
@@ -20,8 +20,7 @@ async def filter_faults(context: Context, engine: Engine, trial: FilterTrial) ->
 
 
 async def _fault(engine: Engine, version: Version, condition: str) -> str | None:
-    present = {column.name.lower() for column in version.columns}
-    if unknown := sorted(name for name in await columns_in(condition) if name.lower() not in present):
+    if unknown := await lacking_columns(condition, version):
         return f"It has no column named {unknown[0]}. Text goes in single quotes: region = 'North'."
     table = TableInput.of(engine.store, "t", version.files)
     try:

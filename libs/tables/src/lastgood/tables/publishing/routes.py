@@ -16,7 +16,7 @@ from lastgood.api.gate import (
     WaitingHolds,
 )
 from lastgood.assets.job_routes import Wait, answer
-from lastgood.assets.owners import Episodes
+from lastgood.assets.owners import CheckReadings, Episodes
 from lastgood.assets.routing import Ctx
 from lastgood.assets.schemas import AssetIds, AssetKind
 from lastgood.chassis.http.routing import Caller, Once, Paging, api_router, internal_router, part
@@ -24,6 +24,7 @@ from lastgood.chassis.jobs.models import Job
 from lastgood.chassis.schemas import Page
 from lastgood.tables import versions
 from lastgood.tables.column_history import ColumnHistory, HistoryQuestion
+from lastgood.tables.declared import stored
 from lastgood.tables.provenance import Origins
 from lastgood.tables.publishing.decisions import Decisions
 from lastgood.tables.publishing.history import History
@@ -124,6 +125,17 @@ async def past_versions(asked: Origins, context: Ctx) -> Versions:
     async with context.db.read() as db:
         found = [await versions.get(db, each.id, each.version) for each in asked.items]
     return Versions(found={f"{each.asset_id}/{each.version}": each for each in found if each})
+
+
+@internal.post("/check-readings")
+async def check_readings(asked: AssetIds, context: Ctx) -> CheckReadings:
+    async with context.db.read() as db:
+        watched = await stored.watched(db)
+    found = {
+        table_id: [each for check in checks for each in check.reliances if each.asset_id in asked.ids]
+        for table_id, checks in watched.items()
+    }
+    return CheckReadings(found={table_id: each for table_id, each in found.items() if each})
 
 
 @internal.post("/column-history")

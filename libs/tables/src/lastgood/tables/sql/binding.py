@@ -89,10 +89,12 @@ class TableReader:
 
 async def _applicable(row_filters: Collection[str], rows: Manifest) -> tuple[str, ...]:
     """A filter whose column is gone can't be left to fail: SQL has a meaning of its own for names such as `user`."""
+    return tuple([each for each in row_filters if not await lacking_columns(each, rows)])
+
+
+async def lacking_columns(condition: str, rows: Manifest) -> list[str]:
     present = {column.name.lower() for column in rows.columns}
-    return tuple(
-        [each for each in row_filters if {name.lower() for name in await columns_in(each)} <= present]
-    )
+    return sorted(name for name in await columns_in(condition) if name.lower() not in present)
 
 
 def provenance_of(tables: Sequence[OpenTable], user_id: str) -> Provenance:

@@ -15,10 +15,10 @@ router = api_router("Lineage")
 
 @router.get("/assets/{asset_id}/dependents")
 async def get_asset_dependents(asset_id: str, person: Caller, context: Ctx) -> Dependents:
-    """All that reads the asset, directly or not."""
+    """All that reads the asset, directly or not, and the tables whose checks read it."""
     async with context.db.read() as db:
         await access.open_asset(db, person.id, asset_id)
-        return await dependents.of_asset(db, person, asset_id)
+    return await dependents.of_asset(context, person, asset_id)
 
 
 @router.get("/assets/{asset_id}/grants/{grantee_id}/dependents")
@@ -26,7 +26,7 @@ async def get_grant_dependents(asset_id: str, grantee_id: str, person: Caller, c
     """What is built with access that only this grant gives, all that reads that, and the KPIs that guard through it."""
     async with context.db.read() as db:
         (await access.open_asset(db, person.id, asset_id)).require_edit()
-        return await dependents.of_grants(db, person, grantee_id, asset_id=asset_id)
+    return await dependents.of_grants(context, person, grantee_id, asset_id=asset_id)
 
 
 @router.get("/workspaces/{workspace_id}/dependents")
@@ -39,7 +39,7 @@ async def get_workspace_dependents(
     """What rests on the grants to the workspace or, with `userId`, on that person's membership."""
     async with context.db.read() as db:
         await workspaces.get(db, admin, workspace_id)
-        return await dependents.of_grants(db, admin, workspace_id, user_id=user_id)
+    return await dependents.of_grants(context, admin, workspace_id, user_id=user_id)
 
 
 @router.get("/users/{user_id}/dependents")

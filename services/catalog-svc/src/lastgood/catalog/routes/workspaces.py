@@ -67,11 +67,11 @@ async def add_member(
     """`showFilteredRows` confirms that what the workspace was granted may show rows past the person's row filters."""
     async with context.db.transaction() as tx:
         await tx.lock(admin.organization_id)
-        tables = await filter_bypasses.tables_filtered_in(tx, admin.organization_id)
-        async with (
-            widening.announcing(context, tx, owner_id=user_id),
-            filter_bypasses.refusing(tx, admin.id, tables, confirmed=confirmed),
-        ):
+        if not confirmed:
+            await filter_bypasses.refuse(
+                tx, admin.id, filter_bypasses.Change(joined=[(workspace_id, user_id)])
+            )
+        async with widening.announcing(context, tx, owner_id=user_id):
             await workspaces.set_member(tx, admin, workspace_id, user_id, member=True)
         await once.record(tx, None)
 

@@ -91,6 +91,8 @@ class Definitions:
             await self._inputs.require_no_borrowing(person, opened.access.asset, inputs.values(), ())
         if definition:
             await self._lifecycle.require_seen(opened, definition, inputs, changes.base_version)
+        if changes.sql is not None:
+            await self._context.catalog.link(person.id, asset_id, inputs.values(), opened.row.revision + 1)
         asset = (await self._context.catalog.amend(person, asset_id, changes)).asset
         if definition:
             await self._announce_guard(asset.id, definition, opened.row.revision + 1)
@@ -130,7 +132,6 @@ class Definitions:
         await self._inputs.require_no_borrowing(person, asset, opened.inputs.values(), found.values())
         async with self._context.db.read() as db:
             await graph.require_no_cycle(db, asset.id, inputs)
-        await self._context.catalog.link(person.id, asset.id, inputs.values(), opened.row.revision + 1)
         return inputs
 
     async def _queue(self, tx: Transaction, asset: Asset, user_id: str, reason: Reason) -> Job:

@@ -19,7 +19,7 @@ class Showing:
     openable: set[str]
     """Those that the reader can open without it."""
     gaps: Trust
-    """Why the others aren't shown."""
+    """Why the others aren't shown, and which are cut short by the owner's row filter."""
 
     def trust(self, of_parts: Iterable[Trust]) -> Trust:
         return trust.combined(cause for each in (self.gaps, *of_parts) for cause in each.causes)
@@ -52,9 +52,12 @@ async def showings(
             for id_ in each.inputs.values()
             if id_ in deleted or id_ in closed[each.id]
         }
+        parts = [reached[each.id][id_] for id_ in each.inputs.values() if id_ not in gaps]
+        cut = {one.asset.id: one for one in parts if not (one.is_whole or one.asset.id in held[person.id])}
+        lacking = [*gaps.values(), *(Finding("row_filtered", id_) for id_ in cut)]
         found[each.id] = Showing(
-            parts=[reached[each.id][id_] for id_ in each.inputs.values() if id_ not in gaps],
+            parts=parts,
             openable=set(held[person.id]),
-            gaps=trust.judge(gaps.values(), {each.id: each.access}),
+            gaps=trust.judge(lacking, cut | {each.id: each.access}),
         )
     return found

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Form, Response
 
+from lastgood.api.assets import Dependents
 from lastgood.api.projects import Project, Step
 from lastgood.chassis.errors import Conflict, Problem
 from lastgood.web.display.charts import chart_of
@@ -129,6 +130,16 @@ async def approve(project_id: str, name: str, visit: Visit, offer: Text) -> Resp
 async def discard(project_id: str, name: str, visit: Visit) -> Response:
     await visit.send("DELETE", f"{_route(project_id, name)}/offer")
     return visit.go(step_path(project_id, name), "Discarded")
+
+
+@router.get("/steps/{name}/delete")
+async def before_deleting(project_id: str, name: str, visit: Visit) -> Response:
+    project, step = await asyncio.gather(
+        visit.get(Project, f"/projects/{project_id}"), visit.get(Step, _route(project_id, name))
+    )
+    dependents = await visit.get(Dependents, f"/assets/{step.table_id}/dependents") if step.table_id else None
+    readers = [each.name for each in project.steps if step.name in each.after]
+    return visit.show("removals/step.html", asset=project, step=step, dependents=dependents, readers=readers)
 
 
 @router.post("/steps/{name}/delete")
