@@ -16,6 +16,7 @@ from tests.support.files import SHORT_ORDERS
 from tests.support.holds import REVENUE, decide
 from tests.support.killing import kill_and_restart
 from tests.support.shop import Shop, outcomes
+from tests.support.stored import damage_file
 from tests.support.visitor import signed_in
 from tests.support.waiting import eventually
 
@@ -216,6 +217,14 @@ async def test_odd_files_arrive_exactly_or_are_refused(org, folder, there):
     assert there.rows("bare") == []
     assert there.rows("odd")[0] == {"id": 1, "*": "x", "^i.*$": "y", "ab": "\\."}
     assert there.run("select * from times") == [(1, datetime.fromisoformat("2026-01-02 03:04:05.123456"))]
+
+
+async def test_a_damaged_file_is_never_delivered(platform, org, shop, there):
+    await damage_file(platform, shop.sources["orders"])
+
+    job = await org.post(f"{shop.path}/deliver", {"full": True}, wait=120)
+
+    assert ("file_lost" in str(job["result"]), total(there)) == (True, 30)
 
 
 async def test_a_mend_is_delivered(platform, org, folder, there):

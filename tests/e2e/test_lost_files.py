@@ -6,7 +6,7 @@ from lastgood.tables.files.store import Store
 from lastgood.tables.publishing.damage import Damage
 from tests.support.holds import CENTS, EUROS, REVENUE, moves, reading, refusal
 from tests.support.notices import titles
-from tests.support.pipelines import ORDERS, Pipeline, usual
+from tests.support.pipelines import ORDERS, Pipeline, source, usual
 from tests.support.projects import Project, sql
 from tests.support.shop import Shop
 from tests.support.stored import check_files, damage_file, damage_key, stored_keys
@@ -117,3 +117,26 @@ async def test_an_increment_is_never_added_to_a_damaged_file(platform, org):
     await pipeline.put(*usual())
     await pipeline.run()
     assert await org.rows("select sum(amount) from clean") == [[100]]
+
+
+async def test_neither_a_replay_nor_a_history_is_built_on_a_damaged_file(platform, org, sqlite_db):
+    await org.source("raw", ORDERS)
+    pipeline = await Pipeline.of(org, source(table="raw"), *usual()[1:])
+    run = await pipeline.run()
+    put_back = await damage_file(platform, await pipeline.target_id())
+    await pipeline.put(source(table="raw"), *usual(ok="true")[1:])
+    assert (await pipeline.replay(run))["error"]["code"] == "file_lost"
+    put_back()
+    await pipeline.replay(run)
+    assert await org.rows("select sum(amount) from clean") == [[-330]]
+
+    shop = await Shop.of(org, sqlite_db)
+    await org.patch(shop.path, {"tables": [{"name": "orders", "loadType": "scd2", "cursor": "n"}]})
+    await shop.sync()
+    put_back = await damage_file(platform, shop.sources["orders"])
+    sqlite_db.run("replace into orders values (1, 11, 3)")
+    for options in ({}, {"full": True}):
+        assert (await shop.sync(**options))["result"]["tables"][0]["error"]["code"] == "file_lost"
+    put_back()
+    await shop.sync()
+    assert await org.rows("select amount from orders order by 1") == [[10], [11], [20]]
