@@ -37,6 +37,17 @@ async def test_upload_creates_a_source_and_then_replaces_its_file(lastgood, serv
     assert await server_org.rows("select min(due) from orders") == [["2026-02-01"]]
 
 
+async def test_upload_keeps_the_dots_of_a_name_and_asks_where_that_is_unclear(lastgood, server_org, tmp_path):
+    await server_org.source("orders", ORDERS)
+    for name in ("prices v1.2.csv", "orders.2026-04.csv"):
+        (tmp_path / name).write_text(ORDERS)
+
+    assert (await lastgood("upload", "prices v1.2.csv")).returncode == 0
+    assert "Choose one with --source" in (await lastgood("upload", "orders.2026-04.csv")).stderr
+    found = [(each["name"], each["version"]) for each in await server_org.items("/sources")]
+    assert found == [("orders", 1), ("prices v1.2", 1)]
+
+
 async def test_upload_says_in_one_line_why_nothing_was_loaded(lastgood, server_org, tmp_path):
     (tmp_path / "logo.png").write_bytes(IMAGE)
     (tmp_path / "orders.csv").write_text(ORDERS)

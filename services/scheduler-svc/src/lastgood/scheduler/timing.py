@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 
 from lastgood.chassis.errors import Problem
+from lastgood.chassis.numbers import written
 
 _SHORTHANDS = {
     "@hourly": "0 * * * *",
@@ -83,7 +84,7 @@ def timing_of(
     if any((later - earlier).total_seconds() < shortest for earlier, later in pairwise(times)):
         raise Problem(
             "schedule_too_frequent",
-            f"Runs must be at least {shortest:g} seconds apart (LASTGOOD_MIN_SCHEDULE_SECONDS).",
+            f"Runs must be at least {written(shortest)} seconds apart (LASTGOOD_MIN_SCHEDULE_SECONDS).",
         )
     return timing
 

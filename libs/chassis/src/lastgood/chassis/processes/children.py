@@ -19,6 +19,7 @@ from typing import Any
 
 from lastgood.chassis.askers import asker, until_client_leaves
 from lastgood.chassis.errors import Problem
+from lastgood.chassis.numbers import written
 from lastgood.chassis.processes.slots import Slots
 
 _INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "PYTHONPATH", "POLARS_MAX_THREADS", "SSL_CERT_FILE")
@@ -93,7 +94,7 @@ class Children:
                 await self._discard(child)
                 if isinstance(error, TimeoutError):
                     raise Problem(
-                        "time_limit", f"It was stopped at the time limit of {seconds:g} seconds."
+                        "time_limit", f"It was stopped at the time limit of {written(seconds)} seconds."
                     ) from None
                 raise
             if answer.get("problem", {}).get("code") == "memory_limit" or self._holds_over(child, 0.5):

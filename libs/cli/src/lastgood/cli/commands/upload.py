@@ -13,6 +13,7 @@ import httpx
 from rich.console import Console
 from rich.progress import Progress
 
+from lastgood.chassis.words import without_extension
 from lastgood.cli.commands.check import render
 from lastgood.cli.commands.reading_flags import add_reading_flags, options_json
 from lastgood.cli.terminal import printable
@@ -30,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--source",
         metavar="NAME",
-        help="the source to create or replace; by default the file's name up to its first dot",
+        help="the source to create or replace; by default the file's name, less its extension",
     )
     parser.add_argument("--workspace", metavar="ID", help="by default the default workspace")
     parser.add_argument(
@@ -121,12 +122,15 @@ def _move(kpi: Any) -> str:
 
 
 def _send(api: httpx.Client, args: argparse.Namespace, progress: Progress) -> Any:
-    name = args.source or args.file.name.partition(".")[0]
+    name = args.source or without_extension(args.file.name)
     fields = {"options": json.dumps(options_json(args))}
     with progress.open(args.file, "rb", description="Uploading") as file:
         files = {"file": (args.file.name, file)}
         if source_id := _source_named(api, name, args.workspace):
             return _answer(api.put(f"/sources/{source_id}/file", data=fields, files=files))
+        stem = name.partition(".")[0]
+        if not args.source and stem != name and _source_named(api, stem, args.workspace):
+            raise SystemExit(f"This could replace {stem} or create {name}. Choose one with --source.")
         return _answer(
             api.post(
                 "/sources", data=fields | {"name": name, "workspaceId": args.workspace or ""}, files=files

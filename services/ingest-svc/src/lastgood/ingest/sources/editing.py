@@ -1,9 +1,7 @@
 """What people do to sources: upload, Replace file, read again, rename and delete."""
 
-import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
 from typing import TypeVar
 
 from pydantic import Json, ValidationError
@@ -19,6 +17,7 @@ from lastgood.chassis.http.problems import invalid
 from lastgood.chassis.identity import Person
 from lastgood.chassis.jobs.models import Job
 from lastgood.chassis.schemas import Body, Name
+from lastgood.chassis.words import without_extension
 from lastgood.ingest.lifecycle import Lifecycle
 from lastgood.ingest.sources.loads import LOAD, LoadRequest
 from lastgood.ingest.sources.lookup import Lookup
@@ -26,9 +25,6 @@ from lastgood.ingest.sources.reworking import require_may_read_again
 from lastgood.ingest.sources.uploads import Upload, receive_upload
 from lastgood.ingest.storage import LIVE_SOURCES, in_workbook_of, sources
 from lastgood.tables.files.store import Store
-
-# Such as .csv or .csv.gz, and not the .2 of "prices v1.2".
-_ENDING = re.compile(r"(\.[a-z][a-z0-9]*)?(\.gz)?$", re.IGNORECASE)
 
 
 class FileForm(Body):
@@ -57,7 +53,7 @@ class Sources:
     async def create(self, person: Person, request: Request, once: IdempotentWrite) -> Job:
         person.require_creator()
         async with self._upload(request, once) as upload:
-            form = _form(NewSourceForm, {"name": _ENDING.sub("", Path(upload.file_name).name)}, upload)
+            form = _form(NewSourceForm, {"name": without_extension(upload.file_name)}, upload)
             access = await self._context.catalog.reserve(
                 person.id,
                 once.asset_id(AssetKind.SOURCE.id_prefix),

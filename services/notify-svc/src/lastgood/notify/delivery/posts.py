@@ -13,6 +13,7 @@ from standardwebhooks import Webhook as Signer
 
 from lastgood.assets.context import Context
 from lastgood.chassis.clock import system_clock
+from lastgood.chassis.numbers import written
 from lastgood.notify.delivery.addresses import Guard, PrivateAddress
 from lastgood.notify.delivery.models import Accepted, Claimed, Outcome, Refused, Skipped
 from lastgood.notify.phrases import one_line
@@ -47,7 +48,7 @@ class Poster:
         except PrivateAddress as refusal:
             return Refused(str(refusal), final=True)
         except (TimeoutError, httpcore.TimeoutException):
-            return Refused(f"No answer came within {self._seconds:g} s.")
+            return Refused(f"No answer came within {written(self._seconds)} s.")
         except socket.gaierror:
             return Refused(f"The name {url.host} could not be resolved.")
         except httpcore.ProtocolError:

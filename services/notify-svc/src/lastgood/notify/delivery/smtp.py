@@ -11,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 import aiosmtplib
 
+from lastgood.chassis.numbers import written
 from lastgood.notify.delivery.models import Accepted, Refused
 from lastgood.notify.phrases import one_line
 
@@ -97,7 +98,7 @@ def _refusal(error: Exception, seconds: float) -> Refused:
         detail = f"The mail server answered {error.code} {one_line(error.message)[:200]}"
         return Refused(detail, final=about_message and error.code >= 500)
     if isinstance(error, TimeoutError):
-        return Refused(f"The mail server took longer than {seconds:g} s.")
+        return Refused(f"The mail server took longer than {written(seconds)} s.")
     return Refused(f"The connection to the mail server failed: {one_line(str(error))[:200]}")
 
 

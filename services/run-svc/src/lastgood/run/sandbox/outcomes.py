@@ -8,6 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from lastgood.chassis.numbers import written
 from lastgood.chassis.settings import Settings
 from lastgood.run.code import CodeFailed
 from lastgood.run.sandbox.layout import LONGEST_MESSAGE, Layout
@@ -57,7 +58,9 @@ def out_of_memory(settings: Settings) -> CodeFailed:
 
 
 def out_of_time(settings: Settings) -> CodeFailed:
-    return CodeFailed("time_limit", f"It was stopped at the time limit of {settings.step_seconds:g} seconds.")
+    return CodeFailed(
+        "time_limit", f"It was stopped at the time limit of {written(settings.step_seconds)} seconds."
+    )
 
 
 def out_of_room(settings: Settings) -> CodeFailed:
