@@ -71,7 +71,8 @@ async def of_grants(
 
 
 async def _check_readings(context: Context, asset_ids: Collection[str]) -> dict[str, list[Reliance]]:
-    asked, found = AssetIds(ids=[each for each in asset_ids if AssetKind.of(each).is_table]), {}
+    asked = AssetIds(ids=[each for each in asset_ids if AssetKind.of(each).is_table])
+    found: dict[str, list[Reliance]] = {}
     for service in {kind.service for kind in AssetKind if kind.is_table} if asked.ids else ():
         found |= (await context.peers.ask(service, "/check-readings", asked, CheckReadings)).found
     return found

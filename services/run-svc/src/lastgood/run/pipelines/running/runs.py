@@ -115,10 +115,10 @@ class Runs:
         ending: dict[str, Any]
         try:
             await run.run()
-            for node in definition.ir.targets:
-                current, start = fixed.target_versions.get(node.id), fixed.starts.get(node.id)
+            for target in definition.ir.targets:
+                current, start = fixed.target_versions.get(target.id), fixed.starts.get(target.id)
                 if current and not (start and start.files == current.files):
-                    run.tally.say(node, FOLLOWED)
+                    run.tally.say(target, FOLLOWED)
             ending = {"targets": definition.targets} | _for_replays(run, definition)
         except NodeFailed as failed:
             ending = {
