@@ -201,7 +201,7 @@ async def test_a_view_that_is_handed_over_is_built_with_its_new_owners_rights(or
     await org.grant(orders, mia, row_filter=NORTH)
     view = await org.view("total", SUM)
 
-    await org.patch(f"/views/{view}", {"ownerId": mia.id}, wait=60)
+    await org.patch(f"/views/{view}", {"ownerId": mia.id, "showFilteredRows": True}, wait=60)
 
     assert await mia.rows("from total") == [["30.50"]]
 

@@ -141,6 +141,9 @@ async def test_showing_rows_past_a_filter_is_confirmed_on_each_form_that_can_do_
     await page.goto(f"/views/{second}/settings")
     await page.get_by_label("Share with").select_option(label="Ada")
     await confirmed("Share")
+    await page.goto(f"/views/{await server_org.view('handed', 'from orders')}/settings")
+    await page.get_by_label("Owner").select_option(label="Ada")
+    await confirmed("Save")
     await page.goto("/settings/workspaces")
     await confirmed("Add to workspace")
 

@@ -187,7 +187,9 @@ async def test_a_hand_over_shows_nobody_the_rows_that_their_filter_hides(platfor
         assert (await org.refused(*attempt)).code == "row_filter_bypassed"
 
     whole = await org.view("whole", "from sales")
-    await org.patch(f"/views/{whole}", {"ownerId": east.id}, wait=60)
+    # Its rebuild could be held, or fail, and it would then go on showing them every row.
+    assert (await org.refused("PATCH", f"/views/{whole}", {"ownerId": east.id})).code == "row_filter_bypassed"
+    await org.patch(f"/views/{whole}", {"ownerId": east.id, "showFilteredRows": True}, wait=60)
     await platform.settle()
     assert await east.rows("select count(*) from whole") == [[2]]
     first = f"/tables/{whole}/download?version=1"

@@ -126,6 +126,7 @@ class Catalog:
             name=changes.name,
             workspace_id=changes.workspace_id,
             owner_id=changes.owner_id,
+            show_filtered_rows=changes.show_filtered_rows,
         )
         return await self._peers.ask("catalog", "/amend", amendment, Access)
 

@@ -269,6 +269,8 @@ class AssetChanges(Body):
     name: Name | None = None
     workspace_id: str | None = None
     owner_id: str | None = None
+    show_filtered_rows: bool = False
+    """Confirms that a hand-over may show someone rows that their row filter hides."""
 
 
 class Amendment(Shape):
@@ -277,6 +279,7 @@ class Amendment(Shape):
     name: str | None
     workspace_id: str | None
     owner_id: str | None
+    show_filtered_rows: bool = False
 
 
 class Existence(Shape):

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import Access, Amendment, AssetIds, AssetKind, Existence, Reservation, fold
 from lastgood.catalog import access, derived_access, filter_bypasses, guards, lineage, widening, workspaces
+from lastgood.catalog.filter_bypasses import Change
 from lastgood.catalog.rights import Holder
 from lastgood.catalog.storage import assets, edges
 from lastgood.chassis.db.database import Reader, Transaction
@@ -76,10 +77,8 @@ async def amend(context: Context, change: Amendment) -> Access:
                 raise NotFound("person")
             await _require_may_hand_over(db, change.user_id, asset.id, heir.id, former)
             owner_id = heir.id
-            handing = filter_bypasses.Change(
-                owners=dict.fromkeys([asset.id, *await _targets(db, asset.id)], owner_id)
-            )
-            await filter_bypasses.refuse(db, change.user_id, handing, filter_bypasses.SHARE_AGAIN)
+            if not change.show_filtered_rows:
+                await _refuse_bypass(db, change.user_id, asset.id, heir.id)
     # 0.1.0 let two KPIs have one name. Each can still be edited.
     if is_moved := (workspace_id, fold(name)) != (asset.workspace_id, fold(asset.name)):
         await forget_ghosts(context, _same_name(asset.id, asset.kind, workspace_id, name, holder))
@@ -155,6 +154,13 @@ async def _require_may_hand_over(
             "inputs_not_whole", "Handing this over needs access to the whole of each of its inputs."
         )
     await derived_access.require_may_show(db, giver_id, heir_id, inputs)
+
+
+async def _refuse_bypass(db: Reader, giver_id: str, asset_id: str, heir_id: str) -> None:
+    """The heir is shown the giver's rows, as by a grant, until a rebuild lands. Then others are shown the heir's."""
+    ids = [asset_id, *await _targets(db, asset_id)]
+    await filter_bypasses.refuse(db, giver_id, Change(granted={(each, heir_id): None for each in ids}))
+    await filter_bypasses.refuse(db, giver_id, Change(owners=dict.fromkeys(ids, heir_id)))
 
 
 def _name_columns(kind: AssetKind, name: str) -> dict[str, str | None]:

@@ -45,10 +45,17 @@ def _routes(kind: AssetKind) -> APIRouter:
 
     @routes.post("/settings")
     async def change(
-        asset_id: str, visit: Visit, name: Text = "", owner: Text = "", workspace: Text = ""
+        asset_id: str,
+        visit: Visit,
+        name: Text = "",
+        owner: Text = "",
+        workspace: Text = "",
+        show_filtered_rows: Check = False,
     ) -> Response:
         changes = {"name": name, "ownerId": owner or None, "workspaceId": workspace or None}
-        await visit.send("PATCH", f"/{collection}/{asset_id}", changes)
+        await visit.send(
+            "PATCH", f"/{collection}/{asset_id}", changes | {"showFilteredRows": show_filtered_rows}
+        )
         # Whoever handed it over may no longer be able to open it.
         still_theirs = await visit.panel(Page[Grant], f"/assets/{asset_id}/grants")
         return visit.go(f"/{collection}/{asset_id}/settings" if still_theirs else "/library", "Saved")
