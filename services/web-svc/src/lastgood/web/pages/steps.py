@@ -137,7 +137,9 @@ async def before_deleting(project_id: str, name: str, visit: Visit) -> Response:
     project, step = await asyncio.gather(
         visit.get(Project, f"/projects/{project_id}"), visit.get(Step, _route(project_id, name))
     )
-    dependents = await visit.get(Dependents, f"/assets/{step.table_id}/dependents") if step.table_id else None
+    dependents = (
+        await visit.panel(Dependents, f"/assets/{step.table_id}/dependents") if step.table_id else None
+    )
     readers = [each.name for each in project.steps if step.name in each.after]
     return visit.show("removals/step.html", asset=project, step=step, dependents=dependents, readers=readers)
 
