@@ -9,9 +9,8 @@ import pydantic
 from lastgood.api.sources import Options
 from lastgood.assets.schemas import AssetView
 from lastgood.chassis.codes import OrNewer
-from lastgood.chassis.edits import Editable
 from lastgood.chassis.jobs.models import Job
-from lastgood.chassis.schemas import Shape
+from lastgood.chassis.schemas import Editable, Shape
 from lastgood.reader.columns import ColumnType
 
 

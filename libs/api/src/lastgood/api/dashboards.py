@@ -5,8 +5,7 @@ from typing import Any, Literal
 from lastgood.api.receipts import Receipt, Trust
 from lastgood.api.views import PastBuild, Rows
 from lastgood.assets.schemas import AssetKind, AssetView
-from lastgood.chassis.edits import Editable
-from lastgood.chassis.schemas import Shape
+from lastgood.chassis.schemas import Editable, Shape
 from lastgood.reader.columns import ColumnType
 
 Chart = Literal["line", "bar", "table"]

@@ -4,8 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from lastgood.chassis.codes import OpenEnum
-from lastgood.chassis.edits import Editable
-from lastgood.chassis.schemas import Shape
+from lastgood.chassis.schemas import Editable, Shape
 
 
 class Channel(StrEnum):

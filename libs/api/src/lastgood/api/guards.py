@@ -5,8 +5,7 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from lastgood.api.checks import MOST_CHECKS, Check, CheckResult
-from lastgood.chassis.edits import Edit, Editable
-from lastgood.chassis.schemas import Body, Shape
+from lastgood.chassis.schemas import Body, Edit, Editable, Shape
 
 Percent = Annotated[float, Field(ge=0, le=100)]
 ColumnName = Annotated[str, StringConstraints(max_length=1000)]

@@ -7,8 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from lastgood.assets.schemas import AssetView
-from lastgood.chassis.edits import Editable
-from lastgood.chassis.schemas import Shape
+from lastgood.chassis.schemas import Editable, Shape
 
 Bound = Annotated[Decimal, Field(max_digits=38)]
 

@@ -7,9 +7,8 @@ from typing import Any
 from lastgood.api.receipts import Receipt
 from lastgood.assets.schemas import AssetView
 from lastgood.chassis.codes import OpenEnum
-from lastgood.chassis.edits import Editable
 from lastgood.chassis.jobs.models import Job
-from lastgood.chassis.schemas import Shape
+from lastgood.chassis.schemas import Editable, Shape
 from lastgood.reader.columns import Column
 
 

@@ -2,8 +2,7 @@
 
 from datetime import datetime
 
-from lastgood.chassis.edits import Editable
-from lastgood.chassis.schemas import Shape
+from lastgood.chassis.schemas import Editable, Shape
 
 
 class Schedule(Editable):

@@ -5,9 +5,8 @@ from typing import Any
 
 from lastgood.api.receipts import Receipt
 from lastgood.assets.schemas import AssetKind, AssetView
-from lastgood.chassis.edits import Editable
 from lastgood.chassis.jobs.models import Job
-from lastgood.chassis.schemas import Shape
+from lastgood.chassis.schemas import Editable, Shape
 from lastgood.reader.columns import Column, ColumnType
 
 

@@ -7,24 +7,12 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import Field
 
 from lastgood.chassis.db.database import Reader, Row, Transaction
 from lastgood.chassis.errors import Conflict
-from lastgood.chassis.schemas import Body, Shape
 from lastgood.chassis.storage import edits
 
 Parts = Mapping[str, Any]
-
-
-class Editable(Shape):
-    base_version: int = Field(default=0, description="The version of its definition. Send it with an edit")
-
-
-class Edit(Body):
-    base_version: int | None = Field(
-        default=None, ge=0, description="As you read it. The edit is refused if it would undo a later change"
-    )
 
 
 def changed_meanwhile() -> Conflict:

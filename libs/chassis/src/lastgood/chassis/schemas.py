@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, field_validator
 from pydantic.alias_generators import to_camel
 
 T = TypeVar("T")
@@ -34,6 +34,16 @@ class Body(Shape):
             if isinstance(text, str) and b"\0" in text.encode():
                 raise ValueError("text can't hold a NUL character")
         return value
+
+
+class Editable(Shape):
+    base_version: int = Field(default=0, description="The version of its definition. Send it with an edit")
+
+
+class Edit(Body):
+    base_version: int | None = Field(
+        default=None, ge=0, description="As you read it. The edit is refused if it would undo a later change"
+    )
 
 
 def _one_line(text: str) -> str:

@@ -16,13 +16,12 @@ from lastgood.assets.context import Context
 from lastgood.assets.schemas import Create
 from lastgood.chassis import edits
 from lastgood.chassis.db.database import Reader, Row
-from lastgood.chassis.edits import Edit
 from lastgood.chassis.errors import Conflict, NotFound, Problem
 from lastgood.chassis.http.idempotency import IdempotentWrite
 from lastgood.chassis.http.routing import Window
 from lastgood.chassis.identity import Person
 from lastgood.chassis.ids import new_id
-from lastgood.chassis.schemas import Page, Shape, page_of
+from lastgood.chassis.schemas import Edit, Page, Shape, page_of
 from lastgood.notify.delivery.addresses import Guard, PrivateAddress
 from lastgood.notify.delivery.dispatch import Dispatch
 from lastgood.notify.storage import deliveries, webhooks

@@ -10,13 +10,12 @@ from lastgood.assets.context import Context
 from lastgood.assets.schemas import AssetIds, Create, Existence
 from lastgood.chassis import edits
 from lastgood.chassis.db.database import Row, Transaction
-from lastgood.chassis.edits import Edit
 from lastgood.chassis.errors import NotFound, Problem
 from lastgood.chassis.http.idempotency import IdempotentWrite
 from lastgood.chassis.http.routing import Window
 from lastgood.chassis.identity import Person
 from lastgood.chassis.ids import new_id
-from lastgood.chassis.schemas import Body, Page, page_of
+from lastgood.chassis.schemas import Body, Edit, Page, page_of
 from lastgood.scheduler import strikes
 from lastgood.scheduler.storage import schedules, ticks
 from lastgood.scheduler.timing import Timing, timing_of

@@ -7,11 +7,10 @@ from lastgood.api.monitors import Blindness, Bound, Bounds, Crossing, Monitor
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import Access, AssetChanges, AssetKind, Create, ListQuestion
 from lastgood.chassis.db.database import Row, Transaction
-from lastgood.chassis.edits import Edit
 from lastgood.chassis.errors import Forbidden, NotFound, Problem
 from lastgood.chassis.http.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Person
-from lastgood.chassis.schemas import Name, Page
+from lastgood.chassis.schemas import Edit, Name, Page
 from lastgood.events.contracts import AssetDeleted, MonitorBlind, MonitorCleared, MonitorCrossed
 from lastgood.events.outbox import Outbox
 from lastgood.reader.columns import NUMBER_TYPES

@@ -12,13 +12,12 @@ from lastgood.assets.context import Context
 from lastgood.assets.schemas import Asset, AssetChanges, AssetKind, Create
 from lastgood.chassis import edits
 from lastgood.chassis.db.database import Row, Transaction
-from lastgood.chassis.edits import Edit
 from lastgood.chassis.errors import Conflict, NotFound, Problem
 from lastgood.chassis.http.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Person
 from lastgood.chassis.ids import new_id
 from lastgood.chassis.processes.children import Children
-from lastgood.chassis.schemas import Body, Name, Page
+from lastgood.chassis.schemas import Body, Edit, Name, Page
 from lastgood.ingest.connectors import models
 from lastgood.ingest.connectors.lookup import ConnectorLookup, shown
 from lastgood.ingest.destinations.models import StoredDestination, destination_of, redirect

@@ -9,8 +9,7 @@ from lastgood.api.projects import (
     StepKind,
 )
 from lastgood.assets.schemas import AssetChanges, Create
-from lastgood.chassis.edits import Edit
-from lastgood.chassis.schemas import Body, Name
+from lastgood.chassis.schemas import Body, Edit, Name
 from lastgood.run.targets.models import NewTable
 from lastgood.tables.sql.parsing import Sql
 

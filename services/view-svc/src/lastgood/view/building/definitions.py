@@ -8,12 +8,12 @@ from lastgood.assets.context import Context
 from lastgood.assets.owners import Retry
 from lastgood.assets.schemas import Access, Asset, AssetChanges, AssetKind, Create
 from lastgood.chassis.db.database import Transaction
-from lastgood.chassis.edits import Edit, changed_meanwhile
+from lastgood.chassis.edits import changed_meanwhile
 from lastgood.chassis.errors import NotFound, Problem
 from lastgood.chassis.http.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Person
 from lastgood.chassis.jobs.models import Job
-from lastgood.chassis.schemas import Name, Shape
+from lastgood.chassis.schemas import Edit, Name, Shape
 from lastgood.tables.derived import graph
 from lastgood.tables.derived.inputs import Inputs
 from lastgood.tables.derived.lifecycle import Lifecycle, Opened

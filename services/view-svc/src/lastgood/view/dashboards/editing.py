@@ -9,11 +9,10 @@ from lastgood.api.dashboards import Chart, Dashboard, Layout
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import Access, AssetChanges, AssetKind, Create, ListQuestion
 from lastgood.chassis.db.database import Row
-from lastgood.chassis.edits import Edit
 from lastgood.chassis.errors import NotFound, Problem
 from lastgood.chassis.http.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Person
-from lastgood.chassis.schemas import Name, Page
+from lastgood.chassis.schemas import Edit, Name, Page
 from lastgood.tables.derived import graph
 from lastgood.tables.derived.lifecycle import Lifecycle, Opened, owner_lacks
 
