@@ -22,8 +22,10 @@ _CONSTRAINTS = {
 def remove_fence() -> None:
     """In a replica. A write to a job no longer asks whether its attempt still holds the job."""
 
-    async def unfenced(_: JobQueue, tx: Any, job: JobRecord, *also: Any, **values: Any) -> JobRecord:
+    async def unfenced(queue: JobQueue, tx: Any, job: JobRecord, *also: Any, **values: Any) -> JobRecord:
         await tx.lock(job.asset_id)
+        if "seconds" in values:
+            values["due_seconds"] = queue.db.seconds() + values.pop("seconds")
         row = await tx.first(jobs.update().where(jobs.c.id == job.id, *also).values(**values).returning(jobs))
         return JobRecord.model_validate(row) if row else job
 

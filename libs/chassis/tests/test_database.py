@@ -1,6 +1,8 @@
 """Transactions mean the same on SQLite and on PostgreSQL."""
 
 import asyncio
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
@@ -153,3 +155,21 @@ async def test_a_long_read_lets_other_work_go_on(db):
         assert await reader.value(sa.text(f"{numbers} SELECT count(*) FROM n")) == 1_000_000
         assert turns == ["another's"]
         assert await reader.value(sa.select(counters.c.count)) == 0
+
+
+@pytest.mark.only_in("embedded")
+async def test_a_transaction_waits_for_another_process_and_lets_the_event_loop_go_on(database, database_url):
+    async with database.transaction() as tx:
+        await tx.run(sa.text("CREATE TABLE marks (n INTEGER)"))
+
+    async def mark():
+        async with database.transaction() as tx:
+            await tx.run(sa.text("INSERT INTO marks VALUES (1)"))
+
+    with closing(sqlite3.connect(sa.make_url(database_url).database)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        marking = asyncio.create_task(mark())
+        assert not (await asyncio.wait([marking], timeout=0.1))[0]
+        other.commit()
+        await marking
+        assert other.execute("SELECT n FROM marks").fetchall() == [(1,)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from lastgood.chassis.context import Context
-from lastgood.chassis.db.database import Transaction
+from lastgood.chassis.db.database import NUMBERS, Transaction
 from lastgood.events.contracts import Event
 from lastgood.events.envelope import wrap
 from lastgood.events.storage import outbox
@@ -17,6 +17,7 @@ BATCH = 500
 MAX_EVENT_BYTES = 900_000
 
 _OLDEST = outbox.select().order_by(outbox.c.number).limit(BATCH)
+_FORGET = outbox.delete().where(outbox.c.number.in_(NUMBERS))
 
 
 @dataclass(frozen=True)
@@ -53,5 +54,5 @@ class Outbox:
         if rows:
             await sender.send(self._context.name, [Message(row.subject, row.body) for row in rows])
             async with self._context.db.transaction() as tx:
-                await tx.run(outbox.delete().where(outbox.c.number.in_([row.number for row in rows])))
+                await tx.run(_FORGET, numbers=[row.number for row in rows])
         return len(rows) == BATCH

@@ -15,7 +15,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from lastgood.chassis.context import Context
-from lastgood.chassis.db.database import OUTAGES, Row, Transaction
+from lastgood.chassis.db.database import NUMBERS, OUTAGES, Row, Transaction
 from lastgood.chassis.telemetry.traces import traceparent
 from lastgood.events.contracts import Event
 from lastgood.events.envelope import DATA_VERSION, Envelope
@@ -51,6 +51,14 @@ class State(StrEnum):
     PENDING = "pending"
     HANDLED = "handled"
     PARKED = "parked"
+
+
+_TAKE = (
+    received_events.update()
+    .where(received_events.c.number.in_(NUMBERS), received_events.c.state == State.PENDING)
+    .values(state=State.HANDLED, body=b"")
+    .returning(received_events.c.number)
+)
 
 
 class Unreadable(Exception):
@@ -112,14 +120,10 @@ class Subscriber:
                 await self._handle_or_split([row])
 
     async def _handle(self, rows: Sequence[Row]) -> None:
-        events = received_events.c
-        take = received_events.update().where(
-            events.number.in_([row.number for row in rows]), events.state == State.PENDING
-        )
         async with self._context.db.transaction() as tx:
             # Replicas take turns, so handlers never race each other.
             await tx.lock("received_events")
-            taken = set(await tx.values(take.values(state=State.HANDLED, body=b"").returning(events.number)))
+            taken = {each.number for each in await tx.all(_TAKE, numbers=[row.number for row in rows])}
             await self._apply(tx, [row.body for row in rows if row.number in taken])
 
     async def _apply(self, tx: Transaction, bodies: Sequence[bytes]) -> None:

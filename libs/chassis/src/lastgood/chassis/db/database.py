@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -19,6 +20,7 @@ from lastgood.chassis.signals import Signals, wait
 Row = sa.Row[*tuple[Any, ...]]
 
 IDS = sa.bindparam("ids", type_=sa.Text, expanding=True)
+NUMBERS = sa.bindparam("numbers", type_=sa.BigInteger, expanding=True)
 
 # SQLite numbers rows by itself only in a column declared exactly INTEGER.
 Serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")
@@ -108,34 +110,29 @@ class Transaction(Connected):
         self.signals: set[str] = set()
         self.on_commit: list[Callable[[], None]] = []
         self._locked: set[str] = set()
+        self._dialect = connection.dialect.name
 
-    async def run(self, statement: sa.Executable) -> int:
+    async def run(self, statement: sa.Executable, /, **values: Any) -> int:
         """Returns how many rows it changed."""
-        return (await self.connection.execute(statement)).rowcount
+        return (await self.connection.execute(statement, values)).rowcount
 
     async def insert(self, table: sa.Table, /, **values: Any) -> None:
-        await self.connection.execute(table.insert(), values)
+        await self.connection.execute(_insert(table, self._dialect), values)
 
     async def insert_new(self, table: sa.Table, /, **values: Any) -> bool:
         """Insert unless a unique constraint says that the row is there. True if it was new."""
-        return (
-            await self.connection.execute(self._insert(table).on_conflict_do_nothing(), values)
-        ).rowcount > 0
+        return await self.run(_insert_new(table, self._dialect), **values) > 0
 
     async def insert_all_new(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
         if rows:
-            await self.connection.execute(self._insert(table).on_conflict_do_nothing(), rows)
+            await self.connection.execute(_insert_new(table, self._dialect), rows)
 
     async def upsert(self, table: sa.Table, /, **values: Any) -> None:
-        insert = self._insert(table)
-        changes = {name: insert.excluded[name] for name in values}
-        await self.connection.execute(
-            insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes), values
-        )
+        await self.run(_upsert(table, self._dialect, *values), **values)
 
     async def lock(self, name: str) -> None:
         """Queue behind every other transaction that locked this name. SQLite's one writer already does."""
-        if self.connection.dialect.name == "postgresql" and name not in self._locked:
+        if self._dialect == "postgresql" and name not in self._locked:
             await self.all(_LOCK, name=name)
             self._locked.add(name)
 
@@ -143,8 +140,22 @@ class Transaction(Connected):
         """Wake those who wait for `name`, in every replica, once this commits."""
         self.signals.add(name)
 
-    def _insert(self, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
-        return sqlite.insert(table) if self.connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+@cache
+def _insert(table: sa.Table, dialect: str) -> postgresql.Insert | sqlite.Insert:
+    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+
+
+@cache
+def _insert_new(table: sa.Table, dialect: str) -> sa.Insert:
+    return _insert(table, dialect).on_conflict_do_nothing()
+
+
+@cache
+def _upsert(table: sa.Table, dialect: str, *names: str) -> sa.Insert:
+    insert = _insert(table, dialect)
+    changes = {name: insert.excluded[name] for name in names}
+    return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
 
 
 class Database:
@@ -184,10 +195,13 @@ class Database:
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:
         """Commits when the block ends. Keep network calls and heavy work outside it."""
+        if self.is_sqlite:
+            # As in `read`: a transaction that writes nothing never waits.
+            await asyncio.sleep(0)
         async with self._writer, timeouts.connected(self._writes) as connection:
             async with connection.begin():
                 if self.is_sqlite:
-                    await connection.exec_driver_sql("BEGIN IMMEDIATE")
+                    await connection.exec_driver_sql(sqlite_thread.BEGIN)
                 tx = Transaction(connection)
                 tx.signals |= self.signals_of_every_commit
                 yield tx
@@ -274,7 +288,7 @@ def _sqlite_engine(url: sa.URL, _name: str, **options: Any) -> AsyncEngine:
         pool_size=15,
         max_overflow=0,
         hide_parameters=True,
-        connect_args={"timeout": 30, "async_creator_fn": sqlite_thread.Connection},
+        connect_args={"async_creator_fn": sqlite_thread.Connection},
         **options,
     )
 

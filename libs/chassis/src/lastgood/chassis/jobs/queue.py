@@ -26,6 +26,13 @@ BLOCKED = sa.exists().where(
 )
 
 _BY_ID = jobs.select().filter_by(id=sa.bindparam("job_id"))
+_NOT_PASSED_OVER = jobs.c.organization_id.not_in(sa.bindparam("passed_over", type_=sa.Text, expanding=True))
+_HELD = (
+    jobs.update()
+    .filter_by(id=sa.bindparam("job_id"), attempt=sa.bindparam("job_attempt"), status=JobStatus.RUNNING)
+    .returning(jobs)
+)
+_ADD = jobs.insert().returning(jobs)
 _NEWEST = sa.select(sa.func.max(jobs.c.number)).where(jobs.c.asset_id.in_(IDS)).group_by(jobs.c.asset_id)
 _LATEST = jobs.select().where(jobs.c.number.in_(_NEWEST))
 
@@ -46,7 +53,11 @@ class JobQueue:
         self._is_due = (jobs.c.status == JobStatus.QUEUED) & (jobs.c.due_seconds <= db.seconds())
         self._has_expired = (jobs.c.status == JobStatus.RUNNING) & (jobs.c.due_seconds < db.seconds())
         claimable = sa.select(jobs.c.id).where(self._is_due, ~BLOCKED, jobs.c.kind.in_(IDS))
-        self._claimable = claimable.order_by(jobs.c.number).limit(8)
+        self._claimable = claimable.where(_NOT_PASSED_OVER).order_by(jobs.c.number).limit(8)
+        later = db.seconds() + sa.bindparam("seconds", type_=sa.Double)
+        self._put_off = _HELD.values(due_seconds=later)
+        claim = jobs.update().where(jobs.c.id == sa.bindparam("job_id"), self._is_due).returning(jobs)
+        self._claim = claim.values(status=JobStatus.RUNNING, attempt=jobs.c.attempt + 1, due_seconds=later)
         self._expired = jobs.select().where(self._has_expired)
         # A job that was put off counts too, or one that an outage puts off for ever would never look old.
         waiting = ((jobs.c.status == JobStatus.QUEUED) & ~BLOCKED) | self._has_expired
@@ -83,7 +94,9 @@ class JobQueue:
     ) -> JobRecord:
         # An asset's jobs must commit in the order of their numbers.
         await tx.lock(asset_id)
-        insert = jobs.insert().values(
+        tx.signal(JOBS_SIGNAL)
+        [row] = await tx.all(
+            _ADD,
             id=new_id(f"job_{self._service}"),
             kind=kind,
             organization_id=organization_id,
@@ -94,8 +107,7 @@ class JobQueue:
             created_at=self._clock(),
             traceparent=traceparent(),
         )
-        tx.signal(JOBS_SIGNAL)
-        return _record(await tx.one(insert.returning(jobs)))
+        return _record(row)
 
     async def ensure(self, tx: Transaction, kind: str, *, organization_id: str, asset_id: str) -> None:
         """Have one such job waiting, and due now. However many triggers come during a run, one more run follows."""
@@ -157,23 +169,11 @@ class JobQueue:
 
         A job of another kind waits for a replica that knows it.
         """
-        claimable = self._claimable
-        if passing_over:
-            claimable = claimable.where(*(jobs.c.organization_id != each for each in passing_over))
         async with self.db.read() as db:
-            candidates = [row.id for row in await db.among(claimable, kinds)]
-        for job_id in candidates:
-            claim = (
-                jobs.update()
-                .where(jobs.c.id == job_id, self._is_due)
-                .values(
-                    status=JobStatus.RUNNING,
-                    attempt=jobs.c.attempt + 1,
-                    due_seconds=self.db.seconds() + lease_seconds,
-                )
-            )
+            candidates = await db.all(self._claimable, ids=list(kinds), passed_over=list(passing_over))
+        for (job_id,) in candidates:
             async with self.db.transaction() as tx:
-                row = await tx.first(claim.returning(jobs))
+                row = await tx.first(self._claim, job_id=job_id, seconds=lease_seconds)
             if row:
                 return _record(row)
         return None
@@ -196,9 +196,7 @@ class JobQueue:
         self, job: JobRecord, lease_seconds: float, progress: float, so_far: dict[str, Any] | None = None
     ) -> None:
         async with self.db.transaction() as tx:
-            await self._fenced(
-                tx, job, due_seconds=self.db.seconds() + lease_seconds, progress=progress, result=so_far or {}
-            )
+            await self._fenced(tx, job, seconds=lease_seconds, progress=progress, result=so_far or {})
 
     async def requeue(
         self, tx: Transaction, job: JobRecord, *, after_seconds: float = 0, crashed: bool = False
@@ -206,8 +204,8 @@ class JobQueue:
         await self._fenced(
             tx,
             job,
+            seconds=after_seconds,
             status=JobStatus.QUEUED,
-            due_seconds=self.db.seconds() + after_seconds,
             crashes=job.crashes + crashed,
             progress=0.0,
         )
@@ -266,10 +264,13 @@ class JobQueue:
     async def _fenced(
         self, tx: Transaction, job: JobRecord, *also: sa.ColumnElement[bool], **values: Any
     ) -> JobRecord:
+        """`seconds` says when it is next due."""
+        held = self._put_off if "seconds" in values else _HELD
         # Always the asset's lock before the job's row, so that two writers can't deadlock.
         await tx.lock(job.asset_id)
-        held = (jobs.c.id == job.id, jobs.c.attempt == job.attempt, jobs.c.status == JobStatus.RUNNING)
-        row = await tx.first(jobs.update().where(*held, *also).values(**values).returning(jobs))
+        row = await tx.first(
+            held.where(*also) if also else held, job_id=job.id, job_attempt=job.attempt, **values
+        )
         if row is None:
             raise LeaseLost(job.id)
         return _record(row)
