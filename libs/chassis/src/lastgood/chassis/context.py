@@ -46,6 +46,8 @@ class Context(BareContext):
 @dataclass(frozen=True)
 class Service:
     routers: Sequence[APIRouter]
+    pages: Sequence[APIRouter] = ()
+    """Served after the others, and left out of the OpenAPI document."""
     parts: Sequence[object] = ()
     """The objects that its routes ask for by type; see `routing.part`."""
     jobs: Mapping[str, Run] = field(default_factory=dict)
@@ -62,6 +64,7 @@ class Service:
     """Of its own tables, for `lastgood verify`, which doesn't start it. Jobs and events are checked for it."""
     backup: BackupHooks = field(default_factory=BackupHooks)
     children: Sequence[Children] = ()
+    """Those that have one started ahead of need."""
     on_start: Callable[[], Awaitable[None]] | None = None
     on_stop: Callable[[], Awaitable[None]] | None = None
     """Runs once its loops have stopped, while its database is still open."""

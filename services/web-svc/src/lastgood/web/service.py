@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from fastapi import APIRouter, FastAPI
+from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
@@ -43,8 +43,7 @@ _WAIT_SECONDS = 300
 def build(context: BareContext) -> Service:
     settings = context.settings
     gateway = Gateway(context.peers, max(_WAIT_SECONDS, settings.query_seconds, settings.build_seconds) + 60)
-    pages = APIRouter(include_in_schema=False)
-    for module in (
+    pages = (
         sign_in,
         overview,
         sources,
@@ -72,10 +71,10 @@ def build(context: BareContext) -> Service:
         inbox,
         notices,
         webhooks,
-    ):
-        pages.include_router(module.router)
+    )
     return Service(
-        routers=[api.router, mcp_route.router, pages],
+        routers=[api.router, mcp_route.router],
+        pages=[module.router for module in pages],
         parts=[gateway, Door(settings, gateway)],
         configure=partial(_configure, settings),
     )

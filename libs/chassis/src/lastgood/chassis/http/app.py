@@ -2,10 +2,12 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from functools import cache, partial
 from importlib.metadata import version
+from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
@@ -33,32 +35,29 @@ def make_app(
     is_alive: Callable[[], bool] = lambda: True,
 ) -> FastAPI:
     app = FastAPI(
-        title=f"Lastgood {context.name}",
-        version=version("lastgood"),
         openapi_url="/internal/openapi.json",
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},
-        responses={"4XX": {"model": ProblemDetails, "description": "A problem, as RFC 9457 JSON"}},
-        generate_unique_id_function=lambda route: route.name,
     )
+    app.openapi = cache(partial(_document, context.name, service.routers))  # type: ignore[method-assign]
     app.state.parts = dict.fromkeys(type(context).__mro__, context) | {
         type(part): part for part in (context.identities, *service.parts)
     }
     app.state.show_problem = lambda _, problem: problem_response(problem)
 
-    @app.get("/health", include_in_schema=False)
+    @app.get("/health")
     async def health(response: Response) -> Health:
         return _health(response, await checks())
 
-    @app.get("/health/live", include_in_schema=False)
+    @app.get("/health/live")
     async def liveness(response: Response) -> Health:
         """Fails only for what a restart would mend, so not while the database or the bus is away."""
         return _health(response, {"loops": is_alive()})
 
-    for router in service.routers:
-        app.include_router(router)
+    # `include_router` would build each route again, and look for a request's route twice.
+    app.router.routes += [route for router in (*service.routers, *service.pages) for route in router.routes]
     for handled in (HTTPException, RequestValidationError):
         app.add_exception_handler(handled, _show)
     app.add_exception_handler(AlreadyDone, _answer_again)
@@ -66,6 +65,18 @@ def make_app(
     if service.configure:
         service.configure(app)
     return app
+
+
+def _document(name: str, routers: Sequence[APIRouter]) -> dict[str, Any]:
+    app = FastAPI(
+        title=f"Lastgood {name}",
+        version=version("lastgood"),
+        responses={"4XX": {"model": ProblemDetails, "description": "A problem, as RFC 9457 JSON"}},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    for router in routers:
+        app.include_router(router)
+    return app.openapi()
 
 
 def _health(response: Response, checks: dict[str, bool]) -> Health:
