@@ -67,6 +67,7 @@ class Platform:
         self._unreceived = {}
         self._subscriptions = {}
         self._last_looked_at = None
+        self._settled_ahead = self.clock.ahead
         self.transport = InProcessTransport(modes.USUAL_URLS)
         self._embedded = modes.embedded(settings) if mode == "embedded" else None
         self._bus = self._mode().bus
@@ -169,12 +170,13 @@ class Platform:
 
     async def settle(self):
         """Returns when the running services have no event, job or delivery left that is due."""
+        # A slow loop goes through all that earlier tests have left, so it is woken only when its time may have come.
+        has_moved, self._settled_ahead = self.clock.ahead != self._settled_ahead, self.clock.ahead
         for node in self._stored():
-            for name in (
-                JOBS_SIGNAL,
-                *(loop.name for loop in node.service.loops if loop.name not in ("collector", "cache")),
-            ):
-                node.context.db.signals.send(name)
+            node.context.db.signals.send(JOBS_SIGNAL)
+            for loop in node.service.loops:
+                if loop.name not in _FILE_PASSES and (has_moved or loop.idle_seconds <= 60):
+                    node.context.db.signals.send(loop.name)
 
         async def still():
             # Work can pass to a service that has just been looked at, so two looks must agree.
@@ -235,6 +237,8 @@ class Platform:
         return node, stack
 
 
+# stored.py runs these.
+_FILE_PASSES = ("collector", "cache", "lost files", "file checks")
 _DUE = {
     "scheduler": [schedules.c.next_run_at],
     "run": [input_changes.c.due_at, feeds.c.look_at],
