@@ -13,6 +13,7 @@ from argon2 import PasswordHasher
 
 from lastgood.catalog.accounts import passwords
 from lastgood.chassis.db.database import Database
+from lastgood.chassis.processes.children import end_idle_children
 from lastgood.chassis.settings import Settings
 from tests.support.api import FIRST_EMAIL, FIRST_TOKEN, PASSWORD
 from tests.support.mailbox import Mailbox
@@ -31,6 +32,12 @@ def pytest_configure():
         del os.environ[name]
     # At the default of 700, collecting the tests and building statements spend much of their time in the collector.
     gc.set_threshold(50_000)
+
+
+@pytest.fixture(scope="session", autouse=True)
+async def _children():
+    yield
+    await end_idle_children()
 
 
 @pytest.fixture(scope="session", params=["embedded", "cluster"])

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from lastgood.chassis.errors import Problem
-from lastgood.chassis.processes.children import ChildDied, Children
+from lastgood.chassis.processes.children import ChildDied, Children, end_idle_children
 from lastgood.chassis.settings import MIB
 from lastgood.chassis.telemetry.logs import JsonLines
 from tests.support.waiting import eventually
@@ -20,9 +20,8 @@ from tests.support.waiting import eventually
 async def children(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
     monkeypatch.setenv("LASTGOOD_SECRET_KEY", "marker-7391")
-    pool = Children("child_tasks", 1, memory_bytes=256 * MIB)
-    yield pool
-    await pool.close()
+    yield Children("child_tasks", 1, memory_bytes=256 * MIB)
+    await end_idle_children()
 
 
 def run(children, task, argument=None, seconds=120, **more):
@@ -36,6 +35,13 @@ async def test_a_child_stays_warm_after_an_answer_or_a_refusal(children):
         await run(children, "refuse")
 
     assert await run(children, "pid") == first != os.getpid()
+
+
+async def test_pools_share_a_child_only_under_the_same_limit(children):
+    first = await run(children, "pid")
+
+    assert await run(Children("child_tasks", 3, memory_bytes=256 * MIB), "pid") == first
+    assert await run(Children("child_tasks", 1, memory_bytes=512 * MIB), "pid") != first
 
 
 async def test_a_child_gets_no_credentials(children):

@@ -5,14 +5,8 @@ import asyncio
 import pytest
 
 from lastgood.chassis.errors import Problem
-from lastgood.chassis.processes.parsers import PARSERS, in_parser
+from lastgood.chassis.processes.parsers import in_parser
 from lastgood.tables.sql.parsing import columns_in, parse_query, query_tables, tables_in
-
-
-@pytest.fixture(autouse=True, scope="module")
-async def parsers():
-    yield
-    await PARSERS.close()
 
 
 async def test_parsing_on_the_event_loop_or_in_a_thread_is_a_bug():

@@ -146,7 +146,7 @@ async def test_a_python_failure_can_look_temporary(steps, body):
 async def test_a_killed_sql_process_is_a_temporary_crash(tmp_path, monkeypatch):
     async with running_steps(tmp_path) as steps:
         await steps.result("SELECT 1", language=Language.SQL)
-        child = steps.runner.engine.children._idle[0]
+        child = steps.runner.engine.children._idle[-1]
         monkeypatch.setattr(child.stdin, "write", lambda request: child.kill())
         failure = await steps.failure("SELECT 1", language=Language.SQL)
     assert (failure.code, failure.temporary) == ("step_crashed", True)

@@ -25,7 +25,6 @@ from lastgood.chassis.jobs.queue import JOBS_SIGNAL, JobQueue
 from lastgood.chassis.jobs.worker import Worker
 from lastgood.chassis.keys import Keys
 from lastgood.chassis.loops import Loop
-from lastgood.chassis.processes.parsers import PARSERS
 from lastgood.chassis.settings import HOUR, Settings
 from lastgood.chassis.telemetry.metrics import Reading
 from lastgood.chassis.telemetry.traces import Tracer, mark_failed
@@ -88,9 +87,7 @@ class Node:
     async def start(self, cleanup: AsyncExitStack) -> None:
         self._metrics.services[self.name] = self._reading
         cleanup.push_async_callback(asyncio.to_thread, self.context.tracer.close)
-        cleanup.push_async_callback(PARSERS.close)
         for children in self.service.children:
-            cleanup.push_async_callback(children.close)
             await children.warm()
         await self._prepare()
         if self.service.on_stop:

@@ -63,10 +63,6 @@ def build(context: Context) -> Service:
     context.jobs.on_end(syncs.on_end)
     context.jobs.on_show(lookup.job_for)
 
-    async def stop() -> None:
-        await engine.children.close()
-        await collector.close()
-
     return Service(
         routers=[
             sources.router,
@@ -109,7 +105,7 @@ def build(context: Context) -> Service:
         loops=publishing.loops,
         children=[children],
         on_start=collector.claim_store,
-        on_stop=stop,
+        on_stop=collector.close,
         checks=table_checks(context, count_faults),
         backup=backup_hooks(context),
     )

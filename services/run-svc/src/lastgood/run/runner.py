@@ -33,7 +33,6 @@ class Runner:
 
     async def close(self) -> None:
         await self._sandboxes.close()
-        await self.engine.children.close()
 
     async def run(self, language: Language, code: str, inputs: Sequence[TableInput], path: Path) -> Written:
         """Write the result as Parquet at `path`. Raises CodeFailed if the code is at fault, else another Problem.

@@ -50,12 +50,7 @@ def build(context: Context) -> Service:
         await runner.start()
 
     async def stop() -> None:
-        for close in (
-            *(half.on_stop for half in halves if half.on_stop),
-            model.close,
-            runner.close,
-            collector.close,
-        ):
+        for close in (model.close, runner.close, collector.close):
             await close()
 
     return Service(

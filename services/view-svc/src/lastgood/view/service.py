@@ -44,7 +44,7 @@ MIGRATIONS = ("lastgood.chassis", "lastgood.events", "lastgood.tables", "lastgoo
 
 
 def build(context: Context) -> Service:
-    engine = Engine(context.settings, context.name, peers=context.peers, keeps_spare=True)
+    engine = Engine(context.settings, context.name, peers=context.peers)
     lifecycle, receipts, order = Lifecycle(context), Receipts(context), BuildOrder(context)
     lookup, watching, judge = (
         Lookup(context, lifecycle, receipts),

@@ -1,5 +1,7 @@
 """Heavy work runs in child processes, kept warm, so the event loop stays free and Stop is a kill.
 
+The services in one process share the idle children that are alike, since each takes a second and 100 MB to start.
+
 A child gets no credentials: its environment is built from a short list. What it sends back is JSON,
 never a pickle, because it may have run someone's code.
 """
@@ -11,6 +13,7 @@ import mmap
 import os
 import pickle
 import sys
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext, suppress
 from itertools import count
@@ -28,6 +31,8 @@ _WATCH_SECONDS = 0.05
 _LOOKS_UNTIL_SPARE = 60
 # Allocators reserve several times what they use, so the system's limit is only for what grows between two looks.
 _RESERVED_PER_USED = 4
+
+_idle: defaultdict[tuple[object, ...], list[asyncio.subprocess.Process]] = defaultdict(list)
 
 
 class ChildDied(Exception):
@@ -62,7 +67,13 @@ class Children:
         )
         self._memory_bytes = memory_bytes
         self._slots = Slots(size)
-        self._idle: list[asyncio.subprocess.Process] = []
+        # Nothing here multiplies matrices, and NumPy's threads for that spin as they start.
+        inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        self._environment = inherited | {"OPENBLAS_NUM_THREADS": "1"}
+
+    @property
+    def _idle(self) -> list[asyncio.subprocess.Process]:
+        return _idle[asyncio.get_running_loop(), *self._command, *self._environment.items()]
 
     async def warm(self) -> None:
         if not self._idle:
@@ -105,10 +116,6 @@ class Children:
         if "problem" in answer:
             raise Problem(**answer["problem"])
         return answer["result"]
-
-    async def close(self) -> None:
-        while self._idle:
-            await _kill(self._idle.pop())
 
     async def _watched(
         self, child: asyncio.subprocess.Process, conversation: Awaitable[dict[str, Any]]
@@ -156,11 +163,18 @@ class Children:
             *self._command,
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
-            env={name: os.environ[name] for name in _INHERITED if name in os.environ},
+            env=self._environment,
             limit=_LONGEST_ANSWER_BYTES,
             # Ctrl-C is for the parent, which hands its jobs back; a child that died first would count as a crash.
             start_new_session=True,
         )
+
+
+async def end_idle_children() -> None:
+    """Before the event loop closes."""
+    for (loop, *_), children in list(_idle.items()):
+        while children and loop is asyncio.get_running_loop():
+            await _kill(children.pop())
 
 
 async def _converse(

@@ -21,7 +21,6 @@ _REMEMBERED = 2048
 _REMEMBERED_BYTES = 8192
 
 PARSERS = Children("lastgood.chassis.processes.parser_tasks", 4, 512 * MIB, keeps_spare=True)
-"""The services in one process share them."""
 
 _answers: dict[bytes, str] = {}
 

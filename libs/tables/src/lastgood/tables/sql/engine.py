@@ -34,15 +34,13 @@ _HEADROOM_MB = 1024
 _UNREADABLE = re.compile("Parquet|thrift|IOError|[Cc]orrupt|decompress")
 
 
-def sql_children(
-    module: str, settings: Settings, size: int | None = None, *, keeps_spare: bool = False
-) -> Children:
+def sql_children(module: str, settings: Settings, size: int | None = None) -> Children:
     return Children(
         module,
         size or QUERY_CHILDREN + settings.job_slots,
         (settings.query_memory_mb + _HEADROOM_MB) * MIB,
         over_memory=over_memory(settings.query_memory_mb),
-        keeps_spare=keeps_spare,
+        keeps_spare=module == TASKS,
     )
 
 
@@ -63,17 +61,11 @@ def new_task(settings: Settings, store: Store, sql: str, tables: Sequence[TableI
 
 class Engine:
     def __init__(
-        self,
-        settings: Settings,
-        service: str,
-        size: int | None = None,
-        peers: Peers | None = None,
-        *,
-        keeps_spare: bool = False,
+        self, settings: Settings, service: str, size: int | None = None, peers: Peers | None = None
     ) -> None:
         self._settings = settings
         self.store = Store(settings, service, peers)
-        self.children = sql_children(TASKS, settings, size, keeps_spare=keeps_spare)
+        self.children = sql_children(TASKS, settings, size)
 
     async def rows(
         self, sql: str, tables: Sequence[TableInput], max_rows: int, most_bytes: int = MOST_ANSWER_BYTES

@@ -42,5 +42,4 @@ def build(context: Context, gate: Gate, lifecycle: Lifecycle, engine: Engine, mo
             Proposals(context, editing, reading, replays, children, model),
         ],
         jobs={PIPELINE_RUN: runs.run, REPLAY: replays.run},
-        on_stop=children.close,
     )

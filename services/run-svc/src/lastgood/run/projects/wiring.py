@@ -33,5 +33,4 @@ def build(context: Context, gate: Gate, lifecycle: Lifecycle, runner: Runner, mo
             StepViews(context, lifecycle, runner.engine),
         ],
         jobs={PROJECT_RUN: runs.run},
-        on_stop=repairer.close,
     )

@@ -37,9 +37,6 @@ class Repairer:
         self._settings, self._model, self._runner = settings, model, runner
         self._children = sql_children(TASKS, settings)
 
-    async def close(self) -> None:
-        await self._children.close()
-
     async def repair(self, broken: Broken, folder: Path, meter: Meter) -> Repair:
         """The fix's file is all that is left in `folder`."""
         if not self._model.is_on:

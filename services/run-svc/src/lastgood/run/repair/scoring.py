@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 from lastgood.api.ai import Usage
 from lastgood.api.projects import Try, Verdict
+from lastgood.chassis.processes.children import end_idle_children
 from lastgood.chassis.schemas import Shape
 from lastgood.chassis.settings import Settings
 from lastgood.run.ai import AiProblem, Model
@@ -45,8 +46,8 @@ async def scores(settings: Settings, cases: Sequence[Case]) -> AsyncIterator[Sco
     repairer = Repairer(settings, model, runner)
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="lastgood-")))
-        for part in (runner, model, repairer):
-            stack.push_async_callback(part.close)
+        for close in (end_idle_children, runner.close, model.close):
+            stack.push_async_callback(close)
         await runner.start()
         bench = Workbench(settings, runner.engine.children, runner, Language.SQL, folder)
         for case in cases:
