@@ -89,6 +89,21 @@ async def test_by_default_emptying_or_halving_a_table_is_held_until_its_owner_sa
     assert [(await org.replace(table, rows(each)))["status"] for each in (100, 0)] == ["completed"] * 2
 
 
+async def test_columns_that_would_shift_a_union_are_held_once(platform, org):
+    await org.source("january", "debit,credit\n100,1\n")
+    february = await org.source("february", "debit,credit\n200,2\n")
+    await org.view("passed_on", "from february")
+    kpi = await org.kpi("Debits", "select sum(debit) from (from january union all from passed_on)")
+
+    job = await org.replace(february, "credit,debit\n2,200\n")
+    await platform.settle()
+
+    assert (codes(job), await reading(org, kpi)) == (["columns_shifted"], (300, "stale"))
+    await decide(org, job, "release")
+    await platform.settle()
+    assert await reading(org, kpi) == (102, "current")
+
+
 async def test_an_owner_can_hold_on_kept_aside_rows_and_on_a_breaking_change(platform, org, orders):
     await org.put(f"/sources/{orders}/guard", {"maxKeptAsidePercent": 25, "holdBreakingChanges": True})
 

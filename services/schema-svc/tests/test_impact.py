@@ -6,13 +6,13 @@ import pytest
 
 from lastgood.api.column_changes import Change
 from lastgood.assets.owners import Code
-from lastgood.schema.impact import Downstream, assess
+from lastgood.schema.impact import Downstream, assess, changes_meaning
 
 REMOVED = Change(removed=["amount"])
 RETYPED = Change(retyped=[{"name": "amount", "from": "decimal", "to": "text", "kind": "incompatible"}])
 
 
-def impact(change, *, columns=("id", "amount"), present=None, old_edges=None, **assets):
+def downstream(present=None, old_edges=None, **assets):
     """Each asset is its SQL, its Code, or the list of what it shows. Its name is also its id."""
     codes, inputs = {}, {}
     for name, each in assets.items():
@@ -22,7 +22,11 @@ def impact(change, *, columns=("id", "amount"), present=None, old_edges=None, **
         if isinstance(each, Code):
             codes[name] = each
         inputs[name] = [*(each.inputs.values() if name in codes else each), *(old_edges or {}).get(name, ())]
-    uses = assess(Downstream("orders", inputs, codes, present or {}), columns, change)
+    return Downstream("orders", inputs, codes, present or {})
+
+
+def impact(change, *, columns=("id", "amount"), **assets):
+    uses = assess(downstream(**assets), columns, change)
     return {use.asset_id: " ".join([use.evidence, *use.columns]) for use in uses}
 
 
@@ -126,3 +130,30 @@ def test_sql_that_is_too_complex_to_trace_is_matched_by_its_text():
     )
 
     assert (use.evidence, use.columns) == ("text_match", ["amount"])
+
+
+@pytest.mark.parametrize(
+    ("sql", "if_moved", "if_added"),
+    [
+        ("select * from other union all select * from orders", True, False),
+        ("select sum(debit) from (select * from v union all select * from other)", True, False),
+        ("select * from other union all by name select * from orders", False, False),
+        ("select * from other union all select id, debit, credit from orders", False, False),
+        ("select * from orders union all select * from v", False, False),
+        ("select sum(b) from orders t(a, b)", True, False),
+        ("select sum(#2) from orders", True, False),
+        ("select * from orders order by 2 limit 1", True, False),
+        ("select * from orders order by 2", False, False),
+        ("select count(*) from orders natural join rates", False, True),
+        ("select debit - credit as rate from orders where rate > 0", False, True),
+        ("select sum(rate) from (select * from orders join rates using (id))", False, True),
+        ("select sum(debit), count(*) from v", False, False),
+        ("select sum(columns(*)) from orders", False, False),
+    ],
+)
+def test_a_moved_or_new_column_changes_the_meaning_only_of_sql_that_counts_on_places(sql, if_moved, if_added):
+    before = ["id", "debit", "credit"]
+    readers = downstream({"other": before, "rates": ["id", "rate"]}, v="select * from orders", k=sql)
+
+    assert changes_meaning(readers, before, ["id", "credit", "debit"]) == if_moved
+    assert changes_meaning(readers, before, [*before, "rate"]) == if_added

@@ -22,7 +22,7 @@ class Guard(Body):
     """Of a load's rows that are kept aside, or a run's that are quarantined."""
     hold_breaking_changes: bool = False
     automatic: bool = True
-    """Compare each candidate of a source or a target with the table's own history."""
+    """Compare each candidate of a source or a target with the table's own history, and hold columns that shift."""
     exempt_columns: Annotated[list[ColumnName], Field(max_length=5000)] = []
     """The automatic checks hold nothing for these."""
     date_column: ColumnName | None = None

@@ -71,3 +71,16 @@ class ColumnQuestion(Shape):
 class BrokenColumns(Shape):
     removed: list[str] = []
     retyped: list[str] = []
+
+
+class ShiftQuestion(Shape):
+    """Schema's /internal/judge-shift"""
+
+    table_id: str
+    before: list[str]
+    after: list[str]
+
+
+class Shift(Shape):
+    changes_meaning: bool
+    """A query downstream would still run, but on other columns."""

@@ -20,17 +20,19 @@ from lastgood.events.outbox import Outbox
 from lastgood.reader.columns import folded
 from lastgood.schema import resolution, resolving
 from lastgood.schema.comparison import Baseline, compare
-from lastgood.schema.impact import Downstream, Use, assess
+from lastgood.schema.impact import Downstream, Use, assess, changes_meaning
 from lastgood.schema.models import ChangeRecord, announcement
 from lastgood.schema.readers import downstream_of
 from lastgood.schema.storage import awaited_users, baselines, schema_changes
 from lastgood.tables.column_history import ColumnHistory, HistoryQuestion, LoadedColumns
-from lastgood.tables.judging import BrokenColumns, ColumnQuestion
+from lastgood.tables.judging import BrokenColumns, ColumnQuestion, Shift, ShiftQuestion
 
 log = logging.getLogger(__name__)
 
 COMPARE = "compare"
 _TRACING_SECONDS = 120
+# A call between services has 10.
+_JUDGING_SECONDS = 8
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,16 @@ class Follower:
         return BrokenColumns(
             removed=change.removed, retyped=[each.name for each in change.retyped if each.is_breaking]
         )
+
+    async def judge_shift(self, question: ShiftQuestion) -> Shift:
+        downstream = await downstream_of(self._context, question.table_id)
+        try:
+            changes = bool(downstream.codes) and await in_parser(
+                changes_meaning, downstream, question.before, question.after, seconds=_JUDGING_SECONDS
+            )
+        except TooComplex:
+            changes = True
+        return Shift(changes_meaning=changes)
 
     async def _history(self, table_id: str, after_version: int) -> ColumnHistory:
         asked = HistoryQuestion(source_id=table_id, after_version=after_version)

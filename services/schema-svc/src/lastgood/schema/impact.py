@@ -48,19 +48,40 @@ class _Finding:
     matched: Taint = CLEAN
     """Found by text, here or further up. We can't tell which outputs hold it, so every reader inherits it."""
     fully_traced: bool = True
+    bindings: Mapping[str, object] = field(default_factory=dict)
+    """Those of its own queries, as far as they are known."""
 
 
 def assess(downstream: Downstream, columns_before: Sequence[str], change: Change) -> list[Use]:
     """Views downstream may have been rebuilt already, so their earlier columns are worked out from their SQL."""
     broken = {folded(name): frozenset([name]) for name in change.broken_columns}
-    source = Traced([Field(folded(name), broken.get(folded(name), CLEAN)) for name in columns_before])
+    findings = _follow(downstream, columns_before, broken, frozenset(change.removed))
+    return [_use(asset_id, each) for asset_id, each in findings]
+
+
+def changes_meaning(downstream: Downstream, before: Sequence[str], after: Sequence[str]) -> bool:
+    """Whether a query would read other values once columns have moved or come, as in a UNION of `*`."""
+    added = {name: frozenset([name]) for name in set(map(folded, after)) - set(map(folded, before))}
+    then, now = (
+        {
+            (asset_id, part): each
+            for asset_id, finding in _follow(downstream, columns, added, CLEAN)
+            for part, each in finding.bindings.items()
+        }
+        for columns in (before, after)
+    )
+    return any(then[each] != now[each] for each in then.keys() & now.keys())
+
+
+def _follow(
+    downstream: Downstream, columns: Sequence[str], changed: Mapping[str, Taint], removed: Taint
+) -> Iterator[tuple[str, _Finding]]:
+    source = Traced([Field(name, changed.get(name, CLEAN)) for name in map(folded, columns)])
     findings = {
         table_id: _Finding(Traced([Field(folded(name)) for name in names]))
         for table_id, names in downstream.columns.items()
     }
     findings[downstream.source_id] = _Finding(source, traced=source.uses)
-    removed = frozenset(change.removed)
-    uses = []
     for asset_id in _inputs_first(downstream):
         if code := downstream.codes.get(asset_id):
             present = findings.get(asset_id, _Finding(None)).table
@@ -79,8 +100,7 @@ def assess(downstream: Downstream, columns_before: Sequence[str], change: Change
             findings[asset_id] = _inherit(
                 [findings[each] for each in downstream.inputs[asset_id] if each in findings]
             )
-        uses.append(_use(asset_id, findings[asset_id]))
-    return uses
+        yield asset_id, findings[asset_id]
 
 
 def _inputs_first(downstream: Downstream) -> Iterator[str]:
@@ -120,11 +140,15 @@ def _read_code(
     if query:
         with suppress(Untraceable):
             table = trace(query, tables, removed)
-            return _Finding(table, table.uses, inherited.matched, inherited.fully_traced)
+            return _Finding(
+                table, table.uses, inherited.matched, inherited.fully_traced, {"traced": table.bindings}
+            )
     offered = [each for table in tables.values() for each in table.fields if each.carries]
     relied_on = CLEAN.union(*(table.relies_on for table in tables.values()))
     matched = match_text(code.text, query, offered) | relied_on | inherited.matched
-    return _Finding(present, matched=matched, fully_traced=False)
+    places = [int(each.name) for each in query.find_all(exp.PositionalColumn)] if query else []
+    counted = [table.fields[: max(places, default=0)] for table in tables.values()]
+    return _Finding(present, matched=matched, fully_traced=False, bindings={"counted": counted})
 
 
 def _read_parts(code: Code, findings: Mapping[str, _Finding], removed: Taint, may_parse: bool) -> _Finding:
@@ -135,7 +159,9 @@ def _read_parts(code: Code, findings: Mapping[str, _Finding], removed: Taint, ma
         inputs |= {called: f"/{name}" for called, name in part.after.items()}
         own = Code(language=part.language, text=part.text, inputs=inputs)
         parts[f"/{part.name}"] = _read_code(own, {**findings, **parts}, removed, None, may_parse)
-    return [*parts.values()][-1] if code.is_last_part else _inherit(list(parts.values()))
+    whole = [*parts.values()][-1] if code.is_last_part else _inherit(list(parts.values()))
+    bindings = {f"{name}/{key}": each for name, part in parts.items() for key, each in part.bindings.items()}
+    return replace(whole, bindings=bindings)
 
 
 def _parsed(code: Code) -> exp.Expr | None:

@@ -11,7 +11,7 @@ from lastgood.chassis.http.routing import Caller, Paging, api_router, internal_r
 from lastgood.chassis.schemas import Page
 from lastgood.schema.following import Follower
 from lastgood.schema.history import changes_of
-from lastgood.tables.judging import BrokenColumns, ColumnQuestion
+from lastgood.tables.judging import BrokenColumns, ColumnQuestion, Shift, ShiftQuestion
 
 router, internal = api_router("Holds and versions"), internal_router()
 
@@ -35,3 +35,8 @@ _add_route(AssetKind.TARGET, "target_id")
 @internal.post("/judge")
 async def judge(asked: ColumnQuestion, follower: Annotated[Follower, part(Follower)]) -> BrokenColumns:
     return await follower.judge(asked)
+
+
+@internal.post("/judge-shift")
+async def judge_shift(asked: ShiftQuestion, follower: Annotated[Follower, part(Follower)]) -> Shift:
+    return await follower.judge_shift(asked)

@@ -10,7 +10,11 @@ from lastgood.tables.publishing.models import Input
 _ROW_LOSS = {"would_empty", "row_drop"}
 # What was released above, and what it can look like below. Any other reason, such as rows in quarantine, arises anew
 # in each table.
-_PASSED_ON = ((_ROW_LOSS, _ROW_LOSS), (_ROW_LOSS | CODES, CODES), ({"breaking_change"}, {"breaking_change"}))
+_PASSED_ON = (
+    (_ROW_LOSS, _ROW_LOSS),
+    (_ROW_LOSS | CODES, CODES),
+    *(({code}, {code}) for code in ("breaking_change", "columns_shifted")),
+)
 
 
 def reads_other_tables(before: Provenance, after: Provenance) -> bool:

@@ -17,7 +17,7 @@ from lastgood.tables import versions
 from lastgood.tables.column_history import loaded_columns
 from lastgood.tables.files.store import Store
 from lastgood.tables.findings import Finding
-from lastgood.tables.judging import BrokenColumns, ColumnQuestion, JudgedKpi, KpiQuestion
+from lastgood.tables.judging import BrokenColumns, ColumnQuestion, JudgedKpi, KpiQuestion, Shift
 from lastgood.tables.provenance import Accepted
 from lastgood.tables.publishing import causes
 from lastgood.tables.publishing.checks import CHECKS
@@ -137,6 +137,7 @@ class Gate:
             made,
             self._owner.facts(made),
             partial(self._broken_columns, base, made),
+            lambda asked: self._context.peers.ask("schema", "/judge-shift", asked, Shift),
             oddities,
         )
         reasons = await _checked(case)

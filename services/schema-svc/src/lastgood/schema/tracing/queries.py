@@ -32,6 +32,8 @@ from lastgood.schema.tracing.scopes import (
 class Traced:
     fields: Fields
     relies_on: Taint = CLEAN
+    bindings: tuple[object, ...] = ()
+    """What each name and each position in the query came to mean. If these change, it reads other values."""
 
     @property
     def uses(self) -> Taint:
@@ -45,7 +47,7 @@ def trace(query: exp.Expr, inputs: Mapping[str, Traced], removed: Taint) -> Trac
         fields = tracer.query(query, Scope(), {})
     except RecursionError:
         raise Untraceable from None
-    return Traced(numbered(fields), frozenset(tracer.relied_on))
+    return Traced(numbered(fields), frozenset(tracer.relied_on), tuple(tracer.bindings))
 
 
 @dataclass
@@ -67,6 +69,7 @@ class _Tracer:
     inputs: Mapping[str, Traced]
     removed: Taint
     relied_on: set[str] = field(default_factory=set)
+    bindings: list[object] = field(default_factory=list)
 
     def query(self, node: exp.Expr, outer: Scope, ctes: Ctes) -> Fields:
         if node.args.get("pivots"):
@@ -120,6 +123,7 @@ class _Tracer:
         if isinstance(node, exp.Column) and isinstance(node.this, exp.Identifier):
             carries = scope.resolve(path_of(node))
             self.relied_on |= carries & self.removed
+            self.bindings.append(carries)
             return carries
         self._rely_on(node, scope, ctes)
         return CLEAN
@@ -166,7 +170,9 @@ class _Tracer:
                 self.relied_on |= carried(outputs)
             elif isinstance(key, exp.Literal) and key.is_int:
                 self._count_off(outputs[: int(key.name)])
-                self.relied_on |= carried(outputs[int(key.name) - 1 : int(key.name)])
+                self.relied_on |= carried(meant := outputs[int(key.name) - 1 : int(key.name)])
+                if not isinstance(clause, exp.Order) or (clause.parent and clause.parent.args.get("limit")):
+                    self.bindings.append(meant)
             elif isinstance(key, exp.Column) and not key.table and folded(key.name) in named:
                 self.relied_on |= named[folded(key.name)]
             else:
@@ -179,6 +185,9 @@ class _Tracer:
             pairs = list(zip(left, right, strict=True))
             # Set against some other column, a changed one no longer lines up with it.
             self.relied_on.update(*(ours.carries ^ theirs.carries for ours, theirs in pairs))
+            self.bindings.append(
+                {(ours.name, theirs.name) for ours, theirs in pairs if ours.name != theirs.name}
+            )
             fields = [Field(ours.name, ours.carries | theirs.carries) for ours, theirs in pairs]
         else:
             raise Untraceable
@@ -197,6 +206,7 @@ class _Tracer:
         shared = {folded(each.name) for each in join.args.get("using") or ()}
         if join.method == "NATURAL":
             shared = {each.name for each in scope.fields} & {each.name for each in right.fields}
+            self.bindings.append(shared)
         self.relied_on |= carried(each for each in scope.fields + right.fields if each.name in shared)
         if on := join.args.get("on"):
             both = Scope(scope.outer, scope.fields + right.fields, scope.tables | right.tables)
@@ -260,6 +270,7 @@ class _Tracer:
         """`AS t(a, b)` renames the first columns, by position."""
         names = [folded(name) for name in node.alias_column_names]
         self._count_off(fields[: len(names)])
+        self.bindings.append(fields[: len(names)])
         renamed = [Field(name, each.carries) for name, each in zip(names, fields, strict=False)]
         return numbered(renamed + fields[len(names) :])
 
@@ -270,7 +281,9 @@ class _Tracer:
     def _rely_on(self, expression: exp.Expr, scope: Scope, ctes: Ctes) -> None:
         for each in references(expression):
             if isinstance(each, Name):
-                self.relied_on |= scope.resolve(each.path) if each.certain else scope.find(each.path) or CLEAN
+                carries = scope.resolve(each.path) if each.certain else scope.find(each.path) or CLEAN
+                self.relied_on |= carries
+                self.bindings.append(carries)
             else:
                 outputs = self.query(each, scope, ctes)
                 if not isinstance(each.parent, exp.Exists):

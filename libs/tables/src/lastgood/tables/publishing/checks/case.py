@@ -7,9 +7,11 @@ from decimal import Decimal
 from lastgood.api.guards import Guard
 from lastgood.chassis.numbers import about, written
 from lastgood.tables.findings import Finding
-from lastgood.tables.judging import BrokenColumns
+from lastgood.tables.judging import BrokenColumns, Shift, ShiftQuestion
 from lastgood.tables.publishing.owner import Facts
 from lastgood.tables.versions import Manifest
+
+_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -21,12 +23,17 @@ class Case:
     after: Manifest
     facts: Facts
     broken_columns: Callable[[], Awaitable[BrokenColumns]]
-    """Asks the schema service."""
+    shift: Callable[[ShiftQuestion], Awaitable[Shift]]
+    """Both ask the schema service."""
     oddities: list[Finding] = field(default_factory=list)
     """How its profile differs from the table's history."""
 
     def reason(self, code: str, message: str) -> Finding:
         return Finding(code=code, message=message, table_id=self.table_id)
+
+
+def listed(names: list[str]) -> str:
+    return ", ".join(name[:200] for name in names[:_NAMED]) + (" and more" if names[_NAMED:] else "")
 
 
 def share_over(part: int, whole: int, percent: float) -> str | None:

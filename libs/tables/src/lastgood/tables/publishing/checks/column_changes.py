@@ -1,9 +1,7 @@
 """Holds a breaking column change, where the owner has asked for that."""
 
 from lastgood.tables.findings import Finding
-from lastgood.tables.publishing.checks.case import Case
-
-_NAMED = 10
+from lastgood.tables.publishing.checks.case import Case, listed
 
 
 async def check(case: Case) -> list[Finding]:
@@ -11,7 +9,7 @@ async def check(case: Case) -> list[Finding]:
         return []
     broken = await case.broken_columns()
     does = [
-        f"{verb} {', '.join(name[:200] for name in names[:_NAMED])}{' and more' if names[_NAMED:] else ''}"
+        f"{verb} {listed(names)}"
         for verb, names in (("remove", broken.removed), ("change the type of", broken.retyped))
         if names
     ]
