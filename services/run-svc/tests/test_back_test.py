@@ -2,6 +2,9 @@
 
 import pytest
 
+from lastgood.reader.columns import ColumnType
+from lastgood.run.repair.proof.changes import Change, possible_renames
+from lastgood.run.repair.proof.fields import Field, Table
 from tests.support.repairs import ORDERS, REVENUE, changed, python
 
 RENAMED = changed("id, region, amount AS total, cost")
@@ -325,3 +328,25 @@ async def test_with_every_column_renamed_the_values_are_compared_line_by_line(br
     code = "SELECT area AS region, sum(total) AS revenue FROM orders GROUP BY 1"
 
     assert (await broken_steps.judge(REVENUE, new, code, old))[1] == why
+
+
+async def test_a_lenient_cast_that_loses_nothing_today_is_not_verified_and_a_strict_one_is(broken_steps):
+    broken = await broken_steps.broken(REVENUE, AS_TEXT)
+
+    repair = await broken_steps.repair(broken, revenue("TRY_CAST(amount AS DECIMAL(18,2))"), revenue(NUMBER))
+
+    assert [(each.verdict, each.code) for each in repair.tries] == [
+        ("unverified", "adds_a_lenient_cast"),
+        ("verified", "back_test_passed"),
+    ]
+
+
+def test_of_millions_of_possible_renames_those_that_the_code_needs_are_kept():
+    old, new = (
+        Table(None, tuple(Field(name.format(n), ColumnType.INTEGER, "BIGINT", 1, 0) for n in range(5000)), 1)
+        for name in ("Day {}", "day_{}")
+    )
+
+    pairs = possible_renames(Change(old, new, ()), 'select sum("Day 4321") from t')
+
+    assert ([each.name for each in pairs[0]], len(pairs)) == (["Day 4321", "day_4321"], 600)

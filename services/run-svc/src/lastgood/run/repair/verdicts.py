@@ -28,10 +28,11 @@ _DOUBTS = {
     "fails_on_a_copy": "It fails on {inputs}, where the old code runs.",
     "adds_a_limit": "It adds or changes a limit, and the tests didn't reach that limit.",
     "adds_a_filter": "It adds a filter. That left out no row in the tests, but it could leave out a later one.",
+    "adds_a_lenient_cast": "It adds a cast that gives NULL where it can't convert, which would hide a later bad value.",
     "proof_failed": "The tests could not be finished: the last good inputs are gone, or a limit was reached.",
 }
 # The other doubts lie in the step or its data, and would hang over any code.
-_OF_THE_CODE = ("fails_on_a_copy", "adds_a_limit", "adds_a_filter")
+_OF_THE_CODE = ("fails_on_a_copy", "adds_a_limit", "adds_a_filter", "adds_a_lenient_cast")
 
 VERIFIED = Judgement(
     verdict=Verdict.VERIFIED,

@@ -8,7 +8,14 @@ from lastgood.run.repair.proof.changes import Change
 from lastgood.run.repair.proof.comparison import keeps_order, same_rows
 from lastgood.run.repair.proof.copies import SAMPLE_ROWS, Copy, copies_for, outruns_the_copies
 from lastgood.run.repair.proof.fields import Field
-from lastgood.run.repair.proof.words import adds_a_filter, adds_a_limit, mentions, picks_by_order, sorts
+from lastgood.run.repair.proof.words import (
+    adds_a_filter,
+    adds_a_lenient_cast,
+    adds_a_limit,
+    mentions,
+    picks_by_order,
+    sorts,
+)
 from lastgood.run.repair.verdicts import Refusal, doubt
 from lastgood.run.repair.workbench import Inputs, Result, Workbench
 from lastgood.tables.sql.inputs import TableInput
@@ -78,6 +85,8 @@ class BackTest:
         codes = (self._old_code, self._code)
         if adds_a_limit(*codes) or outruns_the_copies(*codes):
             return [doubt("adds_a_limit")]
+        if adds_a_lenient_cast(*codes):
+            return [doubt("adds_a_lenient_cast")]
         return [doubt("adds_a_filter")] if adds_a_filter(*codes) else []
 
     async def _on_copy(self, copy: Copy) -> Outcome:
@@ -131,30 +140,30 @@ class BackTest:
         return old, old if change.is_none else await bench.table(name, change.new_form(wide), **tables)
 
     async def _copied(
-        self, change: Change, copy: Copy, only: list[Field] | None
+        self, change: Change, copy: Copy, only: set[Field] | None
     ) -> tuple[str, dict[str, TableInput]]:
         """SQL for the copy in the wide form, and the tables that it reads."""
         sampling = change.wide(f"(FROM o USING SAMPLE reservoir({SAMPLE_ROWS} ROWS) REPEATABLE (1))")
         sample = await self._bench.table("s", sampling, o=change.old.input, n=change.new.input)
         grows = change is max(self._changes, key=lambda each: (not each.is_none, each.old.row_count))
         fields = list(enumerate(change.wide_fields))
-        parts = [
+        parts = (
             copy.sql(
                 dict(fields[start : start + _COLUMNS_AT_ONCE]), change.old.row_count, grows=grows, only=only
             )
             for start in range(0, len(fields), _COLUMNS_AT_ONCE)
-        ]
-        if len(parts) == 1:
-            return parts[0], {"s": sample}
+        )
+        if len(fields) <= _COLUMNS_AT_ONCE:
+            return next(parts), {"s": sample}
         tables = {f"p{n}": await self._bench.table("p", sql, s=sample) for n, sql in enumerate(parts)}
         return f"FROM {' POSITIONAL JOIN '.join(tables)}", tables
 
-    def _touched(self, change: Change) -> list[Field]:
-        return [
+    def _touched(self, change: Change) -> set[Field]:
+        return {
             field
             for field in change.wide_fields
             if mentions(self._code, field.name) != mentions(self._old_code, field.name)
-        ] + [each.old for each in change.altered]
+        } | {each.old for each in change.altered}
 
 
 def _sides(forms: Sequence[Inputs]) -> tuple[Inputs, Inputs]:

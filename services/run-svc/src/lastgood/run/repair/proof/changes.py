@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, product
+from itertools import chain, islice, product
 
 from lastgood.run.repair.proof.conversions import Conversion, conversion_of, could_become, is_rescaled
 from lastgood.run.repair.proof.fields import Field, Table
-from lastgood.run.repair.proof.renames import Finding, Matcher, Rename, look_alike
+from lastgood.run.repair.proof.renames import Finding, Matcher, Rename, letters, look_alike
 from lastgood.run.repair.proof.words import mentions
 from lastgood.run.repair.workbench import Workbench
 
 _MOST_PAIRS = 100
+_MOST_UNWEIGHED = 500
+# Two tables of 5,000 columns have 25 million pairs.
+_MOST_LOOKED_AT = 50_000
 _MOST_ASSUMPTIONS = 6
 
 
@@ -72,7 +75,8 @@ class Change:
 
     def new_form(self, wide: str) -> str:
         cells = {field: f"c{index}" for index, field in enumerate(self.added, len(self.old.fields))}
-        cells |= {each.new: each.applied(f"c{self.old.fields.index(each.old)}") for each in self.kept}
+        olds = {field: f"c{index}" for index, field in enumerate(self.old.fields)}
+        cells |= {each.new: each.applied(olds[each.old]) for each in self.kept}
         return (
             f"SELECT {', '.join(f'{cells[field]} AS {field.sql}' for field in self.new.fields)} FROM ({wide})"
         )
@@ -93,17 +97,25 @@ class Change:
         return f"SELECT * REPLACE ({', '.join(cells)}) FROM n" if cells else None
 
 
-async def change_between(bench: Workbench, old: Table, new: Table) -> Change:
+async def change_between(bench: Workbench, old: Table, new: Table, old_code: str) -> Change:
     now = {field.name: field for field in new.fields}
     same = [await conversion_of(bench, each, now[each.name], new) for each in old.fields if each.name in now]
     change = Change(old, new, tuple(same))
-    possible = [pair for pair in product(change.removed, change.added) if could_become(*pair)]
-    possible.sort(key=lambda pair: not look_alike(Conversion(*pair)))
+    possible = possible_renames(change, old_code)
     pairs = [await conversion_of(bench, *pair, new) for pair in possible[:_MOST_PAIRS]]
     matcher = Matcher(bench, old, new, [*same, *filter(look_alike, pairs)])
     unweighed = [Rename(Conversion(*pair), Finding.UNKNOWN) for pair in possible[_MOST_PAIRS:]]
     change = replace(change, kept=tuple([await _as_borne_out(bench, matcher, each, change) for each in same]))
     return _settled(change, [await matcher.judge(pair) for pair in pairs] + unweighed)
+
+
+def possible_renames(change: Change, old_code: str) -> list[tuple[Field, Field]]:
+    """Those whose names look alike come first, and in each group the columns that the code names."""
+    removed, added = sorted(change.removed, key=lambda each: not mentions(old_code, each.name)), change.added
+    spelt = {letters(each): each for each in reversed(added) if letters(each)}
+    alike = [(each, spelt[letters(each)]) for each in removed if letters(each) in spelt]
+    pairs = dict.fromkeys(islice(chain(alike, product(removed, added)), _MOST_LOOKED_AT))
+    return [pair for pair in pairs if could_become(*pair)][: _MOST_PAIRS + _MOST_UNWEIGHED]
 
 
 async def _as_borne_out(bench: Workbench, matcher: Matcher, column: Conversion, change: Change) -> Conversion:
@@ -140,7 +152,7 @@ def _settled(change: Change, renames: Sequence[Rename]) -> Change:
 
 
 def _clash(one: Conversion, other: Conversion) -> bool:
-    return one.old == other.old or one.new == other.new
+    return one.old.name == other.old.name or one.new.name == other.new.name
 
 
 def assumptions(changes: Sequence[Change], old_code: str, code: str) -> Iterator[list[Change]]:

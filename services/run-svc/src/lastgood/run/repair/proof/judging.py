@@ -76,7 +76,11 @@ class Proof:
             except Refusal as another:
                 refusal = another
                 continue
-            assumed = [each for change in changes for each in change.kept if each in change.unknown]
+            assumed = [
+                each
+                for change, before in zip(changes, self.changes, strict=True)
+                for each in change.kept[len(before.kept) :]
+            ]
             renames = " and ".join(f"{each.old.name} is now {each.new.name}" for each in assumed)
             return [doubt("unconfirmed_rename", renames=renames)]
         raise refusal
@@ -105,7 +109,7 @@ class Proof:
 
     async def _probe_guesses(self, code: str, result: Result) -> None:
         """With no earlier type to go by, text that is mostly numbers is taken for numbers."""
-        known = [each.new for change in self.changes for each in change.kept if each.is_parsed]
+        known = {each.new for change in self.changes for each in change.kept if each.is_parsed}
         for table in self.tables:
             for field in table.fields:
                 mostly_numbers = field.values / 2 <= field.numbers < field.values
@@ -132,7 +136,7 @@ async def prepare(bench: Workbench, broken: Broken) -> Proof:
     try:
         tables = [await examine(bench, each) for each in broken.inputs]
         changes = [
-            await change_between(bench, await examine(bench, before[table.name]), table)
+            await change_between(bench, await examine(bench, before[table.name]), table, broken.code)
             for table in tables
             if table.name in before
         ]

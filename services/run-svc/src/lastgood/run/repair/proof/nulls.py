@@ -4,12 +4,10 @@ import re
 from collections.abc import Sequence
 
 from lastgood.run.repair.proof.fields import Table
+from lastgood.run.repair.proof.words import LENIENT
 from lastgood.run.repair.verdicts import Refusal
 from lastgood.run.repair.workbench import Result, Workbench
 
-_LENIENT = re.compile(
-    r"\btry_(?=cast\b|strptime\b)|\btry(?=\s*\()|(?P<flag>\bstrict\s*=\s*False\b)", re.IGNORECASE
-)
 _NULL = re.compile(r"\b(?:null|none)\b", re.IGNORECASE)
 # Any of these can give a NULL from inputs that have none.
 _MAKES_NULLS = re.compile(
@@ -22,9 +20,9 @@ _MAKES_NULLS = re.compile(
 async def refuse_new_nulls(
     bench: Workbench, tables: Sequence[Table], broken_code: str, code: str, result: Result
 ) -> None:
-    strict = _LENIENT.sub(lambda found: "strict=True" if found["flag"] else "", code)
+    strict = LENIENT.sub(lambda found: "strict=True" if found["flag"] else "", code)
     inputs = tuple(table.input for table in tables)
-    if strict != code and not _LENIENT.search(broken_code) and not await bench.attempt(strict, inputs):
+    if strict != code and not LENIENT.search(broken_code) and not await bench.attempt(strict, inputs):
         raise Refusal("lenient_cast")
     fewest, rows = (
         min(await bench.row("SELECT count(COLUMNS(*)) FROM t", t=result.table)),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from lastgood.run.repair.proof.conversions import Conversion
-from lastgood.run.repair.proof.fields import Table
+from lastgood.run.repair.proof.fields import Field, Table
 from lastgood.run.repair.workbench import Workbench
 
 _MOST_KEYS = 3
@@ -99,10 +99,13 @@ class Matcher:
         return Evidence(smaller // one_in, *counts)
 
 
+def letters(field: Field) -> str:
+    return re.sub(r"[\W_]", "", field.name).casefold()
+
+
 def look_alike(pair: Conversion) -> bool:
     """Such as `Order ID` and `order_id`. They help to match rows, and still need confirming themselves."""
-    old, new = (re.sub(r"[\W_]", "", field.name).casefold() for field in (pair.old, pair.new))
-    return old == new != ""
+    return letters(pair.old) == letters(pair.new) != ""
 
 
 def _evidence_sql(key: Sequence[Conversion], pair: Conversion, one_in: int, *, old_is_smaller: bool) -> str:

@@ -28,7 +28,7 @@ def column_fault_after_edit(
     ]
     if fault := column_fault(kept, [given[each.name] for each in kept if each.name in given]):
         return fault
-    unasked = [each for each in actual if each not in expected and not mentions(edited_code, each.name)]
+    unasked = [each for each in {*actual} - {*expected} if not mentions(edited_code, each.name)]
     return "it has one that the edited code doesn't name" if unasked else None
 
 
