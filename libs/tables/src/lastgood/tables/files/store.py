@@ -7,9 +7,10 @@ import asyncio
 import hashlib
 import logging
 import os
+import shutil
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from errno import EACCES, EIO, EISDIR, ENOENT, ENOTDIR
 from pathlib import Path
 from typing import Self
@@ -19,6 +20,7 @@ from pydantic import Field
 from lastgood.chassis.calls.peers import Peers
 from lastgood.chassis.context import BareContext
 from lastgood.chassis.errors import Conflict, Problem, Unavailable
+from lastgood.chassis.ids import new_id
 from lastgood.chassis.jobs.models import JobRecord
 from lastgood.chassis.schemas import Shape
 from lastgood.chassis.settings import MIB, Settings
@@ -94,6 +96,15 @@ class Store:
 
     def key(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
+
+    @asynccontextmanager
+    async def scratch(self, purpose: str) -> AsyncIterator[Path]:
+        """Whoever writes there first makes the folder."""
+        folder = self.scratch_folder / new_id(purpose)
+        try:
+            yield folder
+        finally:
+            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
 
     def attempt_folder(self, job: JobRecord) -> Path:
         """Each attempt writes apart, so one that lost its lease can't touch the files of its successor."""

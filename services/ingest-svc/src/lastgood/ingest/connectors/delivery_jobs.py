@@ -3,7 +3,7 @@
 from lastgood.api.connectors import TableResult
 from lastgood.assets.context import Context
 from lastgood.chassis.db.database import Transaction
-from lastgood.chassis.errors import Conflict, NotFound
+from lastgood.chassis.errors import Conflict
 from lastgood.chassis.jobs.worker import Attempt
 from lastgood.chassis.processes.children import Children
 from lastgood.events.contracts import TablePublished
@@ -13,9 +13,8 @@ from lastgood.ingest.connectors.delivery import Deliverer, Parcel
 from lastgood.ingest.connectors.results import as_result, ending
 from lastgood.ingest.destinations import models
 from lastgood.ingest.destinations.outcomes import with_delivery
-from lastgood.ingest.storage import LIVE_SOURCES, connectors, sources
+from lastgood.ingest.storage import LIVE_SOURCES, sources
 from lastgood.ingest.syncing.schemas import TableOutcome
-from lastgood.tables import versions
 
 
 class DeliveryJobs:
@@ -31,14 +30,8 @@ class DeliveryJobs:
 
     async def run(self, attempt: Attempt) -> None:
         job = attempt.job
-        connector = (await self._context.catalog.describe([job.asset_id])).get(job.asset_id)
-        if connector is None:
-            raise NotFound("connector")
-        async with self._context.db.read() as db:
-            destination = models.destination_of(await db.one(connectors.select().filter_by(id=job.asset_id)))
-            choices = (await connector_records.tables_of(db, [job.asset_id]))[job.asset_id]
-            current = await versions.current(db, choices)
-        if destination is None:
+        connector, row, choices, current = await connector_records.for_job(self._context, job.asset_id)
+        if (destination := models.destination_of(row)) is None:
             raise Conflict("no_destination", "This connector has no destination.")
         parcels = [
             Parcel(source_id, choice, current[source_id])

@@ -6,7 +6,8 @@ from collections.abc import Collection
 import sqlalchemy as sa
 
 from lastgood.api.connectors import SystemKind
-from lastgood.assets.context import BareContext
+from lastgood.assets.context import BareContext, Context
+from lastgood.assets.schemas import Asset
 from lastgood.chassis import edits
 from lastgood.chassis.db.database import Reader, Row, Transaction
 from lastgood.chassis.errors import NotFound
@@ -14,6 +15,7 @@ from lastgood.ingest.limits import limits_of
 from lastgood.ingest.storage import LIVE_SOURCES, connectors, sources
 from lastgood.ingest.syncing.schemas import TableChoice, Visit
 from lastgood.ingest.systems.location import Reach, parse
+from lastgood.tables import versions
 
 LIVE_CONNECTORS = sa.select(connectors, edits.version_of(connectors.c.id)).where(
     connectors.c.deleted_at.is_(None)
@@ -34,6 +36,19 @@ async def tables_of(db: Reader, connector_ids: Collection[str]) -> dict[str, dic
     for row in await db.all(synced.order_by(sources.c.position)):
         found[row.connector_id][row.id] = TableChoice.model_validate(row.choice)
     return found
+
+
+async def for_job(
+    context: Context, connector_id: str
+) -> tuple[Asset, Row, dict[str, TableChoice], dict[str, versions.Version]]:
+    """The connector, its row, and by source id its tables and their current versions."""
+    connector = (await context.catalog.describe([connector_id])).get(connector_id)
+    if connector is None:
+        raise NotFound("connector")
+    async with context.db.read() as db:
+        row = await db.one(connectors.select().filter_by(id=connector_id))
+        choices = (await tables_of(db, [connector_id]))[connector_id]
+        return connector, row, choices, await versions.current(db, choices)
 
 
 def reach_of(context: BareContext) -> Reach:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 from lastgood.assets.context import Context
 from lastgood.chassis.db.database import Reader, Transaction
-from lastgood.chassis.errors import NotFound
 from lastgood.chassis.jobs.models import JobRecord
 from lastgood.chassis.jobs.worker import Attempt
 from lastgood.chassis.processes.children import Children
@@ -22,7 +21,7 @@ from lastgood.ingest.destinations.outcomes import with_delivery
 from lastgood.ingest.mending.mender import Mender
 from lastgood.ingest.notes import flaws_of
 from lastgood.ingest.reports import LoadDetails
-from lastgood.ingest.storage import LIVE_SOURCES, SYNC, connectors, sources
+from lastgood.ingest.storage import LIVE_SOURCES, SYNC, sources
 from lastgood.ingest.syncing.schemas import (
     NewVersion,
     SyncState,
@@ -58,13 +57,7 @@ class SyncJobs:
 
     async def run(self, attempt: Attempt) -> None:
         job = attempt.job
-        connector = (await self._context.catalog.describe([job.asset_id])).get(job.asset_id)
-        if connector is None:
-            raise NotFound("connector")
-        async with self._context.db.read() as db:
-            row = await db.one(connectors.select().where(connectors.c.id == job.asset_id))
-            choices = (await models.tables_of(db, [job.asset_id]))[job.asset_id]
-            before = await versions.current(db, choices)
+        connector, row, choices, before = await models.for_job(self._context, job.asset_id)
         tables = [await self._task(job, id_, choice, before.get(id_)) for id_, choice in choices.items()]
         task = SyncTask(
             models.stored_visit(self._context, row),

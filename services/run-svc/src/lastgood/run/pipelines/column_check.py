@@ -1,12 +1,9 @@
 """Checks an unsaved IR against the columns that its tables have today."""
 
-import asyncio
-import shutil
 from collections.abc import Mapping
 
 from lastgood.api.pipelines import Fault
 from lastgood.assets.context import Context
-from lastgood.chassis.ids import new_id
 from lastgood.chassis.processes.children import Children
 from lastgood.run.pipelines.definition.ir import Ir
 from lastgood.run.pipelines.nodes.runner import Nodes
@@ -26,8 +23,5 @@ async def column_faults(
         for node in ir.sources
         if (table_id := inputs[node.table]) in current and table_id not in closed
     }
-    folder = Store.of(context).scratch_folder / new_id("check")
-    try:
+    async with Store.of(context).scratch("check") as folder:
         return await Nodes(context, children, ir, folder).missing_columns(columns)
-    finally:
-        await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)

@@ -1,7 +1,6 @@
 """Works out KPIs as they would be if some tables had other rows, through any views between. It publishes nothing."""
 
 import asyncio
-import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
@@ -12,7 +11,6 @@ from typing import TypeVar
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import Asset
 from lastgood.chassis.errors import Problem, Unavailable
-from lastgood.chassis.ids import new_id
 from lastgood.chassis.processes.children import ChildDied
 from lastgood.tables import versions
 from lastgood.tables.derived import graph
@@ -141,9 +139,7 @@ async def with_and_without(
     allowance: Allowance,
 ) -> AsyncIterator[tuple[WhatIf, WhatIf]]:
     """One with these rows, and one in which their tables keep the rows that they have."""
-    folder = engine.store.scratch_folder / new_id("judging")
-    async with AsyncExitStack() as cleanup:
-        cleanup.push_async_callback(asyncio.to_thread, shutil.rmtree, folder, ignore_errors=True)
+    async with engine.store.scratch("judging") as folder, AsyncExitStack() as cleanup:
         new, old = [
             await cleanup.enter_async_context(
                 aclosing(WhatIf(context, engine, recent, rows, folder / name, allowance))

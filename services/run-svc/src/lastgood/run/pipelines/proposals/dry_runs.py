@@ -1,9 +1,6 @@
 """Tries a proposed IR on the failed rows and on today's tables, in a folder that is then removed."""
 
-import asyncio
-import shutil
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -11,7 +8,6 @@ from pathlib import Path
 from lastgood.api.pipelines import DryRun, NodeRun
 from lastgood.assets.context import Context
 from lastgood.chassis.errors import Problem, Unavailable
-from lastgood.chassis.ids import new_id
 from lastgood.chassis.processes.children import Children
 from lastgood.run.pipelines.definition.ir import Ir, Validate
 from lastgood.run.pipelines.definition.topology import in_order
@@ -25,7 +21,6 @@ from lastgood.run.pipelines.running.reading import Reading
 from lastgood.run.pipelines.running.tally import NodeFailed, Tally
 from lastgood.run.pipelines.running.whole_run import WholeRun
 from lastgood.tables.derived.lifecycle import Opened
-from lastgood.tables.files.store import Store
 
 _RULES_FAIL_THE_RUN = ("rules_failed", "too_many_failed")
 
@@ -127,19 +122,3 @@ class Trial:
             if checks >= set(self._record.waiting if self._record else ()):
                 return passed[1] > passed[0] or (await self.on_failed_rows(strict, after)).passed > 0
         return False
-
-
-@asynccontextmanager
-async def trial(
-    context: Context,
-    children: Children,
-    reading: Reading,
-    replays: Replays,
-    opened: Opened,
-    run: StoredRun | None,
-) -> AsyncIterator[Trial]:
-    folder = Store.of(context).scratch_folder / new_id("trial")
-    try:
-        yield Trial(context, children, reading, replays, opened, run, folder)
-    finally:
-        await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)

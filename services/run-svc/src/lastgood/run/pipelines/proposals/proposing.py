@@ -22,12 +22,13 @@ from lastgood.run.pipelines.definition.ir import Ir, json_schema
 from lastgood.run.pipelines.editing import Editing
 from lastgood.run.pipelines.models import Definition
 from lastgood.run.pipelines.proposals import loosening
-from lastgood.run.pipelines.proposals.dry_runs import Trial, Whole, trial
+from lastgood.run.pipelines.proposals.dry_runs import Trial, Whole
 from lastgood.run.pipelines.quarantine.replays import Replays
 from lastgood.run.pipelines.running import causes
 from lastgood.run.pipelines.running.reading import Reading
 from lastgood.run.pipelines.running.tally import NodeFailed
 from lastgood.tables.derived.lifecycle import Opened
+from lastgood.tables.files.store import Store
 from lastgood.tables.sql.binding import current_versions
 
 TRIES = 3
@@ -80,7 +81,8 @@ class Proposals:
             run = await run_records.latest_with_errors(db, pipeline_id)
         run = run if run and not run.has_expired else None
         messages: list[Any] = [{"role": "user", "content": f"{prompt}\n\n{await self._background(opened)}"}]
-        async with trial(self._context, self._children, self._reading, self._replays, opened, run) as tried:
+        async with Store.of(self._context).scratch("trial") as folder:
+            tried = Trial(self._context, self._children, self._reading, self._replays, opened, run, folder)
             return await self._converse(
                 Definition.model_validate(opened.row.definition), messages, tried, allowance
             )
