@@ -8,6 +8,7 @@ from lastgood.api.gate import Picture, Point
 from lastgood.tables.findings import Finding, RowsInQuestion
 from lastgood.tables.publishing.gate import Gate
 from lastgood.tables.publishing.reviews import previews
+from lastgood.tables.sql.engine import Engine
 from lastgood.view.judging.what_if import WhatIf
 from tests.support.endpoint import Endpoint
 from tests.support.holds import CENTS, EUROS, REVENUE, decide, reading
@@ -241,6 +242,31 @@ async def test_a_stuck_kpi_or_view_service_keeps_no_hold_from_being_made_read_or
         return await kpis(org, second) == {"Revenue": (1200, 120000)}
 
     await eventually(worked_out)
+
+
+async def test_one_organizations_slow_review_keeps_no_other_waiting(org, platform, suspect, monkeypatch):
+    other, jobs = await platform.first_admin.organization(), []
+    for each, queries in ((org, [f"{REVENUE} -- slow"] * 2), (other, [REVENUE])):
+        orders = await each.source("orders", EUROS)
+        for number, sql in enumerate(queries):
+            await each.kpi(f"Revenue {number}", sql)
+        suspect(orders)
+        jobs.append(await each.replace(orders, CENTS))
+    one_value, may_go, stuck = Engine.one_value, asyncio.Event(), []
+
+    async def slowly(engine, sql, *arguments, **options):
+        if sql.endswith("slow"):
+            stuck.append(sql)
+            await may_go.wait()
+        return await one_value(engine, sql, *arguments, **options)
+
+    monkeypatch.setattr(Engine, "one_value", slowly)
+    waiting = asyncio.create_task(kpis(org, jobs[0]))
+    await eventually(lambda: len(stuck) == 2)
+
+    assert await kpis(other, jobs[1]) == {"Revenue 0": (1200, 120000)}
+    may_go.set()
+    await waiting
 
 
 @pytest.mark.exhaustive

@@ -34,3 +34,31 @@ async def test_a_parser_is_killed_at_its_time_limit_and_the_next_one_works():
         await in_parser(query_tables, f"select {'1,' * 49_000}1", seconds=0.01)
 
     assert (refusal.value.code, await tables_in("from after_it")) == ("sql_too_complex", ["after_it"])
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select current_setting('temp_directory')",
+        "select \"Current_Setting\"('secret' || '_directory')",
+        "select system.main.current_setting('allowed_directories')",
+        "select 'temp_directory'.current_setting()",
+        "select json_serialize_plan('select 1', optimize := true)",
+        "from range(1), lateral duckdb_settings()",
+        "from range(1) cross join lateral system.main.duckdb_temporary_files()",
+        "from pg_catalog.pg_settings",
+    ],
+)
+async def test_sql_cannot_ask_for_the_servers_paths(sql):
+    with pytest.raises(Problem) as refusal:
+        await tables_in(sql)
+
+    assert refusal.value.code == "sql_not_allowed"
+
+
+async def test_nor_can_a_condition_but_the_time_zone_and_generated_rows_are_open():
+    with pytest.raises(Problem, match="server's settings"):
+        await columns_in("current_setting('temp_directory') like '/a%'")
+    lateral = "lateral unnest(t.a), lateral range(t.b), lateral json_each(t.c), lateral (select t.d)"
+
+    assert await tables_in(f"select current_setting('TimeZone') from t, {lateral}") == ["t"]

@@ -1,9 +1,12 @@
 import csv
 import random
+import shutil
 from decimal import Decimal
 
 import duckdb
+import pytest
 
+from lastgood.chassis.errors import Problem
 from lastgood.tables.sql.results import write_csv
 
 
@@ -49,3 +52,12 @@ def test_a_float_of_any_size_reads_back_as_it_was(tmp_path):
         Decimal(small) == Decimal(text.lstrip("'")) and "e" not in large + small
         for large, small, text in rows
     )
+
+
+def test_a_download_takes_at_most_half_of_the_free_disk(tmp_path, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage._replace(free=1000 - path.stat().st_size))
+
+    assert len(lines(tmp_path, "from range(100)")) == 101
+    with pytest.raises(Problem, match="free disk"):
+        lines(tmp_path, "from range(1000)")

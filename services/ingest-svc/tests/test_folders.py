@@ -206,3 +206,15 @@ def test_a_sheet_that_left_its_workbook_is_a_table_that_is_gone(local, folder, s
     book.save(folder / "budget.xlsx")
 
     assert syncer(local, "budget#Costs").sync().error.code == "table_gone"
+
+
+def test_a_name_of_over_a_thousand_characters_is_refused_in_every_kind_of_file(local, syncer):
+    name = "n" * 1001
+    local.put("a.csv", f"id,{name}\n1,2\n".encode())
+    local.put("b.parquet", parquet(**{name: [1]}))
+    local.put("c.xlsx", workbook(Costs=[["id", name], [1, 2]]))
+    tables = syncer(local, "a", {"name": "b.parquet"}, {"name": "c#Costs"})
+
+    tables.sync()
+
+    assert [each.result.error.code for each in tables.outcomes] == ["name_too_long"] * 3

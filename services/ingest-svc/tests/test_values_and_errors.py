@@ -215,6 +215,18 @@ def test_a_value_or_a_table_over_the_limits_is_named(sqlite_db, syncer):
     assert "LASTGOOD_MAX_COLUMNS" in tables.outcomes[1].result.error.message
 
 
+def test_a_name_of_over_a_thousand_characters_fails_its_table_alone(sqlite_db, syncer):
+    sqlite_db.run(f"create table fits ({'n' * 1000} int)", f"create table long ({'n' * 1001} int)")
+    tables = syncer(sqlite_db, "fits", {"name": "long"})
+
+    tables.sync()
+
+    assert [each.result.error and each.result.error.code for each in tables.outcomes] == [
+        None,
+        "name_too_long",
+    ]
+
+
 def test_names_never_collapse_and_stay_as_first_given(postgres_db, syncer):
     postgres_db.run('create table t ("Net Sales" int, net_sales int, "NET_SALES" int, "*" int, "a""b" int)')
     postgres_db.run("insert into t values (1, 2, 3, 4, 5)")

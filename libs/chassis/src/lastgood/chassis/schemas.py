@@ -4,10 +4,21 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 
 T = TypeVar("T")
+
+_MOST_FAULTS = 1000
 
 
 class Shape(BaseModel):
@@ -26,6 +37,17 @@ class Body(Shape):
     """A request. Unknown fields are refused: a misspelt `rowFilter` must not grant a whole table."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _with_few_faults(cls, given: Any, validate: Callable[[Any], Any]) -> Any:
+        """A request has room for a million, and listing them would hold the event loop for seconds."""
+        try:
+            return validate(given)
+        except ValidationError as error:
+            if error.error_count() > _MOST_FAULTS:
+                raise ValueError(f"Over {_MOST_FAULTS:,} fields or values aren't valid") from None
+            raise
 
     @field_validator("*")
     @classmethod

@@ -49,7 +49,9 @@ def _postable(text: str) -> str:
 
 Url = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000), AfterValidator(_postable)]
 Events = Annotated[
-    list[WebhookEvent], Field(min_length=1), AfterValidator(lambda events: sorted(set(events)))
+    list[WebhookEvent],
+    Field(min_length=1, fail_fast=True),
+    AfterValidator(lambda events: sorted(set(events))),
 ]
 
 

@@ -11,6 +11,9 @@ from lastgood.tables.files.checksums import Checksum
 if TYPE_CHECKING:  # A child process mustn't pay for these.
     from lastgood.tables.files.store import Store, StoredFile
 
+# The event loop handles each cell of an answer.
+MOST_CELLS = 2_000_000
+
 
 @dataclass(frozen=True)
 class TableInput:

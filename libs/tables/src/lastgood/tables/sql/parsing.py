@@ -26,6 +26,8 @@ Sql = Annotated[str, StringConstraints(max_length=100_000)]
 _QUERIES = (exp.Query, exp.Values, exp.Pivot, exp.Describe, exp.Summarize)
 _WRITES = (exp.DML, exp.DDL, exp.Drop, exp.Command, exp.Into)
 _ROW_GENERATORS = {"range", "generate_series", "unnest", "explode", "json_each", "json_tree"}
+# DuckDB's other settings hold the server's paths, and a plan can hold any setting's value.
+_OPEN_SETTINGS = {"timezone", "calendar", "threads", "memory_limit", "default_order", "default_null_order"}
 
 # A table is named after its file, and so is often called something like `Budget 2027`.
 _UNQUOTED_NAME = re.compile(r"\b(from|join)\s+\w+( \d+|-)$", re.IGNORECASE)
@@ -82,12 +84,14 @@ def parse_query(sql: str) -> exp.Expr:
         raise Problem("invalid_sql", "The SQL has a syntax error: a query starts with SELECT, WITH or FROM.")
     if not isinstance(query, _QUERIES) or query.find(*_WRITES):
         raise Problem("sql_not_allowed", "Only a query that reads, such as SELECT, can run here.")
-    for table in query.find_all(exp.Table):
-        if isinstance(table.this, exp.Func) and (name := _function_name(table.this)) not in _ROW_GENERATORS:
+    for source in query.find_all(exp.Table, exp.Lateral):
+        call = source.this.expression if isinstance(source.this, exp.Dot) else source.this
+        if isinstance(call, exp.Func) and (name := _function_name(call)) not in _ROW_GENERATORS:
             raise Problem(
                 "sql_not_allowed",
                 f"SQL can read only tables, by name, and not {name}(). Load a file as a source.",
             )
+    _refuse_settings(query)
     return query
 
 
@@ -113,7 +117,22 @@ def condition_columns(condition: str) -> set[str]:
         raise Problem(
             "invalid_row_filter", "A row filter can use only the row's own columns: no subquery or aggregate."
         )
+    _refuse_settings(statements[0])
     return {column.name for column in statements[0].find_all(exp.Column)}
+
+
+def _refuse_settings(tree: exp.Expr) -> None:
+    for node in tree.find_all(exp.Anonymous, exp.Table):
+        name = node.name.lower()
+        if isinstance(node, exp.Table):
+            is_closed = name == "pg_settings" and bool(node.db)
+        elif name == "current_setting":
+            asked = node.expressions[:1]
+            is_closed = not any(each.is_string and each.name.lower() in _OPEN_SETTINGS for each in asked)
+        else:
+            is_closed = name == "json_serialize_plan"
+        if is_closed:
+            raise Problem("sql_not_allowed", f"SQL can't read the server's settings, as {name} would.")
 
 
 def _parse(sql: str) -> list[exp.Expr]:

@@ -1,6 +1,7 @@
 """A query's result in Lastgood's own types, for JSON and for CSV. Runs inside a child process."""
 
 import math
+import shutil
 from collections.abc import Callable
 from decimal import Decimal
 from pathlib import Path
@@ -86,6 +87,8 @@ def write_csv(relation: duckdb.DuckDBPyRelation, path: Path) -> None:
         for batch in batches:
             lines = pa.ListArray.from_arrays([0, batch.num_rows], batch.column(0))
             file.write(pc.binary_join(lines, "")[0].as_buffer())
+            if file.tell() > shutil.disk_usage(path).free:
+                raise Problem("result_too_large", "The download needs over half of the server's free disk.")
 
 
 def _csv_cell(text: str, type_: ColumnType) -> str:

@@ -7,11 +7,9 @@ from typing import Any
 
 from lastgood.chassis.errors import Problem
 from lastgood.tables.sql import comparing, confined, materialize, results
-from lastgood.tables.sql.inputs import SqlTask
+from lastgood.tables.sql.inputs import MOST_CELLS, SqlTask
 
 LONGEST_KPI_VALUE = 1000
-# The event loop handles each cell of an answer.
-MOST_CELLS = 2_000_000
 
 while_idle = confined.open_ahead
 

@@ -14,6 +14,10 @@ from lastgood.ingest.sources.lookup import Lookup
 from lastgood.tables import versions
 from lastgood.tables.files.store import Store
 
+# The event loop writes a page out, and each row can have 64 KB.
+_PAGE_CHARACTERS = 8_000_000
+_ROWS_AT_ONCE = 250
+
 
 @dataclass(frozen=True)
 class _Files:
@@ -30,11 +34,9 @@ class KeptAside:
     async def page(self, person: Person, source_id: str, cursor: str | None, limit: int) -> KeptAsidePage:
         _, version, files = await self._open(person, source_id)
         offset = _offset(cursor, version)
-        rows = await asyncio.to_thread(_read, files, offset, limit + 1)
+        rows, has_more = await asyncio.to_thread(_read, files, offset, limit)
         return KeptAsidePage(
-            version=version,
-            items=rows[:limit],
-            next=f"{version}-{offset + limit}" if len(rows) > limit else None,
+            version=version, items=rows, next=f"{version}-{offset + len(rows)}" if has_more else None
         )
 
     async def download(self, person: Person, source_id: str) -> tuple[str, Iterator[bytes]]:
@@ -58,13 +60,19 @@ class KeptAside:
         return access.asset.name, version.version, _Files(*await self._store.fetched(*stored))
 
 
-def _read(files: _Files, offset: int, limit: int) -> list[KeptAsideRow]:
+def _read(files: _Files, offset: int, limit: int) -> tuple[list[KeptAsideRow], bool]:
     """This, `_lines` and `_csv` run in a thread, and import Polars there, so that the server starts without it."""
     from lastgood.ingest.mending.ledger import originals
     from lastgood.reader.kept_aside import read_kept_aside
 
-    rows, was = read_kept_aside(files.rows, offset, limit) if files.rows else [], originals(files.ledger)
-    return [KeptAsideRow(**row, original=was.get(row["line"])) for row in rows]
+    rows, was, size = list[KeptAsideRow](), originals(files.ledger), 0
+    while files.rows and (piece := read_kept_aside(files.rows, offset + len(rows), _ROWS_AT_ONCE)):
+        for row in piece:
+            if len(rows) == limit or size > _PAGE_CHARACTERS:
+                return rows, True
+            rows.append(KeptAsideRow(**row, original=was.get(row["line"])))
+            size += len(row["raw"])
+    return rows, False
 
 
 def _lines(path: Path) -> set[int]:

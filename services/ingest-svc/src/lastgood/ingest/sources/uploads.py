@@ -69,6 +69,7 @@ class _Form:
         self._parser = MultipartParser(
             boundary,
             {
+                "on_part_begin": lambda: self._count_beside_the_file(len(boundary)),
                 "on_header_field": self._header_text,
                 "on_header_value": self._header_text,
                 "on_header_end": self._header_end,
@@ -103,6 +104,7 @@ class _Form:
             self.digest.update(piece)
 
     def _header_text(self, data: bytes, start: int, end: int) -> None:
+        self._count_beside_the_file(end - start)
         self._headers += data[start:end]
 
     def _header_end(self) -> None:
@@ -125,12 +127,15 @@ class _Form:
                 raise FileTooLarge(self._max_file_bytes)
             self._unwritten.append(memoryview(data)[start:end])
             return
-        self._fields_bytes += end - start
+        self._count_beside_the_file(end - start)
+        self.fields.setdefault(self._field, bytearray()).extend(data[start:end])
+
+    def _count_beside_the_file(self, size: int) -> None:
+        self._fields_bytes += size
         if self._fields_bytes > MAX_FIELDS_BYTES:
             raise Problem(
                 "invalid_upload", "The fields beside the file are too long. The file goes in `file`."
             )
-        self.fields.setdefault(self._field, bytearray()).extend(data[start:end])
 
     def _end(self) -> None:
         self._ended = True

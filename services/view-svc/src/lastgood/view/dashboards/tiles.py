@@ -17,6 +17,7 @@ from lastgood.tables import versions
 from lastgood.tables.derived.lifecycle import Lifecycle
 from lastgood.tables.sql.binding import TableReader
 from lastgood.tables.sql.engine import MOST_ANSWER_BYTES, QUERY_CHILDREN, Engine
+from lastgood.tables.sql.inputs import MOST_CELLS
 from lastgood.tables.upstream import static_behind
 from lastgood.tables.versions import Version
 from lastgood.tables.withholding import Past, showable
@@ -34,7 +35,7 @@ TILE_HISTORY = 30
 class _Reading:
     """A dashboard's tiles share the size of one answer, and take turns, so that they never make a long queue."""
 
-    tile_bytes: int
+    tables: int
     turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(QUERY_CHILDREN))
 
 
@@ -55,7 +56,7 @@ class Tiles:
             current = await versions.current(db, [access.asset.id for access in items])
         receipts = await self._receipts.for_assets(person, [access.asset for access in items], current)
         histories = await self._histories(person, [current[id_] for id_ in receipts if id_ in current])
-        reading = _Reading(MOST_ANSWER_BYTES // max(1, sum(each.asset.kind.is_table for each in items)))
+        reading = _Reading(sum(each.asset.kind.is_table for each in items))
         tiles = await asyncio.gather(
             *(
                 self._tile(
@@ -135,9 +136,9 @@ class Tiles:
         try:
             async with reading.turns:
                 table = await self._reader.at("t", access, version)
-                return {
-                    "table": await self._engine.rows("FROM t", [table.input], TILE_ROWS, reading.tile_bytes)
-                }
+                rows = min(TILE_ROWS, MOST_CELLS // reading.tables // len(version.columns))
+                size = MOST_ANSWER_BYTES // reading.tables
+                return {"table": await self._engine.rows("FROM t", [table.input], rows, size)}
         except Problem as problem:
             return {"error": problem.message}
 

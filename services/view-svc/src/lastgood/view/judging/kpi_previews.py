@@ -5,6 +5,7 @@ The work goes on after the request that began it, so a slow KPI is there for the
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -26,7 +27,7 @@ from lastgood.view.judging.what_if import Allowance, WhatIf, with_and_without
 
 log = logging.getLogger(__name__)
 
-# For all reviews together, and fewer than the engine keeps for queries. So no build and no gate waits for a preview.
+# For each organization, and fewer than the engine keeps for queries. So no build and no gate waits for a preview.
 _SLOTS = 2
 _KEPT_SECONDS = 600
 
@@ -53,7 +54,9 @@ class KpiPreviews:
         self._context = context
         self._engine = engine
         self._recent = recent
-        self._allowance = Allowance(asyncio.Semaphore(_SLOTS), context.settings.query_seconds)
+        self._allowances = defaultdict[str, Allowance](
+            lambda: Allowance(asyncio.Semaphore(_SLOTS), context.settings.query_seconds)
+        )
         self._batches: dict[tuple[str, str], _Batch] = {}
 
     async def preview(self, question: PreviewQuestion) -> list[Preview]:
@@ -116,9 +119,8 @@ class KpiPreviews:
             with suppress(Unavailable):
                 found[kpi.basis] = await self._preview(kpi, new, old)
 
-        async with with_and_without(
-            self._context, self._engine, self._recent, tables, self._allowance
-        ) as both:
+        allowance = self._allowances[kpis[0].asset.organization_id]
+        async with with_and_without(self._context, self._engine, self._recent, tables, allowance) as both:
             ends = await asyncio.gather(*(one(each, *both) for each in kpis), return_exceptions=True)
         for error in filter(None, ends):
             log.error("A KPI could not be worked out for a review", exc_info=error)

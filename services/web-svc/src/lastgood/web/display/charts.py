@@ -84,7 +84,7 @@ def chart_of(table: Rows | Step, wanted: str | None = None) -> LineChart | BarCh
     numbers = [index for index, column in enumerate(columns) if index and column.type in _NUMBERS]
     if wanted == "table" or not numbers or not rows:
         return None
-    names = [index for index in range(len(columns)) if index not in numbers]
+    names = sorted(set(range(len(columns))).difference(numbers))
     in_time = columns[0].type in _TIMES
     if wanted == "line" or (wanted is None and in_time):
         chart = _lines(_series(columns, rows, names[1:], numbers), in_time)

@@ -6,6 +6,7 @@ from datetime import datetime
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lastgood.api.jobs import result_of
+from lastgood.api.views import Rows
 from lastgood.assets.schemas import AssetKind
 from lastgood.chassis import words as plain_words
 from lastgood.chassis.diffs import diff
@@ -15,6 +16,10 @@ from lastgood.web.display import charts, diffs, evidence, graphs, holds, ir_text
 from lastgood.web.display.sql_names import sql_name
 
 _DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
+
+# The event loop writes each cell of a page.
+_MOST_CELLS = 30_000
+MOST_COLUMNS = 500
 
 
 def number(value: object) -> str:
@@ -33,6 +38,12 @@ def counted(count: int | None, noun: str) -> str:
 def moment(time: datetime) -> str:
     """In UTC; the page's script rewrites it in the reader's own time."""
     return f"{time.day} {time:%b %Y, %H:%M} UTC"
+
+
+def rows_that_fit(table: Rows, among: int = 1) -> int:
+    """`among` is how many tables share the page."""
+    width = min(len(table.columns), MOST_COLUMNS) or 1
+    return min(len(table.rows), max(1, _MOST_CELLS // among // width))
 
 
 def words(code: str) -> str:
@@ -70,6 +81,7 @@ templates.filters.update(
     counted=counted,
     moment=moment,
     words=words,
+    rows_that_fit=rows_that_fit,
     without_flags=without_flags,
     sql_name=sql_name,
     trust_tone=trust_tone,
@@ -87,6 +99,7 @@ templates.globals.update(
     STEPS=steps,
     PIPELINES=pipelines,
     LIVE=LIVE,
+    MOST_COLUMNS=MOST_COLUMNS,
     BOX_WIDTH=graphs.BOX_WIDTH,
     BOX_HEIGHT=graphs.BOX_HEIGHT,
 )
