@@ -95,7 +95,10 @@ async def test_columns_that_would_shift_a_union_are_held_once(platform, org):
     await org.view("passed_on", "from february")
     kpi = await org.kpi("Debits", "select sum(debit) from (from january union all from passed_on)")
 
-    job = await org.replace(february, "credit,debit\n2,200\n")
+    async with platform.down("schema"):
+        job = await org.replace(february, "credit,debit\n2,200\n", wait=0.3)
+        assert job["status"] in ("queued", "running")
+    job = await org.get(f"/jobs/{job['id']}", wait=60)
     await platform.settle()
 
     assert (codes(job), await reading(org, kpi)) == (["columns_shifted"], (300, "stale"))

@@ -31,7 +31,9 @@ from lastgood.tables.versions import Manifest
 )
 async def test_a_candidate_is_held_only_past_a_limit(guard, before, loaded, aside, codes):
     facts = Facts("upload", rows_kept_aside=aside, rows_read=loaded + aside)
-    case = Case("src_1", Guard(**guard), table(before), table(loaded), facts, broken_columns=None, shift=None)
+    case = Case(
+        "src_1", Guard(**guard), table(before), table(loaded), facts, broken_columns=None, shifts=None
+    )
 
     assert [each.code for check in CHECKS for each in await check(case)] == codes
 

@@ -11,13 +11,21 @@ from lastgood.api.guards import Guard
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import AssetKind
 from lastgood.chassis.db.database import Transaction
+from lastgood.chassis.errors import Unavailable
 from lastgood.chassis.jobs.models import JobRecord, JobStatus
 from lastgood.chassis.jobs.worker import NotYet
 from lastgood.tables import versions
 from lastgood.tables.column_history import loaded_columns
 from lastgood.tables.files.store import Store
 from lastgood.tables.findings import Finding
-from lastgood.tables.judging import BrokenColumns, ColumnQuestion, JudgedKpi, KpiQuestion, Shift
+from lastgood.tables.judging import (
+    BrokenColumns,
+    ColumnQuestion,
+    JudgedKpi,
+    KpiQuestion,
+    Shift,
+    ShiftQuestion,
+)
 from lastgood.tables.provenance import Accepted
 from lastgood.tables.publishing import causes
 from lastgood.tables.publishing.checks import CHECKS
@@ -137,7 +145,7 @@ class Gate:
             made,
             self._owner.facts(made),
             partial(self._broken_columns, base, made),
-            lambda asked: self._context.peers.ask("schema", "/judge-shift", asked, Shift),
+            self._shifts,
             oddities,
         )
         reasons = await _checked(case)
@@ -152,6 +160,17 @@ class Gate:
         load = loaded_columns(version, self._owner.facts(version).columns_read)
         question = ColumnQuestion(source_id=base.asset_id, load=load)
         return await self._context.peers.ask("schema", "/judge", question, BrokenColumns)
+
+    async def _shifts(self, question: ShiftQuestion) -> bool:
+        """New columns at the end are common and seldom matter, so no load waits for their sake."""
+        if not (await self._context.catalog.downstream(question.table_id)).edges:
+            return False
+        try:
+            return (await self._context.peers.ask("schema", "/judge-shift", question, Shift)).changes_meaning
+        except Unavailable:
+            if question.after[: len(question.before)] != question.before:
+                raise
+            return False
 
     async def _guarding_kpis(
         self, change: Change, bases: Mapping[str, Version], edited: set[str], held: set[str]

@@ -7,7 +7,7 @@ from decimal import Decimal
 from lastgood.api.guards import Guard
 from lastgood.chassis.numbers import about, written
 from lastgood.tables.findings import Finding
-from lastgood.tables.judging import BrokenColumns, Shift, ShiftQuestion
+from lastgood.tables.judging import BrokenColumns, ShiftQuestion
 from lastgood.tables.publishing.owner import Facts
 from lastgood.tables.versions import Manifest
 
@@ -23,7 +23,7 @@ class Case:
     after: Manifest
     facts: Facts
     broken_columns: Callable[[], Awaitable[BrokenColumns]]
-    shift: Callable[[ShiftQuestion], Awaitable[Shift]]
+    shifts: Callable[[ShiftQuestion], Awaitable[bool]]
     """Both ask the schema service."""
     oddities: list[Finding] = field(default_factory=list)
     """How its profile differs from the table's history."""

@@ -13,9 +13,7 @@ async def check(case: Case) -> list[Finding]:
     before, after = ([folded(each.name) for each in side.columns] for side in (case.before, case.after))
     if before == after or not set(before) <= set(after):
         return []
-    if not (
-        await case.shift(ShiftQuestion(table_id=case.table_id, before=before, after=after))
-    ).changes_meaning:
+    if not await case.shifts(ShiftQuestion(table_id=case.table_id, before=before, after=after)):
         return []
     places = {name: place for place, name in enumerate(before)}
     shifted = [
