@@ -17,11 +17,16 @@ _CONFIG: dict[str, Any] = {
 _MEMORY_MIB = 256
 
 
-@cache
 def database() -> duckdb.DuckDBPyConnection:
+    """A connection for one thread."""
+    return _instance().cursor()
+
+
+@cache
+def _instance() -> duckdb.DuckDBPyConnection:
     """It is kept for the life of the process, since opening one takes longer than profiling a small table."""
     connection = duckdb.connect(config=_CONFIG)
-    connection.execute("SET TimeZone = 'UTC'")
+    connection.execute("SET GLOBAL TimeZone = 'UTC'")
     return connection
 
 

@@ -1,8 +1,12 @@
 """Works out a table's profile. Where it shares most of its files with the version before, only the others are read."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from lastgood.tables.profiles.choices import date_columns, key_column, unique_columns
 from lastgood.tables.profiles.comparison import Scanned
@@ -12,6 +16,8 @@ from lastgood.tables.profiles.samples import Sample, kind_of
 from lastgood.tables.profiles.scanning import HASHED_BY, Files
 from lastgood.tables.profiles.task import Table
 from lastgood.tables.profiles.totals import Totals
+
+T = TypeVar("T")
 
 _NO_EDGE = 1e18
 
@@ -78,22 +84,26 @@ class Measuring:
         return chosen if chosen in found else next(iter(found), None)
 
     def _totals(self, date: str, edge: float, had: Totals) -> tuple[Totals, Totals]:
-        past, new = self._added.totals(date, edge)
-        if self._kept:
-            early = had.last <= edge
-            lost_past, lost_new = self._removed.totals(date, edge)
-            past = had.on(had.days[early]).plus(past).plus(lost_past, -1)
-            new = had.on(had.days[~early]).plus(new).plus(lost_new, -1)
-        return past, new
+        if not self._kept:
+            return self._added.totals(date, edge)
+        (past, new), (lost_past, lost_new) = _at_once(
+            partial(self._added.totals, date, edge), partial(self._removed.totals, date, edge)
+        )
+        early = had.last <= edge
+        return (
+            had.on(had.days[early]).plus(past).plus(lost_past, -1),
+            had.on(had.days[~early]).plus(new).plus(lost_new, -1),
+        )
 
     def _sample(self, new: tuple[str, float, int] | None) -> tuple[Sample, Sample | None, int]:
         halvings = self._added.halvings_for(self._table.row_count)
-        sample, later, digest = self._added.sample(halvings, new)
-        if self._kept and self._before:
-            lost, _, lost_digest = self._removed.sample(halvings)
-            sample = self._before.sample.plus(sample).plus(lost, -1)
-            digest = (self._before.notes.digest + digest - lost_digest) % (1 << 64)
-        return sample, later, digest
+        if not (self._kept and self._before):
+            return self._added.sample(halvings, new)
+        (sample, later, digest), (lost, _, lost_digest) = _at_once(
+            partial(self._added.sample, halvings, new), partial(self._removed.sample, halvings)
+        )
+        whole = self._before.sample.plus(sample).plus(lost, -1)
+        return whole, later, (self._before.notes.digest + digest - lost_digest) % (1 << 64)
 
     def _key(self, sample: Sample) -> tuple[list[str], int]:
         """And how many rows repeat it. A guess is dropped if it has any."""
@@ -113,6 +123,12 @@ class Measuring:
 
     def _present(self, names: Sequence[str]) -> list[str]:
         return list(names) if set(names) <= self._kinds.keys() else []
+
+
+def _at_once(*scans: Callable[[], T]) -> list[T]:
+    """An increment's few files are each read by one core."""
+    with ThreadPoolExecutor(len(scans)) as threads:
+        return list(threads.map(operator.call, scans))
 
 
 def _kept(table: Table, base: Table) -> set[Path]:
