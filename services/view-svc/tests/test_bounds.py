@@ -38,3 +38,11 @@ def test_a_value_crosses_a_bound_only_by_passing_it(type_, value, above, below, 
 )
 def test_a_value_that_is_no_number_says_nothing_about_a_bound(type_, value):
     assert as_number(value, ColumnType(type_)) is None
+
+
+@pytest.mark.parametrize(
+    ("given", "kept"),
+    [("0e-999999999", "0"), ("0.00", "0.00"), ("1e-38", f"0.{'0' * 37}1"), ("9e37", "9" + "0" * 37)],
+)
+def test_a_bound_is_short_when_written_out(given, kept):
+    assert f"{Bounds(above=given, below=None).above:f}" == kept

@@ -4,12 +4,18 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from lastgood.assets.schemas import AssetView
 from lastgood.chassis.schemas import Editable, Shape
 
-Bound = Annotated[Decimal, Field(max_digits=38)]
+_PLACES = range(-38, 39)
+# A zero has no digits to count, yet 0e-999999999 takes a gigabyte to write out.
+Bound = Annotated[
+    Decimal,
+    Field(max_digits=38),
+    AfterValidator(lambda bound: bound if bound.adjusted() in _PLACES else Decimal()),
+]
 
 
 Direction = Literal["above", "below"]
