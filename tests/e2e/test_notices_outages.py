@@ -127,9 +127,8 @@ async def test_with_catalog_down_nobody_is_told_until_rights_can_be_checked(plat
     assert await titles(org) == mailbox.subjects(org) == ["view_0 could not be rebuilt"]
 
 
-async def test_a_queued_email_and_a_reminder_wait_for_catalog_at_the_cost_of_no_attempt(
-    platform, org, mailbox
-):
+async def test_a_queued_email_and_a_reminder_wait_for_catalog_at_the_cost_of_no_attempt(alone, mailbox):
+    platform, org = alone
     revenue = await Revenue.of(platform, org)
     async with mailbox.down():
         await revenue.fail()

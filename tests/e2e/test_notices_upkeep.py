@@ -133,9 +133,8 @@ async def test_a_reminder_that_catalog_fails_on_holds_up_no_other_and_follows_la
     assert [each.split(": ")[1] for each in reminders()] == [FAILED, "first could not be rebuilt"]
 
 
-async def test_a_catalog_that_fails_on_everything_is_not_asked_about_each_notice(
-    platform, org, mailbox, caplog
-):
+async def test_a_catalog_that_fails_on_everything_is_not_asked_about_each_notice(alone, mailbox, caplog):
+    platform, org = alone
     failing = await views(platform, org, 8)
     organization_id = failing[0].about["organization_id"]
 

@@ -147,6 +147,13 @@ async def org(platform):
     return await platform.first_admin.organization()
 
 
+@pytest.fixture
+async def alone(new_platform):
+    """A platform where no earlier test has left anything to send, and the admin of an organization on it."""
+    async with new_platform() as running:
+        yield running, await running.first_admin.organization()
+
+
 @pytest.fixture(scope="session")
 def new_server(mode, installation, tmp_path_factory):
     @asynccontextmanager

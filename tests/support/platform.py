@@ -67,7 +67,7 @@ class Platform:
         self._unreceived = {}
         self._subscriptions = {}
         self._last_looked_at = None
-        self._settled_ahead = self.clock.ahead
+        self._settled_ahead = None
         self.transport = InProcessTransport(modes.USUAL_URLS)
         self._embedded = modes.embedded(settings) if mode == "embedded" else None
         self._bus = self._mode().bus
@@ -75,7 +75,7 @@ class Platform:
         self.first_admin = Api(self.http, FIRST_TOKEN, email=FIRST_EMAIL)
 
     async def start(self, *names):
-        nodes = [self._node(name) for name in names or modes.SERVICES]
+        nodes, self._settled_ahead = [self._node(name) for name in names or modes.SERVICES], None
         for node, _ in nodes:
             if isinstance(node.context, Context):
                 await migrate(node.context.db, migrations_of(node.name))
@@ -170,7 +170,7 @@ class Platform:
 
     async def settle(self):
         """Returns when the running services have no event, job or delivery left that is due."""
-        # A slow loop goes through all that earlier tests have left, so it is woken only when its time may have come.
+        # A slow loop goes through all that earlier tests have left, so it is woken only after a jump or a start.
         has_moved, self._settled_ahead = self.clock.ahead != self._settled_ahead, self.clock.ahead
         for node in self._stored():
             node.context.db.signals.send(JOBS_SIGNAL)

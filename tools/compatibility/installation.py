@@ -6,6 +6,7 @@ import tarfile
 from contextlib import asynccontextmanager, chdir
 from pathlib import Path
 
+from lastgood.chassis.processes.children import end_idle_children
 from lastgood.chassis.settings import Settings
 from lastgood.cli.databases import STORED
 from lastgood.cli.modes import stored_secret
@@ -51,6 +52,8 @@ class Installation:
     async def opened(self, ahead=None):
         """Migrates its databases and starts every service."""
         given = {name.removeprefix("LASTGOOD_").lower(): value for name, value in self.variables.items()}
+        # A child stays in the working folder that it was started in.
+        await end_idle_children()
         with chdir(self.folder):
             platform = Platform("cluster" if self._cluster else "embedded", Settings(**given), self._kafka)
             platform.clock.ahead = ahead or platform.clock.ahead

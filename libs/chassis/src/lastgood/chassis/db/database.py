@@ -32,6 +32,8 @@ OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError, 
 COMMIT_GATE = "commit"
 
 CONNECT_SECONDS = 10
+# By each connection. A service has more in daily use than the drivers keep by themselves.
+KEPT_STATEMENTS = 500
 
 _SIGNAL_CHANNEL = "lastgood"
 _LOCK = sa.select(
@@ -168,7 +170,7 @@ class Database:
         self._reads = engine(
             parsed, "lastgood reader", isolation_level="AUTOCOMMIT", skip_autocommit_rollback=True
         )
-        self._quick = QuickReads(parsed) if self.is_sqlite else None
+        self._quick = QuickReads(parsed, cached_statements=KEPT_STATEMENTS) if self.is_sqlite else None
         self.signals = Signals()
         self.signals_of_every_commit: set[str] = set()
         self._writer_pids = set[int]() if self.is_sqlite else _server_pids(self._writes)
@@ -261,6 +263,7 @@ def _postgres_engine(url: sa.URL, name: str, **options: Any) -> AsyncEngine:
         hide_parameters=True,
         connect_args={
             "timeout": CONNECT_SECONDS,
+            "prepared_statement_cache_size": KEPT_STATEMENTS,
             "dsn": tls.as_dsn(url),
             "server_settings": {"application_name": name},
         },
@@ -288,7 +291,11 @@ def _sqlite_engine(url: sa.URL, _name: str, **options: Any) -> AsyncEngine:
         pool_size=15,
         max_overflow=0,
         hide_parameters=True,
-        connect_args={"async_creator_fn": sqlite_thread.Connection},
+        connect_args={
+            "timeout": 30,
+            "cached_statements": KEPT_STATEMENTS,
+            "async_creator_fn": sqlite_thread.Connection,
+        },
         **options,
     )
 

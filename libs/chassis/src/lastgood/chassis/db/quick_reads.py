@@ -16,9 +16,9 @@ _STEPS_BETWEEN_LOOKS = 2000
 
 
 class QuickReads:
-    def __init__(self, url: sa.URL) -> None:
+    def __init__(self, url: sa.URL, **options: Any) -> None:
         self._engine = sa.create_engine(
-            url, isolation_level="AUTOCOMMIT", hide_parameters=True, connect_args={"timeout": 0}
+            url, isolation_level="AUTOCOMMIT", hide_parameters=True, connect_args={"timeout": 0, **options}
         )
         self._deadline: float | None = None
 

@@ -13,14 +13,13 @@ from typing import Any
 import aiosqlite
 
 BEGIN = "BEGIN IMMEDIATE"
-WAIT_SECONDS = 30
 TURN_SECONDS = 0.005
 """How long a transaction may keep the event loop to itself."""
 
 
 class Connection(aiosqlite.Connection):
     def __init__(self, path: str, **options: Any) -> None:
-        options |= {"check_same_thread": False, "timeout": WAIT_SECONDS}
+        options["check_same_thread"] = False
         super().__init__(lambda: sqlite3.connect(path, **options), iter_chunk_size=64)
         self._thread.daemon = True
         self._unanswered = 0
@@ -45,19 +44,20 @@ class Connection(aiosqlite.Connection):
 
     def _begins_at_once(self) -> bool:
         """It does unless another process is writing."""
+        [(patience,)] = self._conn.execute("PRAGMA busy_timeout")
         self._conn.execute("PRAGMA busy_timeout = 0")
         with suppress(sqlite3.OperationalError):
             self._conn.execute(BEGIN)
-        self._conn.execute(f"PRAGMA busy_timeout = {WAIT_SECONDS * 1000}")
+        self._conn.execute(f"PRAGMA busy_timeout = {patience}")
         self._turn_ends = time.perf_counter() + TURN_SECONDS
         return self._conn.in_transaction
 
-    def _is_instant(self, fn: Callable[..., Any], sql: str = "", *_: object) -> bool:
+    def _is_instant(self, fn: Callable[..., Any], first: object = None, *_: object) -> bool:
         connection = self._conn
         if not isinstance(getattr(fn, "__self__", None), sqlite3.Cursor):
             return fn == connection.cursor or (fn == connection.rollback and not connection.in_transaction)
         if fn.__name__ == "close":
             return True
         # Whatever is done to many rows at once is a deletion, or is given many rows.
-        is_bulk = fn.__name__ == "executemany" or sql.startswith("DELETE")
+        is_bulk = fn.__name__ == "executemany" or str(first).startswith("DELETE")
         return connection.in_transaction and not is_bulk and time.perf_counter() < self._turn_ends
