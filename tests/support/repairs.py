@@ -61,7 +61,7 @@ async def repair_parts(model_server, tmp_path_factory):
     repairer = Repairer(settings, model, runner)
     await runner.start()
     yield runner, repairer
-    for each in (repairer, model, runner):
+    for each in (model, runner):
         await each.close()
 
 

@@ -147,12 +147,19 @@ async def test_a_damaged_copy_is_fetched_again_and_a_damaged_original_is_never_r
 async def test_a_file_is_read_for_its_checksum_once_until_it_changes(replica, tmp_path, monkeypatch):
     readings, checksum = [], checksums.checksum
     on_disk = Store(Settings(data_dir=tmp_path / "disk"), "ingest")
+
+    def noted(file):
+        # Services that other tests started check their own files meanwhile.
+        if str(file.name).startswith(str(tmp_path)):
+            readings.append(get_ident())
+        return checksum(file)
+
     for writer, reader in ((replica("writer"), replica("reader")), (on_disk, on_disk)):
         file = await written(writer, "ingest/rows", b"rows")
         checksums.forget(reader.path(file))
         readings.clear()
         with monkeypatch.context() as patch:
-            patch.setattr(checksums, "checksum", lambda each: readings.append(get_ident()) or checksum(each))
+            patch.setattr(checksums, "checksum", noted)
             await asyncio.gather(*(reader.fetched(file) for _ in range(3)))
             await asyncio.sleep(0.02)
             await reader.fetched(*await reader.borrow([file], reader.root / "run"), file)

@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 import polars as pl
+import psutil
 import pyarrow.parquet as pq
 import pytest
 
@@ -114,7 +115,8 @@ async def test_other_processes_are_out_of_reach_and_limits_stay(steps):
             f"os.execv('{sys.executable}', ['python', '-V'])",
             "resource.setrlimit(resource.RLIMIT_DATA, (-1, -1))",
             "mmap.mmap(-1, 4096)",
-            "os.memfd_create('uncounted')",
+            "if ctypes.CDLL(None, use_errno=True).memfd_create(b'uncounted', 0) < 0: "
+            "raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))",
         ]
         assert not_denied(await errors(steps, attempts)) == {}
         assert decoy.poll() is None
@@ -202,17 +204,23 @@ async def test_unconfined_python_can_be_allowed_and_a_link_is_still_no_result(tm
 
 
 async def busy_process(folder):
-    """A descriptor that becomes readable when the process ends."""
     [pid] = await eventually(lambda: [each.read_text() for each in folder.glob("sandboxes/*/work/pid")])
-    return os.fdopen(os.pidfd_open(int(pid)))
+    return psutil.Process(int(pid))
+
+
+def has_ended(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 async def test_cancelling_kills_the_step(steps):
     running = asyncio.create_task(steps.result(BUSY))
-    with await busy_process(steps.folder) as process:
-        running.cancel()
-        await asyncio.wait([running])
-        assert select.select([process], [], [], 0)[0]
+    process = await busy_process(steps.folder)
+    running.cancel()
+    await asyncio.wait([running])
+    assert has_ended(process)
     assert not list(steps.folder.glob("sandboxes/*/work/pid"))
 
 
@@ -229,8 +237,7 @@ asyncio.run(Runner(Settings(data_dir=folder)).run(Language.PYTHON, {BUSY!r}, [],
                 assert list(tmp_path.glob("sandboxes/*/work/pid")), "a living service keeps its folders"
         finally:
             service.kill()
-    with process:
-        assert select.select([process], [], [], 30)[0]
+    await eventually(lambda: has_ended(process))
     async with running_steps(tmp_path):
         assert [each.name for each in (tmp_path / "sandboxes").iterdir()] == ["lock"]
 
