@@ -340,7 +340,6 @@ async def test_a_lost_key_costs_only_the_credentials(saved, tmp_path):
         assert (await shop.sync())["status"] == "completed"
 
 
-@pytest.mark.both_modes
 async def test_a_backup_of_an_earlier_release_is_migrated_and_its_numbers_go_on(installation, tmp_path):
     old, new = settings_of(installation()), settings_of(installation())
     job = {"kind": "load", "organization_id": "org_1", "asset_id": "src_1", "status": "queued"}

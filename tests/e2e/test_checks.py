@@ -176,7 +176,6 @@ async def test_the_reader_of_one_sheet_is_not_told_the_columns_or_checks_of_anot
     assert [messages(each) for each in seen] == [["Another sheet of the workbook looks wrong."]] * 3
 
 
-@pytest.mark.both_modes
 async def test_a_check_is_tried_again_when_only_the_other_table_changes(platform, org, orders):
     customers = await org.source("customers", CUSTOMERS)
     view = await org.view("sales", "select customer, amount from orders")

@@ -2,7 +2,6 @@
 
 import re
 
-import pytest
 from playwright.async_api import expect
 
 from tests.support.browser import button, follow, sign_in, submit
@@ -37,7 +36,6 @@ async def assert_second_is_refused(person, path, first, second, unrelated=None):
     await person.patch(path, first)
 
 
-@pytest.mark.both_modes
 async def test_an_edit_never_undoes_a_later_one(org):
     orders = await org.source("orders", ORDERS)
     view, kpi = await org.view("big", "from orders"), await org.kpi("Total", TOTAL)

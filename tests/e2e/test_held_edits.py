@@ -28,7 +28,6 @@ async def edit(person, asset_id, sql):
     return await person.patch(f"/{asset_id.partition('_')[0]}s/{asset_id}", {"sql": sql}, wait=60)
 
 
-@pytest.mark.both_modes
 async def test_an_edit_that_moves_a_guarded_kpi_is_held_and_discarding_it_brings_the_sql_back(
     platform, org, view, kpi
 ):

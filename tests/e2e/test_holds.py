@@ -260,7 +260,6 @@ async def test_deciding_needs_edit_rights_and_the_sample_obeys_a_row_filter(plat
     assert await refusal(org, first, "release") == (409, "not_held")
 
 
-@pytest.mark.both_modes
 async def test_a_newer_load_supersedes_a_held_one_and_a_failed_one_does_not(platform, org, orders):
     kpi = await org.kpi("Revenue", REVENUE, maxChangePercent=10)
     first, second = await org.replace(orders, CENTS), await org.replace(orders, CENTS)

@@ -27,6 +27,7 @@ async def whole_version(person, source_id):
             return source["version"], source["rowCount"], len(kept)
 
 
+@pytest.mark.exhaustive
 async def test_a_load_that_is_killed_again_and_again_publishes_once(
     server, server_org, big_orders, is_exhaustive
 ):

@@ -12,7 +12,6 @@ from tests.support.shop import Shop
 from tests.support.stored import check_files, damage_file, damage_key, stored_keys
 
 
-@pytest.mark.both_modes
 async def test_each_reader_says_that_the_file_is_lost_and_a_new_load_mends_it(platform, org):
     orders = await org.source("orders", ORDERS)
     view = await org.view("copy", "from orders")

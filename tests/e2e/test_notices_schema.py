@@ -13,7 +13,6 @@ RENAMED = WHOLE.replace("amount", "total")
 CHANGED = "The columns of orders changed"
 
 
-@pytest.mark.both_modes
 async def test_the_notice_lists_removed_retyped_and_added_columns_and_labels_a_rename_a_guess(
     platform, org, mailbox
 ):

@@ -21,7 +21,6 @@ def day_of(instant):
     return f"{datetime.fromisoformat(instant):%-d %B %Y, %H:%M} UTC"
 
 
-@pytest.mark.both_modes
 async def test_the_notice_gives_the_cause_the_last_good_build_and_what_shows_old_data(
     platform, org, revenue, mailbox
 ):

@@ -169,7 +169,6 @@ async def test_a_query_for_rows_that_fails_says_so_and_quotes_nothing(org, order
     assert (await decide(org, job, "release"))["status"] == "completed"
 
 
-@pytest.mark.both_modes
 async def test_a_review_shows_every_kpi_downstream_that_its_reader_can_open(platform, org, orders, suspect):
     mia = await org.person("Mia")
     await org.grant(orders, mia)

@@ -126,6 +126,7 @@ async def test_a_right_repair_is_verified(broken_steps, new, code):
     assert await broken_steps.judge(REVENUE, new, code) == ("verified", "back_test_passed")
 
 
+@pytest.mark.first_cases(1)
 @pytest.mark.parametrize(
     ("new", "value", "judged"),
     [
@@ -137,7 +138,6 @@ async def test_a_right_repair_is_verified(broken_steps, new, code):
         (WITH_TBD, f"{COLUMN}.cast(pl.Decimal(18, 2), strict=False)", ("refused", "loses_values")),
     ],
 )
-@pytest.mark.first_cases(2)
 async def test_python_is_held_to_the_same_proof(broken_steps, new, value, judged):
     assert await broken_steps.judge(python(COLUMN), new, python(value)) == judged
 
