@@ -107,6 +107,20 @@ async def test_columns_that_would_shift_a_union_are_held_once(platform, org):
     assert await reading(org, kpi) == (102, "current")
 
 
+@pytest.mark.parametrize("service", ["schema", "view"])
+async def test_a_new_last_column_waits_for_those_who_must_judge_it(platform, org, service):
+    await org.source("regions", "id,name\n1,North\n")
+    sales = await org.source("sales", "id,amount\n1,100\n")
+    await org.kpi("Revenue", "select sum(amount) from sales natural join regions")
+
+    async with platform.down(service):
+        assert (await org.replace(sales, "id,amount\n1,101\n"))["status"] == "completed"
+        job = await org.replace(sales, "id,amount,name\n1,102,Ada\n", wait=0.3)
+        assert job["status"] in ("queued", "running")
+
+    assert codes(await org.get(f"/jobs/{job['id']}", wait=60)) == ["columns_shifted"]
+
+
 async def test_an_owner_can_hold_on_kept_aside_rows_and_on_a_breaking_change(platform, org, orders):
     await org.put(f"/sources/{orders}/guard", {"maxKeptAsidePercent": 25, "holdBreakingChanges": True})
 

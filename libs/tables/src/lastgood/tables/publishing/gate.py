@@ -11,7 +11,6 @@ from lastgood.api.guards import Guard
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import AssetKind
 from lastgood.chassis.db.database import Transaction
-from lastgood.chassis.errors import Unavailable
 from lastgood.chassis.jobs.models import JobRecord, JobStatus
 from lastgood.chassis.jobs.worker import NotYet
 from lastgood.tables import versions
@@ -162,15 +161,11 @@ class Gate:
         return await self._context.peers.ask("schema", "/judge", question, BrokenColumns)
 
     async def _shifts(self, question: ShiftQuestion) -> bool:
-        """New columns at the end are common and seldom matter, so no load waits for their sake."""
-        if not (await self._context.catalog.downstream(question.table_id)).edges:
+        """A table that no code reads needn't wait for schema."""
+        edges = (await self._context.catalog.downstream(question.table_id)).edges
+        if not any(AssetKind.of(each.reader_id).is_derived for each in edges):
             return False
-        try:
-            return (await self._context.peers.ask("schema", "/judge-shift", question, Shift)).changes_meaning
-        except Unavailable:
-            if question.after[: len(question.before)] != question.before:
-                raise
-            return False
+        return (await self._context.peers.ask("schema", "/judge-shift", question, Shift)).changes_meaning
 
     async def _guarding_kpis(
         self, change: Change, bases: Mapping[str, Version], edited: set[str], held: set[str]
