@@ -403,15 +403,72 @@ async def test_a_lookup_table_that_is_first_in_a_left_join_doubles_nothing(platf
 
 
 @embedded
-async def test_each_months_file_is_appended_through_a_one_to_one_left_join(org):
+@pytest.mark.parametrize("where", ["pipeline", "view"])
+async def test_a_lookup_table_that_looks_like_new_rows_is_held(platform, org, where):
+    await org.source("orders", MONDAY)
+    rates = await org.source("rates", "id,day,rate\n1,2026-05-01,1\n2,2026-05-01,1\n")
+    pipeline = await left_joined(org, "rates", "orders", where)
+    await pipeline.run()
+
+    dated = ["1,2026-06-01,2\n2,2026-06-01,3\n"] if where == "pipeline" else []
+    for changed in (*dated, "2,2026-05-01,3\n"):
+        await org.replace(rates, "id,day,rate\n" + changed)
+        await platform.settle()
+        job = await pipeline.run()
+        assert [each["code"] for each in job["result"]["hold"]["reasons"]] == ["may_repeat_rows"]
+        await org.post(f"/jobs/{job['id']}/discard")
+    assert await pipeline.rows() == [[1, 100], [2, 200]]
+
+
+@embedded
+async def test_each_months_file_is_appended_through_a_one_to_one_left_join_once_one_is_released(org):
     orders = await org.source("orders", "id,month,amount\n1,May,100\n2,May,200\n")
     await org.source("rates", "id,rate\n1,1\n2,1\n")
     pipeline = await left_joined(org, "orders", "rates")
     await pipeline.run()
 
     await org.replace(orders, "id,month,amount\n1,June,100\n2,June,5\n")
+    await org.post(f"/jobs/{(await pipeline.run())['id']}/release")
+    await org.replace(orders, "id,month,amount\n1,July,1\n2,July,2\n")
 
-    assert await run(pipeline) == (2, None, 405)
+    assert await run(pipeline) == (2, None, 408)
+
+
+@embedded
+async def test_an_upsert_target_is_short_until_its_earlier_files_rows_have_come(org):
+    orders = await org.source("orders", first := "id,region,amount\n1,N,10\n2\n")
+    pipeline = await Pipeline.of(org, *usual(mode="upsert"))
+    await pipeline.run()
+
+    async def load(rows):
+        await org.replace(orders, "id,region,amount\n" + rows)
+        return await pipeline.run(), (await standing(pipeline))[1:]
+
+    assert (await load("1,N,11\n3,N,30\n4,N,-40\n"))[1] == ("short", [1, 1])
+    assert (await load("1,N,11\n3,N,30\n4,N,40\n"))[1] == ("short", [1])
+    job, _ = await load("5,N,-50\n6,N,60\n")
+    await pipeline.put(*usual("abs(amount)", "upsert"))
+    await pipeline.replay(job)
+    assert (await load("7,N,1\n"))[1] == ("short", [1])
+
+    await org.replace(orders, first)
+    fixes = {"fixes": [{"line": 3, "raw": "2,N,20"}]}
+    await org.post(f"/sources/{orders}/kept-aside/replay", fixes, wait=120)
+    assert ((await run(pipeline))[2], (await standing(pipeline))[1:]) == (211, ("current", []))
+
+
+@embedded
+async def test_an_upsert_target_counts_a_synced_tables_quarantined_row_once(org, sqlite_db):
+    shop = await Shop.of(org, sqlite_db)
+    pipeline, found = None, []
+    for row in ("3, -5, 3", "4, 1, 4", "3, 5, 5"):
+        sqlite_db.run(f"replace into orders values ({row})")
+        await shop.sync()
+        pipeline = pipeline or await Pipeline.of(org, *usual(mode="upsert"))
+        await pipeline.run()
+        found.append((await standing(pipeline))[1:])
+
+    assert found == [("short", [1]), ("short", [1]), ("current", [])]
 
 
 @pytest.mark.parametrize("how", ["append", "upsert"])
@@ -449,11 +506,13 @@ async def test_a_rollback_that_would_take_other_files_rows_along_stops_the_run(o
     await org.replace(rates, "id,rate\n1,9\n2,9\n3,9\n4,9\n")
     for row in ("3,1", "4,2"):
         await org.replace(orders, f"id,amount\n{row}\n")
-        await pipeline.run()
+        job = await pipeline.run()
+    await org.post(f"/jobs/{job['id']}/release")
 
     await org.post(f"/sources/{rates}/rollback", {"version": 1}, wait=120)
 
     assert "roll the target back to version 1" in (await pipeline.run())["error"]["message"]
     assert (await standing(pipeline))[:2] == (3, "stale")
     await org.post(f"/targets/{await pipeline.target_id()}/rollback", {"version": 1}, wait=120)
-    assert await run(pipeline) == (1, None, 302)
+    await org.post(f"/jobs/{(await pipeline.run())['id']}/release")
+    assert await pipeline.rows() == [[1, 100], [2, 200], [4, 2]]

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from lastgood.chassis.errors import Problem
-from lastgood.run.pipelines.appending import joins, rules
+from lastgood.run.pipelines.appending import joins, rules, upserts
 from lastgood.run.pipelines.appending.history import write_ledger
 from lastgood.run.pipelines.appending.ledger import Ledger, Portion
 from lastgood.run.pipelines.appending.queries import Varies, picks_by_clock, varying_columns
@@ -191,6 +191,44 @@ def test_a_column_from_the_clock_or_from_chance_is_known_through_renames(cell, v
 )
 def test_a_column_from_chance_is_known_where_its_place_names_it(sql):
     assert varying_columns([sql], ["a", "x"]) == {"x": Varies.OTHERWISE}
+
+
+@pytest.mark.parametrize(
+    ("before", "loads", "expected"),
+    [
+        (TWO, TWO | {"rates": "y"}, True),
+        (TWO, {"orders": "b", "rates": "y"}, False),
+        (TWO | SYNCED, LATER | {"rates": "y"}, True),
+        (FILE | {"rates": "rows:1"}, FILE | {"rates": "rows:2"}, True),
+        (TWO, TWO, False),
+    ],
+)
+def test_a_joins_first_table_may_be_a_lookup_table_unless_the_other_is_a_new_file(before, loads, expected):
+    new = Input(Portion(loads=loads, main=["rates"]), goes_by_order=True)
+
+    assert rules.may_be_lookup(new, Portion(loads=before)) is expected
+
+
+@pytest.mark.parametrize(
+    ("keys", "records", "has_same_rows", "ends"),
+    [
+        (MORE, 6, True, True),
+        (MORE, 6, False, False),
+        (EQUAL, 6, False, True),
+        (EQUAL, 5, True, False),
+        (CHANGED, 9, False, False),
+        (Overlap(only_new=6), 6, True, False),
+        (Overlap(shared=50, only_new=9), 59, False, True),
+    ],
+)
+def test_an_upserts_note_ends_with_a_file_that_restates_its_input(keys, records, has_same_rows, ends):
+    new, earlier = (
+        Input(Portion(loads={"orders": "b"}, main=["orders"], records=records)),
+        Portion(loads=FILE, records=6),
+    )
+
+    assert not upserts.is_same_input(new, earlier) and not upserts.follows_on(new, earlier, keys)
+    assert upserts.restates(new, earlier, keys, has_same_rows=has_same_rows) is ends
 
 
 def test_a_snapshot_of_another_day_is_another_input():

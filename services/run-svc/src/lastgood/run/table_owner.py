@@ -29,6 +29,7 @@ class TargetOwner(DerivedOwner):
             rows_read=details.rows_read,
             definition=details.definition,
             is_reworked=details.is_replay,
+            may_repeat_rows=details.may_repeat_rows,
         )
 
     async def apply(

@@ -40,6 +40,8 @@ class Facts:
     columns_read: ColumnsRead = field(default_factory=ColumnsRead)
     is_reworked: bool = False
     """It is made from data that had come already, as a mend, a replay and a file read again are."""
+    may_repeat_rows: bool = False
+    """Its producer can't tell whether the rows that it appended are new."""
 
 
 @dataclass(frozen=True)

@@ -53,3 +53,5 @@ class TargetDetails(Shape):
     """By its run, above it."""
     rows_read: int = 0
     """Those, and the rows that reached it. 0 for a replay, whose rows were counted with their run's."""
+    may_repeat_rows: bool = False
+    """Nothing but the order of a join's tables says that the rows which its run appended are new."""

@@ -1,5 +1,19 @@
 """The checks that a table's own guard makes. Each is a file with a `check`, which gives its reasons to hold."""
 
-from lastgood.tables.publishing.checks import automatic, column_changes, kept_aside, row_loss, shifted_columns
+from lastgood.tables.publishing.checks import (
+    automatic,
+    column_changes,
+    kept_aside,
+    repeated_rows,
+    row_loss,
+    shifted_columns,
+)
 
-CHECKS = (automatic.check, row_loss.check, kept_aside.check, column_changes.check, shifted_columns.check)
+CHECKS = (
+    automatic.check,
+    row_loss.check,
+    kept_aside.check,
+    column_changes.check,
+    shifted_columns.check,
+    repeated_rows.check,
+)

@@ -11,7 +11,7 @@ from lastgood.assets.schemas import AssetIds, AssetKind
 from lastgood.chassis.processes.parsers import in_parser
 from lastgood.run.pipelines import run_records
 from lastgood.run.pipelines.appending import joins
-from lastgood.run.pipelines.appending.ledger import ATTACHMENT, Ledger, Portion
+from lastgood.run.pipelines.appending.ledger import ATTACHMENTS, Ledger, Portion
 from lastgood.run.pipelines.appending.making import Making, rows_digest
 from lastgood.run.pipelines.definition.ir import Target
 from lastgood.run.pipelines.models import RunRecord
@@ -40,9 +40,11 @@ class History:
         """Of the one table that a source node read."""
         return (await self._making(read.inputs[0])).seen_with(read.reliances)
 
-    async def ledger_of(self, version: Version) -> Ledger:
-        """Raises FileLost."""
-        if file := version.attachments.get(ATTACHMENT):
+    async def ledger_of(self, version: Version, mode: str) -> Ledger:
+        """Raises FileLost. An append's ledger serves an upsert too."""
+        if mode == "upsert" and not version.provenance.flaws:
+            return Ledger()
+        if file := version.attachments.get(ATTACHMENTS[mode], version.attachments.get(ATTACHMENTS["append"])):
             ledger = await asyncio.to_thread(_read_ledger, *await self._store.fetched(file))
             return ledger.after_replays(version.row_count, version.provenance.flaws)
         return Ledger(portions=[await self._unrecorded(version)])

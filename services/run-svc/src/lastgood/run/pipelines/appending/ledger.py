@@ -1,6 +1,7 @@
 """What an append target has been given, and where those rows lie in it.
 
 It is an attachment of the target's version, so it is held, discarded and rolled back with the rows that it describes.
+An upsert target's has only the last input, and those whose notes stand.
 """
 
 from collections.abc import Iterable, Sequence
@@ -9,7 +10,8 @@ from lastgood.chassis.schemas import Shape
 from lastgood.run.pipelines.flows import Span
 from lastgood.tables.provenance import Flaw
 
-ATTACHMENT = "appended"
+ATTACHMENTS = {"append": "appended", "upsert": "upserted"}
+"""By mode."""
 ROWS = "rows:"
 """Starts the load of a table that has no file."""
 
@@ -23,6 +25,10 @@ class Portion(Shape):
     """By table from a workbook: a digest of its rows. The file also changes when it is only saved, or for another sheet."""
     main: list[str] = []
     """The tables among them that may bring the rows, as against those that a join only looks rows up in."""
+    is_in_order: bool = False
+    """An outer join's second table is known to be a lookup table: its rows repeated, or a person released a run."""
+    records: int = 0
+    """How many rows the main tables had, with those that they kept aside."""
     period: str = ""
     """For a snapshot: a digest of its day, or the like."""
     picks: str = ""
@@ -100,6 +106,12 @@ class Ledger(Shape):
                 spans.append((start, size))
         kept = [each for each in self.portions if not any(each is one for one in joining)]
         return Ledger(portions=[*kept, new.model_copy(update={"spans": spans})])
+
+    def upserting(self, new: Portion, rows: int, total: int) -> "Ledger":
+        """The new portion's rows lie at the table's end. Where the others' are is no longer known."""
+        rest = Portion(loads={}, spans=[(0, total - rows)])
+        others = (each.model_copy(update={"spans": []}) for each in self.portions)
+        return Ledger(portions=[rest, *others]).adding(new, rows)
 
     def without(self, gone: Portion) -> "Ledger":
         """Once its rows have left the table."""

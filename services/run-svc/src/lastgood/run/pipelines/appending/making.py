@@ -24,6 +24,8 @@ class Making:
     """As a portion's."""
     sheets: dict[str, str] = field(default_factory=dict)
     """As a portion's."""
+    records: dict[str, int] = field(default_factory=dict)
+    """By table from a file: its rows, with those that it kept aside."""
     readings: tuple[str, ...] = ()
     """They change when a file is mended, or read with other options."""
     views: tuple[str, ...] = ()
@@ -49,7 +51,10 @@ class Making:
         if file := version.attachments.get("upload"):
             load = f"{file.size_bytes}:{file.crc32:08x}:{file.sha256 or ''}"
             sheets = {version.asset_id: rows} if version.details.get("sheets") else {}
-            return cls({version.asset_id: load}, (version.asset_id,), sheets, readings=(rows,))
+            records = {
+                version.asset_id: version.row_count + sum(f.rows or 0 for f in version.provenance.flaws)
+            }
+            return cls({version.asset_id: load}, (version.asset_id,), sheets, records, readings=(rows,))
         views = (version.details["sql"],) if "sql" in version.details else ()
         return cls({version.asset_id: ROWS + rows}, (version.asset_id,), literals=views)
 
@@ -66,7 +71,10 @@ class Making:
         loads = {table_id: load for part in parts for table_id, load in part.loads.items()}
         main = tuple(dict.fromkeys(each for part in mains or parts for each in part.main))
         sheets = {table_id: rows for part in parts for table_id, rows in part.sheets.items()}
-        return cls(loads, main, sheets, **lists, goes_by_order=any(each.goes_by_order for each in parts))
+        records = {table_id: rows for part in parts for table_id, rows in part.records.items()}
+        return cls(
+            loads, main, sheets, records, **lists, goes_by_order=any(each.goes_by_order for each in parts)
+        )
 
     @classmethod
     def of_pipeline(
@@ -134,6 +142,7 @@ class Making:
             loads=self.loads,
             sheets=self.sheets,
             main=list(self.main),
+            records=sum(self.records.get(each, 0) for each in self.main),
             picks=digest([*self.picks, *(each for sql in queries for each in filters_of(sql))]),
             views=digest(map(plain, self.views)),
             values=digest([*map(plain, self.transforms), *self.rules, *(() if adds_up else self.picks)]),

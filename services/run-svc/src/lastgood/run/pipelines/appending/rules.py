@@ -75,9 +75,8 @@ def with_known_roles(new: Portion, ledger: Ledger) -> Portion:
     last = ledger.portions[-1] if ledger.portions else new
     if (list(last.loads), last.picks) != (list(new.loads), new.picks):
         return new
-    return new.model_copy(
-        update={"main": [each for each in new.main if each in last.main] or [*last.main, *new.main]}
-    )
+    main = [each for each in new.main if each in last.main] or [*last.main, *new.main]
+    return new.model_copy(update={"main": main, "is_in_order": new.is_in_order or last.is_in_order})
 
 
 def related_portions(ledger: Ledger, new: Input) -> list[Portion]:
@@ -89,10 +88,13 @@ def related_portions(ledger: Ledger, new: Input) -> list[Portion]:
     return sorted(found, key=lambda each: not new.changed_since(each))
 
 
-def may_be_lookup(new: Input, last: Portion) -> bool:
-    """Whether its new file could be a lookup table that is listed first, joined to rows that were appended already."""
-    kept = new.portion.loads.keys() - set(new.changed_since(last))
-    return new.goes_by_order and bool(kept) and new.portion.period == last.period
+def may_be_lookup(new: Input, earlier: Portion) -> bool:
+    """Whether its new table could be a lookup table that is listed first, joined to that portion's rows again."""
+    changed, others = new.changed_since(earlier), new.portion.loads.keys() - set(new.main)
+    is_new = new.portion.period == earlier.period and not set(changed).isdisjoint(new.main)
+    return (
+        new.goes_by_order and is_new and any(each not in changed or not new.is_file(each) for each in others)
+    )
 
 
 def require_other_rows(last: Overlap) -> None:

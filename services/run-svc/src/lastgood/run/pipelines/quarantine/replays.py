@@ -190,7 +190,13 @@ def _changed(
         missing = target_versions.quarantined_above(definition.ir, replay.record, node_id)
         missing += replay.record.passed_by.get(before.asset_id, 0)
         writing = Writing.model_validate(before.details).model_copy(
-            update={"run_id": run_id, "is_replay": True, "rows_quarantined": missing, "rows_read": 0}
+            update={
+                "run_id": run_id,
+                "is_replay": True,
+                "rows_quarantined": missing,
+                "rows_read": 0,
+                "may_repeat_rows": False,
+            }
         )
         if node_id in replay.up_to_date:
             writing = writing.model_copy(update={"definition": digests[node_id]})

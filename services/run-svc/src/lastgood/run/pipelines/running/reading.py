@@ -46,9 +46,9 @@ class Fixed:
     """By the keys of the sources' files, their originals. Only those that the run turns out to need are kept."""
     opened: list[OpenTable] = field(default_factory=list)
     makings: dict[str, Making] = field(default_factory=dict)
-    """By source node, if any target is appended to."""
+    """By source node, if any target keeps its earlier rows."""
     ledgers: dict[str, Ledger] = field(default_factory=dict)
-    """By append target."""
+    """By such a target."""
     stand_ins: dict[Reliance, Reliance] = field(default_factory=dict)
     """For lapsed access that the targets' rows were read with, the owner's own."""
 
@@ -95,8 +95,8 @@ class Reading:
             if kept and await self._store.fetched_unless_lost(*kept.files) is None:
                 fixed.before[target.id] = FileLost()
         fixed.files |= files_of(fixed.starts.values())
-        if appends := [node.id for node in ir.targets if node.mode == "append"]:
-            await self._read_history(fixed, appends)
+        if modes := {node.id: node.mode for node in ir.targets if node.mode != "replace"}:
+            await self._read_history(fixed, modes)
         return fixed
 
     async def target_versions(self, targets: Mapping[str, str]) -> dict[str, Version]:
@@ -120,12 +120,12 @@ class Reading:
             except HasUndoneRows as problem:
                 fixed.before[node.id] = problem
 
-    async def _read_history(self, fixed: Fixed, appends: Collection[str]) -> None:
+    async def _read_history(self, fixed: Fixed, modes: Mapping[str, str]) -> None:
         for node_id, source in fixed.sources.items():
             fixed.makings[node_id] = await self._history.making_of(source.provenance)
-        for node_id in fixed.starts.keys() & appends:
+        for node_id in fixed.starts.keys() & modes.keys():
             try:
-                fixed.ledgers[node_id] = await self._history.ledger_of(fixed.starts[node_id])
+                fixed.ledgers[node_id] = await self._history.ledger_of(fixed.starts[node_id], modes[node_id])
             except FileLost as lost:
                 fixed.before[node_id] = lost
 

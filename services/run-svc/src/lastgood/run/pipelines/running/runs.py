@@ -18,7 +18,7 @@ from lastgood.run.input_changes import mark_seen
 from lastgood.run.pipelines import run_records
 from lastgood.run.pipelines.appending.appender import Appender
 from lastgood.run.pipelines.appending.history import write_ledger
-from lastgood.run.pipelines.appending.ledger import ATTACHMENT
+from lastgood.run.pipelines.appending.ledger import ATTACHMENTS
 from lastgood.run.pipelines.appending.rules import Step
 from lastgood.run.pipelines.definition.ir import Join
 from lastgood.run.pipelines.definition.topology import below, in_order
@@ -211,7 +211,7 @@ def _manifests(
             fixed.starts.get(node.id),
             run.appended.get(node.id),
             files,
-            {ATTACHMENT: files[ledgers[node.id]]} if node.id in ledgers else {},
+            {ATTACHMENTS[node.mode]: files[ledgers[node.id]]} if node.id in ledgers else {},
             fixed.stand_ins,
         )
         for node in run.nodes.ir.targets

@@ -41,7 +41,7 @@ def writing_of(
     earlier: Sequence[Flaw],
     stand_ins: Mapping[Reliance, Reliance],
 ) -> Writing:
-    """`earlier` has the flaws of the rows that other runs appended, which this one can't make up for."""
+    """`earlier` has the flaws of the rows that other runs wrote, which this one can't make up for."""
     own = read_for(record, node)
     if before is None or node.mode == "replace":
         return Writing(run_id=run_id, provenance=own)
@@ -104,7 +104,12 @@ def after_run(
     quarantined = quarantined_above(record.ir, record, node.id)
     read = quarantined + (record.nodes[node.id].rows_in or 0)
     writing = writing.model_copy(
-        update={"definition": record.digests[node.id], "rows_quarantined": quarantined, "rows_read": read}
+        update={
+            "definition": record.digests[node.id],
+            "rows_quarantined": quarantined,
+            "rows_read": read,
+            "may_repeat_rows": bool(appended and appended.may_repeat),
+        }
     )
     manifest = manifest_of(record.targets[node.id], writing, flow, quarantined, files, attachments)
     if not (before and appended):

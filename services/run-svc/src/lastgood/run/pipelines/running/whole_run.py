@@ -71,8 +71,9 @@ class WholeRun:
     async def _write(self, node: Target, given: Flow) -> None:
         self.tally.add(node, rows_in=given.rows)
         old = None if node.mode == "replace" or node.id not in self.before else _usable(self.before[node.id])
-        if node.mode == "append" and self.appender:
-            appended = self.appended[node.id] = await self.appender.append(node, old, self.flows)
+        if node.mode != "replace" and self.appender:
+            write = self.appender.append if node.mode == "append" else self.appender.upsert
+            appended = self.appended[node.id] = await write(node, old, self.flows)
             self.written[node.id] = appended.table
             self.tally.add(node, rows_out=appended.rows_added)
             self.tally.say(node, appended.message)
