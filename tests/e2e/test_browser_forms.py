@@ -146,7 +146,12 @@ async def test_showing_rows_past_a_filter_is_confirmed_on_each_form_that_can_do_
     await confirmed("Save")
     await page.goto("/settings/workspaces")
     await confirmed("Add to workspace")
+    await server_org.grant(table, mia := await server_org.person("Mia"))
+    await mia.view("hers", "from orders")
+    await page.goto(f"/settings/people/{mia.id}/hand-over?heir={ada.id}")
+    await confirmed("Hand over")
 
+    assert "hers" in [each["name"] for each in await ada.items("/views")]
     everything = await server_org.rows("select count(*) from orders")
     for name in ("copy", "second", "third"):
         assert await ada.rows(f"select count(*) from {name}") == everything

@@ -92,6 +92,21 @@ async def test_a_hand_over_says_what_the_heir_lacks_and_a_dry_run_changes_nothin
     assert (await ben.get(f"/kpis/{kpis['closed']}"))["error"]["code"] == "input_closed"
 
 
+async def test_showing_an_heir_rows_past_their_filter_until_a_rebuild_must_be_confirmed(platform, org):
+    mia, ben, sales = await org.person("Mia"), await org.person("Ben"), await org.source("sales", SALES)
+    await org.grant(sales, mia)
+    await org.grant(sales, ben, row_filter="region = 'East'")
+    await mia.view("amounts", "select amount from sales")
+    path, wanted = f"/users/{mia.id}/hand-over", {"toUserId": ben.id}
+
+    assert (await org.refused("POST", path, wanted)).code == "row_filter_bypassed"
+    assert await ben.items("/views") == []
+
+    await org.post(path, wanted | {"showFilteredRows": True})
+    await platform.settle()
+    assert await ben.rows("from amounts") == [[100]]
+
+
 async def test_an_heir_with_less_access_is_not_given_the_rows_that_a_target_kept(org):
     mia, ben, sales = await org.person("Mia"), await org.person("Ben"), await org.source("sales", SALES)
     await org.grant(sales, mia)

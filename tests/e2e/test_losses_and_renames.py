@@ -83,6 +83,35 @@ async def test_a_monitor_of_a_deleted_kpi_says_that_it_watches_nothing(platform,
     assert await titles(org) == ["The monitor Low has nothing to watch"]
 
 
+@pytest.mark.parametrize("how", ["grant", "membership", "kpi handed over", "monitor handed over"])
+async def test_a_monitors_owner_is_told_while_its_kpi_is_closed_to_them(platform, org, sales, how):
+    mia, team = await org.person("Mia"), (await org.post("/workspaces", {"name": "Team"}))["id"]
+    await org.put(f"/workspaces/{team}/members/{mia.id}")
+    await org.grant(sales, mia)
+    kpi = await (mia if how == "kpi handed over" else org).kpi("Revenue", "select sum(amount) from sales")
+    if how in ("grant", "membership"):
+        await org.grant(kpi, team)
+    maker = org if how == "monitor handed over" else mia
+    monitor = (await maker.post("/monitors", {"name": "Low", "kpiId": kpi, "below": 299}))["id"]
+
+    await org.send(
+        *{
+            "grant": ("DELETE", f"/assets/{kpi}/grants/{team}"),
+            "membership": ("DELETE", f"/workspaces/{team}/members/{mia.id}"),
+            "kpi handed over": ("PATCH", f"/kpis/{kpi}", {"ownerId": org.id}),
+            "monitor handed over": ("PATCH", f"/monitors/{monitor}", {"ownerId": mia.id}),
+        }[how]
+    )
+    await platform.settle()
+    await org.replace(sales, "region,amount\neast,4\nwest,292\n")
+    await platform.settle()
+    assert await titles(mia) == ["The monitor Low has nothing to watch"]
+
+    await org.grant(kpi, mia)
+    await platform.settle()
+    assert await titles(mia) == ["The monitor Low was crossed"]
+
+
 @pytest.mark.parametrize("order", [1, -1])
 async def test_handing_over_a_source_and_its_kpi_keeps_the_history(platform, org, order):
     giver, heir = await org.person("Giver"), await org.person("Heir")

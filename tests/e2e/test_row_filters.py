@@ -173,6 +173,39 @@ async def test_taking_away_a_whole_grant_says_first_what_would_bypass_the_filter
     assert [each["bypasses"] for each in found] == [told, told, []]
 
 
+@pytest.mark.parametrize("taken", ["grant", "membership", "workspace", "role"])
+async def test_a_bypass_that_taking_access_away_begins_is_reported(platform, org, taken):
+    owner, setter, reader = [await org.person(name) for name in ("Owner", "Setter", "Reader")]
+    sales, team = (
+        await owner.source("sales", "region\nEast\nWest\n"),
+        (await org.post("/workspaces", {"name": "All"}))["id"],
+    )
+    await owner.grant(sales, setter, "edit")
+    if taken == "role":
+        await org.patch(f"/users/{reader.id}", {"role": "admin"})
+    else:
+        await org.put(f"/workspaces/{team}/members/{reader.id}")
+        await org.grant(sales, team)
+    await owner.grant(await owner.view("all_sales", "from sales"), reader)
+    await setter.grant(sales, reader, row_filter="region = 'East'")
+    paths = {
+        "grant": f"/assets/{sales}/grants/{team}",
+        "membership": f"/workspaces/{team}/members/{reader.id}",
+        "workspace": f"/workspaces/{team}",
+    }
+
+    await (
+        org.delete(paths[taken]) if taken in paths else org.patch(f"/users/{reader.id}", {"role": "member"})
+    )
+    await org.patch(f"/users/{reader.id}", {"name": "Rita"})
+    await platform.settle()
+
+    [own], [theirs] = await owner.items("/inbox"), await setter.items("/inbox")
+    assert own["title"] == theirs["title"] == "A row filter on sales is bypassed"
+    assert ("all_sales" in str(own), "all_sales" in str(theirs)) == (True, False)
+    assert await reader.items("/inbox") == []
+
+
 async def test_a_hand_over_shows_nobody_the_rows_that_their_filter_hides(platform, org, sales):
     east, team = await org.person("East"), (await org.post("/workspaces", {"name": "Finance"}))["id"]
     await org.put(f"/workspaces/{team}/members/{east.id}")

@@ -41,7 +41,7 @@ class Crossing(Shape):
 
 class Blindness(Shape):
     cause: Literal["kpi_empty", "kpi_gone"]
-    """The KPI's value is empty or isn't a number; the KPI is deleted, or closed to you and to the monitor's owner."""
+    """The KPI's value is empty or isn't a number; the KPI is deleted, or closed to the monitor's owner."""
 
 
 class Monitor(Editable, Bounds, AssetView):

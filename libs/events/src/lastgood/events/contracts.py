@@ -427,8 +427,33 @@ class RowFiltersWork(HealthEvent):
     producers = ("catalog",)
 
 
+class RowFilterBypassed(Event):
+    """A change of someone's access has left what is built on this table showing them rows past their row filter."""
+
+    event_type = "row_filter.bypassed"
+    producers = ("catalog",)
+
+    number: int
+    """Counts these events for the table."""
+    set_by: list[str]
+    """Whoever set each such filter, where that is known."""
+    grantees: list[str]
+    """The names of up to 100 people and workspaces whose filters they are."""
+    shown_ids: list[str]
+    """Up to 100 of the assets that show the rows."""
+
+
+class AccessLost(Event):
+    """The owner of this asset can no longer open a table or a KPI that it reads."""
+
+    event_type = "access.lost"
+    producers = ("catalog",)
+
+    table_id: str
+
+
 class AccessWidened(Event):
-    """The owner of this asset can now read more of a table that it reads."""
+    """The owner of this asset can now read more of a table or a KPI that it reads."""
 
     event_type = "access.widened"
     producers = ("catalog",)

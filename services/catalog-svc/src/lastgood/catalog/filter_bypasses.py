@@ -1,25 +1,30 @@
 """What is built on a table shows its rows with the builder's rights, and so past the reader's row filter.
 
 A change that would begin that is refused until someone confirms it. Access can always be taken away, so there it is
-only told of beforehand. A KPI shows no rows, nor does a pipeline but through its targets.
+told of beforehand, and reported afterwards. A KPI shows no rows, nor does a pipeline but through its targets.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sa
 
+from lastgood.assets.context import Context
 from lastgood.assets.schemas import AssetKind, Edge
 from lastgood.catalog import access, lineage
 from lastgood.catalog.storage import assets, grants, memberships, users
-from lastgood.chassis.db.database import IDS, Reader
+from lastgood.chassis.db.database import IDS, Reader, Transaction
 from lastgood.chassis.errors import Conflict
 from lastgood.chassis.identity import Role
+from lastgood.events.contracts import RowFilterBypassed
+from lastgood.events.outbox import Outbox
 
 CONFIRM = "To go ahead, confirm that they may see them (showFilteredRows)."
 SHARE_AGAIN = "To go ahead, stop sharing that with them, make this change, and share it again."
 
+_MOST_REPORTED = 100
 _GRANTS = grants.select().where(grants.c.asset_id.in_(IDS))
 
 Pair = tuple[str, str]
@@ -124,22 +129,71 @@ async def refuse(db: Reader, user_id: str, change: Change, advice: str = CONFIRM
         raise Conflict("row_filter_bypassed", f"{bypass} {advice}")
 
 
+async def refuse_hand_over(db: Reader, user_id: str, ids: Collection[str], heir_id: str) -> None:
+    """The heir is shown the giver's rows, as by a grant, until a rebuild lands. It may be held, or fail."""
+    await refuse(db, user_id, Change(granted={(each, heir_id): None for each in ids}))
+
+
 async def begun_by(db: Reader, user_id: str, change: Change, besides: str = "", most: int = 10) -> list[str]:
     """A sentence for each, as this person may be told it. A filter on the table `besides` doesn't count."""
-    organization_id = sa.select(users.c.organization_id).filter_by(id=user_id).scalar_subquery()
-    filtered = (
-        sa.select(grants.c.asset_id).join(assets).where(grants.c.row_filter.is_not(None), ~assets.c.deleted)
-    )
-    table_ids = set(await db.values(filtered.where(assets.c.organization_id == organization_id)))
+    organization_id = await db.value(sa.select(users.c.organization_id).filter_by(id=user_id))
+    table_ids = await _filtered_tables(db, organization_id)
     table_ids |= {asset_id for (asset_id, _), each in change.granted.items() if each is not None}
     if not (table_ids := table_ids - {besides}):
         return []
-    graph = await lineage.downstream(db, {*table_ids, *(each.reader_id for each in change.edges)})
+    before = await _sharing(db, organization_id, {*table_ids, *(each.reader_id for each in change.edges)})
+    after = before.after(change)
+    if begun := after.bypasses(table_ids):
+        begun -= before.bypasses(table_ids)
+    return list(dict.fromkeys([await _explained(db, user_id, each, after) for each in sorted(begun)[:most]]))
+
+
+@asynccontextmanager
+async def reporting(context: Context, tx: Transaction, organization_id: str) -> AsyncIterator[None]:
+    """Around a change that is never refused, such as taking access away."""
+    await tx.lock(organization_id)
+    before = await _present(tx, organization_id)
+    yield
+    begun = defaultdict(list)
+    for each in await _present(tx, organization_id) - before:
+        begun[each.table_id].append(each)
+    for table_id, own in sorted(begun.items()):
+        counting = assets.update().filter_by(id=table_id).values(bypass_count=assets.c.bypass_count + 1)
+        filters = await tx.all(
+            access.GRANTS.where(
+                grants.c.asset_id == table_id, grants.c.grantee_id.in_({each.filtered_for for each in own})
+            )
+        )
+        event = RowFilterBypassed(
+            organization_id=organization_id,
+            asset_id=table_id,
+            number=await tx.value(counting.returning(assets.c.bypass_count)),
+            set_by=sorted({each.row_filter_set_by for each in filters if each.row_filter_set_by}),
+            grantees=sorted(each.grantee_name for each in filters)[:_MOST_REPORTED],
+            shown_ids=sorted({each.shown_id for each in own})[:_MOST_REPORTED],
+        )
+        await Outbox(context).add(tx, event)
+
+
+async def _present(db: Reader, organization_id: str) -> set[_Bypass]:
+    table_ids = await _filtered_tables(db, organization_id)
+    return (await _sharing(db, organization_id, table_ids)).bypasses(table_ids) if table_ids else set()
+
+
+async def _filtered_tables(db: Reader, organization_id: str) -> set[str]:
+    filtered = (
+        sa.select(grants.c.asset_id).join(assets).where(grants.c.row_filter.is_not(None), ~assets.c.deleted)
+    )
+    return set(await db.values(filtered.where(assets.c.organization_id == organization_id)))
+
+
+async def _sharing(db: Reader, organization_id: str, asset_ids: Collection[str]) -> _Sharing:
+    graph = await lineage.downstream(db, asset_ids)
     people, owners = (
         users.c.organization_id == organization_id,
         {each.id: each.owner_id for each in graph.assets},
     )
-    before = _Sharing(
+    return _Sharing(
         owners,
         set(graph.edges),
         {(each.asset_id, each.grantee_id): each.row_filter for each in await db.among(_GRANTS, owners)},
@@ -153,10 +207,6 @@ async def begun_by(db: Reader, user_id: str, change: Change, besides: str = "", 
             )
         ),
     )
-    after = before.after(change)
-    if begun := after.bypasses(table_ids):
-        begun -= before.bypasses(table_ids)
-    return list(dict.fromkeys([await _explained(db, user_id, each, after) for each in sorted(begun)[:most]]))
 
 
 async def _explained(db: Reader, user_id: str, bypass: _Bypass, sharing: _Sharing) -> str:

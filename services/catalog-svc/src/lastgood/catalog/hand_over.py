@@ -23,6 +23,8 @@ class HandOverRequest(Body):
     to_user_id: str
     dry_run: bool = False
     """Answers the same, and changes nothing."""
+    show_filtered_rows: bool = False
+    """Confirms that until it is rebuilt, what is handed over may show the heir rows that their row filter hides."""
 
 
 async def hand_over(
@@ -40,8 +42,11 @@ async def hand_over(
     gaps = await _gaps(tx, owned, giver.id, heir.id)
     handing = filter_bypasses.Change(owners=dict.fromkeys(owned, heir.id))
     await filter_bypasses.refuse(tx, admin.id, handing, filter_bypasses.SHARE_AGAIN)
+    # What a deactivated person built is withheld.
+    if giver.active and not wanted.show_filtered_rows:
+        await filter_bypasses.refuse_hand_over(tx, admin.id, owned, heir.id)
     if not wanted.dry_run:
-        async with widening.announcing(context, tx, owner_id=heir.id):
+        async with widening.announcing(context, tx, owner_ids=[heir.id]):
             await tx.run(assets.update().where(theirs, ~assets.c.deleted).values(owner_id=heir.id))
         about = {"organization_id": admin.organization_id, "from_user_id": giver.id, "to_user_id": heir.id}
         for asset_id in owned:

@@ -87,7 +87,9 @@ async def amend(context: Context, change: Amendment) -> Access:
         if is_moved or asset.kind.is_table:
             await _require_free(tx, asset.id, asset.kind, workspace_id, name, holder)
         values = _name_columns(asset.kind, name) | {"workspace_id": workspace_id, "owner_id": owner_id}
-        async with widening.announcing(context, tx, owner_id=owner_id if owner_id != asset.owner_id else ""):
+        async with widening.announcing(
+            context, tx, owner_ids=[asset.owner_id, owner_id] if owner_id != asset.owner_id else ()
+        ):
             await tx.run(assets.update().where(assets.c.id == asset.id).values(values))
             if asset.kind in (AssetKind.PIPELINE, AssetKind.PROJECT):
                 await _take_targets_along(tx, asset.id, workspace_id, owner_id)
@@ -157,9 +159,9 @@ async def _require_may_hand_over(
 
 
 async def _refuse_bypass(db: Reader, giver_id: str, asset_id: str, heir_id: str) -> None:
-    """The heir is shown the giver's rows, as by a grant, until a rebuild lands. Then others are shown the heir's."""
+    """First the heir is shown the giver's rows, and after a rebuild others are shown the heir's."""
     ids = [asset_id, *await _targets(db, asset_id)]
-    await filter_bypasses.refuse(db, giver_id, Change(granted={(each, heir_id): None for each in ids}))
+    await filter_bypasses.refuse_hand_over(db, giver_id, ids, heir_id)
     await filter_bypasses.refuse(db, giver_id, Change(owners=dict.fromkeys(ids, heir_id)))
 
 

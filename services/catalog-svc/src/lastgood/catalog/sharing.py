@@ -85,9 +85,10 @@ async def _refuse_bypass(
 async def revoke(
     context: Context, person: Person, asset_id: str, grantee_id: str, once: IdempotentWrite
 ) -> None:
-    async with context.db.transaction() as tx:
+    async with context.db.transaction() as tx, filter_bypasses.reporting(context, tx, person.organization_id):
         await _end_filter(context, tx, await _shareable(tx, person, asset_id), grantee_id)
-        await tx.run(grants.delete().where(grants.c.asset_id == asset_id, grants.c.grantee_id == grantee_id))
+        async with widening.announcing(context, tx, table_id=asset_id):
+            await tx.run(grants.delete().filter_by(asset_id=asset_id, grantee_id=grantee_id))
         await once.record(tx, None)
 
 

@@ -98,6 +98,8 @@ assets = sa.Table(
     sa.Column("guards_from", sa.Integer),
     # Odd while a row filter on it is known to fail.
     sa.Column("filter_sequence", sa.Integer, nullable=False, server_default="0"),
+    # How often a change of access has begun to show its rows past a row filter.
+    sa.Column("bypass_count", sa.Integer, nullable=False, server_default="0"),
     # A deleted table's grants stay, because what was built on it is readable only while they hold.
     sa.Column("deleted", sa.Boolean, nullable=False, default=False),
     sa.Column("confirmed", sa.Boolean, nullable=False, default=False),

@@ -10,17 +10,22 @@ from lastgood.chassis.db.database import Row, Transaction
 from lastgood.chassis.errors import Forbidden, NotFound, Problem
 from lastgood.chassis.http.idempotency import IdempotentWrite
 from lastgood.chassis.identity import Person
+from lastgood.chassis.jobs.worker import Attempt
 from lastgood.chassis.schemas import Edit, Name, Page
-from lastgood.events.contracts import AssetDeleted, MonitorBlind, MonitorCleared, MonitorCrossed
+from lastgood.events.contracts import AssetDeleted, Event, MonitorBlind, MonitorCleared, MonitorCrossed
 from lastgood.events.outbox import Outbox
 from lastgood.reader.columns import NUMBER_TYPES
 from lastgood.tables import versions
 from lastgood.tables.derived import episodes, graph
 from lastgood.tables.derived.lifecycle import Lifecycle, Opened
-from lastgood.tables.derived.storage import assets
+from lastgood.tables.derived.storage import LIVE_ASSETS, assets
 from lastgood.tables.versions import Version
 from lastgood.tables.withholding import WITHHELD, is_withheld
 from lastgood.view.bounds import as_number
+
+CHECK_ACCESS = "check_access"
+
+_GONE = Blindness(cause="kpi_gone")
 
 
 class NewMonitor(Create):
@@ -67,7 +72,9 @@ class Monitors:
         async with self._context.db.transaction() as tx:
             bounds = _changed(await self._lifecycle.lock(tx, access.asset), changes)
             row = await self._lifecycle.change(tx, access.asset, bounds, opened.inputs, changes.base_version)
-            if bounds:
+            if changes.owner_id:
+                await self._check_access_soon(tx, row.organization_id, row.id)
+            if bounds and not _is_gone(row):
                 row = await self._check_now(tx, row, opened.inputs["kpi"])
             return await once.record(tx, _shown(person, Opened(access, row, opened.inputs)))
 
@@ -84,12 +91,39 @@ class Monitors:
 
     async def check_all(self, tx: Transaction, kpi: Version) -> None:
         for row in await graph.readers_of(tx, kpi.asset_id, AssetKind.MONITOR):
-            await self._check(tx, row, kpi)
+            if not _is_gone(row):
+                await self._check(tx, row, kpi)
+
+    async def on_other_rights(self, tx: Transaction, event: Event) -> None:
+        """Events can come in any order, so a job asks how things stand."""
+        if AssetKind.of(event.asset_id) is AssetKind.MONITOR:
+            await self._check_access_soon(tx, event.organization_id, event.asset_id)
+
+    async def check_access(self, attempt: Attempt) -> None:
+        """It watches only while its owner can open its KPI. A deactivated owner has a notice of their own."""
+        job, catalog = attempt.job, self._context.catalog.for_guards()
+        async with self._context.db.read() as db:
+            kpi_id = (await graph.inputs_of(db, [job.asset_id]))[job.asset_id].get("kpi")
+        monitor = (await catalog.describe([job.asset_id])).get(job.asset_id)
+        is_open = monitor and kpi_id and await catalog.accesses(monitor.owner_id, [kpi_id])
+        async with self._context.db.transaction() as tx:
+            await tx.lock(job.organization_id)
+            if kpi_id and (row := await tx.first(LIVE_ASSETS.where(assets.c.id == job.asset_id))):
+                if not is_open:
+                    await self._go_blind(tx, row, kpi_id, _GONE)
+                elif await tx.first(LIVE_ASSETS.where(assets.c.id == kpi_id)):
+                    await self._check_now(tx, row, kpi_id)
+            await self._context.jobs.finish(tx, job, {})
 
     async def on_asset_deleted(self, tx: Transaction, event: AssetDeleted) -> None:
         await tx.lock(event.organization_id)
         for row in await graph.readers_of(tx, event.asset_id, AssetKind.MONITOR):
-            await self._go_blind(tx, row, event.asset_id, Blindness(cause="kpi_gone"))
+            await self._go_blind(tx, row, event.asset_id, _GONE)
+
+    async def _check_access_soon(self, tx: Transaction, organization_id: str, monitor_id: str) -> None:
+        await self._context.jobs.ensure(
+            tx, CHECK_ACCESS, organization_id=organization_id, asset_id=monitor_id
+        )
 
     async def _describe(self, person: Person, accesses: Sequence[Access]) -> list[Monitor]:
         """Whether it is crossed tells something of the KPI, so that needs its owner's access or the reader's own."""
@@ -102,7 +136,7 @@ class Monitors:
         return [
             _shown(person, each)
             if each.inputs["kpi"] in held[person.id] | held[each.access.asset.owner_id]
-            else _shown(person, each, crossed=None, blind=Blindness(cause="kpi_gone"))
+            else _shown(person, each, crossed=None, blind=_GONE)
             for each in opened
         ]
 
@@ -147,11 +181,15 @@ class Monitors:
             await self._outbox.add(tx, event)
 
     async def _go_blind(self, tx: Transaction, row: Row, kpi_id: str, blind: Blindness) -> None:
-        """Its owner is told even if it was crossed, since they would now wait in vain to hear that it is over."""
+        """Its owner is told even if it was in other trouble, since they would wait in vain to hear that that is over."""
         if row.trouble != blind.model_dump(mode="json"):
-            health = await episodes.record(tx, row, blind, is_news="direction" in (row.trouble or {}))
+            health = await episodes.record(tx, row, blind, is_news=True)
             event = MonitorBlind(**health, kpi_id=kpi_id, cause=blind.cause, since=self._context.clock())
             await self._outbox.add(tx, event)
+
+
+def _is_gone(row: Row) -> bool:
+    return bool(row.trouble == _GONE.model_dump(mode="json"))
 
 
 async def _reread(tx: Transaction, row: Row) -> Row:

@@ -10,6 +10,7 @@ from lastgood.chassis.context import Service
 from lastgood.chassis.db.database import Transaction
 from lastgood.chassis.processes.parsers import PARSERS
 from lastgood.events.contracts import (
+    AccessLost,
     AccessWidened,
     AssetDeleted,
     AssetHandedOver,
@@ -32,7 +33,7 @@ from lastgood.view.dashboards.tiles import Tiles
 from lastgood.view.judging.kpi_judge import KpiJudge
 from lastgood.view.judging.kpi_previews import KpiPreviews
 from lastgood.view.lookup import Lookup
-from lastgood.view.monitors import Monitors
+from lastgood.view.monitors import CHECK_ACCESS, Monitors
 from lastgood.view.queries import Queries
 from lastgood.view.receipts.bulk_trust import BulkTrust
 from lastgood.view.receipts.issuing import Receipts
@@ -60,6 +61,10 @@ def build(context: Context) -> Service:
     async def on_deleted(tx: Transaction, event: AssetDeleted) -> None:
         await order.on_asset_deleted(tx, event)
         await watching.on_asset_deleted(tx, event)
+
+    async def on_new_rights(tx: Transaction, event: AccessWidened | AssetHandedOver) -> None:
+        await order.on_new_rights(tx, event)
+        await watching.on_other_rights(tx, event)
 
     async def stop() -> None:
         await previews.close()
@@ -93,15 +98,16 @@ def build(context: Context) -> Service:
             BulkTrust(context, lifecycle, receipts),
             Protections(context, lifecycle),
         ],
-        jobs={REBUILD: builds.run},
+        jobs={REBUILD: builds.run, CHECK_ACCESS: watching.check_access},
         needed_jobs=NEEDED_JOBS,
         old_rows=old_rows(context.settings),
         handlers=publishing.handlers_with(
             {
                 TablePublished: order.on_table_published,
                 AssetDeleted: on_deleted,
-                AccessWidened: order.on_new_rights,
-                AssetHandedOver: order.on_new_rights,
+                AccessLost: watching.on_other_rights,
+                AccessWidened: on_new_rights,
+                AssetHandedOver: on_new_rights,
                 ScheduleDue: Ticks(context, order.queue_tick).on_due,
             }
         ),

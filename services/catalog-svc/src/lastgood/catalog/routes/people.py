@@ -3,7 +3,7 @@
 from lastgood.api.accounts import HandOver, RoleRights, User
 from lastgood.assets.routing import Ctx
 from lastgood.assets.schemas import Create
-from lastgood.catalog import widening, workspaces
+from lastgood.catalog import filter_bypasses, widening, workspaces
 from lastgood.catalog.accounts import organizations, people
 from lastgood.catalog.accounts.organizations import Organization
 from lastgood.catalog.accounts.passwords import NewPassword, hash_password
@@ -81,7 +81,11 @@ async def change_user(
         except Unauthenticated:
             raise Forbidden("wrong_password", "To change your password, give your current one.") from None
     password_hash = changes.password and await hash_password(changes.password)
-    async with context.db.transaction() as tx, widening.announcing(context, tx, owner_id=user_id):
+    async with (
+        context.db.transaction() as tx,
+        filter_bypasses.reporting(context, tx, person.organization_id),
+        widening.announcing(context, tx, owner_ids=[user_id]),
+    ):
         return await once.record(tx, await people.change(tx, person, user_id, changes, password_hash))
 
 

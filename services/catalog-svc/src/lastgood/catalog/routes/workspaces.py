@@ -50,8 +50,10 @@ async def delete_workspace(workspace_id: str, admin: Admin, context: Ctx, once: 
     """Only an empty one."""
     inside = (assets.c.workspace_id == workspace_id) & (assets.c.organization_id == admin.organization_id)
     await registry.forget_ghosts(context, inside)
-    async with context.db.transaction() as tx:
-        await workspaces.delete(tx, admin, workspace_id)
+    async with context.db.transaction() as tx, filter_bypasses.reporting(context, tx, admin.organization_id):
+        members = (await workspaces.get(tx, admin, workspace_id)).member_ids
+        async with widening.announcing(context, tx, owner_ids=members):
+            await workspaces.delete(tx, admin, workspace_id)
         await once.record(tx, None)
 
 
@@ -71,13 +73,14 @@ async def add_member(
             await filter_bypasses.refuse(
                 tx, admin.id, filter_bypasses.Change(joined=[(workspace_id, user_id)])
             )
-        async with widening.announcing(context, tx, owner_id=user_id):
+        async with widening.announcing(context, tx, owner_ids=[user_id]):
             await workspaces.set_member(tx, admin, workspace_id, user_id, member=True)
         await once.record(tx, None)
 
 
 @router.delete("/workspaces/{workspace_id}/members/{user_id}", status_code=204)
 async def remove_member(workspace_id: str, user_id: str, admin: Admin, context: Ctx, once: Once) -> None:
-    async with context.db.transaction() as tx:
-        await workspaces.set_member(tx, admin, workspace_id, user_id, member=False)
+    async with context.db.transaction() as tx, filter_bypasses.reporting(context, tx, admin.organization_id):
+        async with widening.announcing(context, tx, owner_ids=[user_id]):
+            await workspaces.set_member(tx, admin, workspace_id, user_id, member=False)
         await once.record(tx, None)

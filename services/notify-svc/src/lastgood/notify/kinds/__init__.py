@@ -3,6 +3,7 @@
 from lastgood.notify.kinds.ai_repair import AiRepair
 from lastgood.notify.kinds.connector_schedule import ConnectorSchedule
 from lastgood.notify.kinds.file_damaged import FileDamaged
+from lastgood.notify.kinds.filter_bypassed import FilterBypassed
 from lastgood.notify.kinds.kind import Kind
 from lastgood.notify.kinds.load_held import LoadHeld
 from lastgood.notify.kinds.monitor import Monitor
@@ -28,6 +29,7 @@ _ALL: list[type[Kind]] = [
     KeptAside,
     OwnerDeactivated,
     RowFilter,
+    FilterBypassed,
     FileDamaged,
 ]
 KINDS = {kind.name: kind for kind in _ALL}

@@ -53,7 +53,8 @@ class Monitor(Kind):
 
     def wording(self, sight: Sight) -> Wording:
         if self.crossed_at is None:
-            why = "has been deleted" if self.cause == "kpi_gone" else "is empty, or isn't a number"
+            gone = "has been deleted, or is no longer shared with the monitor's owner"
+            why = gone if self.cause == "kpi_gone" else "is empty, or isn't a number"
             return Wording(
                 title=f"The monitor {sight.name} has nothing to watch",
                 summary=f"The KPI that it watches {why}, so it can't tell you when a bound is crossed.",

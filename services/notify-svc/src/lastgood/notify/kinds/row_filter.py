@@ -8,6 +8,11 @@ from lastgood.events.contracts import RowFilterFailed, RowFiltersWork
 from lastgood.notify.kinds.kind import Kind, Over, Reports, Sight, Tie, Trouble, Wording
 
 
+def keepers(table: Asset, set_by: Sequence[str]) -> list[Tie]:
+    owner = Tie(table.owner_id, f"owns the {table.kind.label}", passes_to_admins=True)
+    return [*(Tie(user_id, "set the filter") for user_id in set_by), owner]
+
+
 class RowFilter(Kind):
     name = "row_filter"
     label = "Row filter"
@@ -28,8 +33,7 @@ class RowFilter(Kind):
         }
 
     def audience(self, asset: Asset, downstream: Sequence[Asset]) -> list[Tie]:
-        owner = Tie(asset.owner_id, f"owns the {asset.kind.label}", passes_to_admins=True)
-        return [*(Tie(user_id, "set the filter") for user_id in self.set_by), owner]
+        return keepers(asset, self.set_by)
 
     def wording(self, sight: Sight) -> Wording:
         return Wording(

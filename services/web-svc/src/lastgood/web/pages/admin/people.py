@@ -55,10 +55,11 @@ async def before_deactivating(user_id: str, visit: Visit) -> Response:
 
 @router.get("/people/{user_id}/hand-over")
 async def before_handing_over(user_id: str, visit: Visit, heir: str, deactivate: bool = False) -> Response:
+    trial = {"toUserId": heir, "dryRun": True, "showFilteredRows": True}
     giver, recipient, plan = await asyncio.gather(
         visit.get(User, f"/users/{user_id}"),
         visit.get(User, f"/users/{heir}"),
-        visit.submit(HandOver, "POST", f"/users/{user_id}/hand-over", {"toUserId": heir, "dryRun": True}),
+        visit.submit(HandOver, "POST", f"/users/{user_id}/hand-over", trial),
     )
     return visit.show(
         "settings/hand_over.html", person=giver, heir=recipient, plan=plan, deactivate=deactivate
@@ -66,8 +67,11 @@ async def before_handing_over(user_id: str, visit: Visit, heir: str, deactivate:
 
 
 @router.post("/people/{user_id}/hand-over")
-async def hand_over(user_id: str, visit: Visit, heir: Text, deactivate: Check = False) -> Response:
-    done = await visit.submit(HandOver, "POST", f"/users/{user_id}/hand-over", {"toUserId": heir})
+async def hand_over(
+    user_id: str, visit: Visit, heir: Text, deactivate: Check = False, show_filtered_rows: Check = False
+) -> Response:
+    wanted = {"toUserId": heir, "showFilteredRows": show_filtered_rows}
+    done = await visit.submit(HandOver, "POST", f"/users/{user_id}/hand-over", wanted)
     if deactivate:
         await visit.send("DELETE", f"/users/{user_id}")
     handed = f"Handed over {counted(len(done.assets), 'asset')}"
