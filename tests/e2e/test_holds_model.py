@@ -184,9 +184,12 @@ class Model:
             line, amount = self.random.choice(now.aside), self.random.choice([0, self.random.randint(1, 999)])
             fixes = {"fixes": [{"line": line, "raw": f"{line},{amount}"}]}
             rows = Rows((*now.amounts, amount), tuple(each for each in now.aside if each != line))
-            await self.offer(
-                await self.org.post(f"{self.sales.path}/kept-aside/replay", fixes), self.sales, rows
-            )
+            path = f"{self.sales.path}/kept-aside/replay"
+            if held := self.sales.held:
+                if held.amounts[:-1] != now.amounts:
+                    assert (await self.org.refused("POST", path, fixes)).code == "load_held"
+                await self.decide(self.sales, "discard")
+            await self.offer(await self.org.post(path, fixes), self.sales, rows)
         return self.sales
 
     async def sync(self):
