@@ -5,6 +5,7 @@ embedded, and in a cluster too if it is marked `both_modes`.
 """
 
 from collections import Counter
+from zlib import crc32
 
 import pytest
 
@@ -14,7 +15,7 @@ _MARKERS = (
     "first_cases(count): `make test` runs this many of a slow test's cases, and `make test-all` the rest too",
     "exhaustive: too slow for `make test`, so only `make test-all` runs it",
 )
-_FIRST_GROUPS = ("cluster", "postgres", "server")
+_FIRST_GROUPS = ("cluster", "second-cluster", "postgres", "server")
 
 
 def pytest_addoption(parser):
@@ -54,9 +55,12 @@ def _needs_cluster(item):
 
 def _group(item):
     """One process runs a whole group, so what its tests share is started once."""
-    if _mode(item) == "cluster":
-        return "cluster" if _needs_cluster(item) else "postgres"
-    return "server" if "server" in item.fixturenames else item.nodeid.partition("::")[0]
+    file, has_server = item.nodeid.partition("::")[0], "server" in item.fixturenames
+    if _needs_cluster(item):
+        # The whole matrix would leave one process working long after the others.
+        is_second = item.config.getoption("--all") and not has_server and crc32(file.encode()) % 2
+        return "second-cluster" if is_second else "cluster"
+    return "postgres" if _mode(item) == "cluster" else "server" if has_server else file
 
 
 def _place(item):
