@@ -92,11 +92,15 @@ async def test_a_hand_over_says_what_the_heir_lacks_and_a_dry_run_changes_nothin
     assert (await ben.get(f"/kpis/{kpis['closed']}"))["error"]["code"] == "input_closed"
 
 
-async def test_showing_an_heir_rows_past_their_filter_until_a_rebuild_must_be_confirmed(platform, org):
+@pytest.mark.parametrize("active", [True, False])
+async def test_showing_an_heir_rows_past_their_filter_until_a_rebuild_must_be_confirmed(
+    platform, org, active
+):
     mia, ben, sales = await org.person("Mia"), await org.person("Ben"), await org.source("sales", SALES)
     await org.grant(sales, mia)
     await org.grant(sales, ben, row_filter="region = 'East'")
     await mia.view("amounts", "select amount from sales")
+    await org.patch(f"/users/{mia.id}", {"active": active})
     path, wanted = f"/users/{mia.id}/hand-over", {"toUserId": ben.id}
 
     assert (await org.refused("POST", path, wanted)).code == "row_filter_bypassed"
@@ -115,7 +119,7 @@ async def test_an_heir_with_less_access_is_not_given_the_rows_that_a_target_kept
     await pipeline.run()
     await org.delete(f"/users/{mia.id}")
 
-    await org.post(f"/users/{mia.id}/hand-over", {"toUserId": ben.id})
+    await org.post(f"/users/{mia.id}/hand-over", {"toUserId": ben.id, "showFilteredRows": True})
 
     assert (await Pipeline(ben, pipeline.id).run())["error"]["code"] == "target_withheld"
     assert (await ben.refused("POST", "/query", {"sql": "from clean"})).code == "rights_changed"

@@ -42,8 +42,8 @@ async def hand_over(
     gaps = await _gaps(tx, owned, giver.id, heir.id)
     handing = filter_bypasses.Change(owners=dict.fromkeys(owned, heir.id))
     await filter_bypasses.refuse(tx, admin.id, handing, filter_bypasses.SHARE_AGAIN)
-    # What a deactivated person built is withheld.
-    if giver.active and not wanted.show_filtered_rows:
+    # What a deactivated person built is withheld only until they are reactivated.
+    if not wanted.show_filtered_rows:
         await filter_bypasses.refuse_hand_over(tx, admin.id, owned, heir.id)
     if not wanted.dry_run:
         async with widening.announcing(context, tx, owner_ids=[heir.id]):
