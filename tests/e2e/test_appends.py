@@ -516,3 +516,83 @@ async def test_a_rollback_that_would_take_other_files_rows_along_stops_the_run(o
     await org.post(f"/targets/{await pipeline.target_id()}/rollback", {"version": 1}, wait=120)
     await org.post(f"/jobs/{(await pipeline.run())['id']}/release")
     assert await pipeline.rows() == [[1, 100], [2, 200], [4, 2]]
+
+
+async def notes(pipeline):
+    table = await pipeline.owner.get(f"/targets/{await pipeline.target_id()}")
+    return [each["code"] for each in table["trust"]["causes"]]
+
+
+async def with_guarded_total(org, mode):
+    orders = await org.source("orders", MONDAY)
+    pipeline = await Pipeline.of(org, source(table="orders"), target("src", mode=mode))
+    await pipeline.run()
+    await org.kpi("Revenue", "select sum(amount) from clean", maxChangePercent=50)
+    return orders, pipeline
+
+
+@embedded
+@pytest.mark.parametrize("how", ["append", "upsert"])
+async def test_a_superseded_runs_file_is_missed_until_it_comes_again(platform, org, how):
+    orders, pipeline = await with_guarded_total(org, how)
+    await platform.settle()
+    await org.replace(orders, large := "id,amount\n3,400\n")
+    assert (await pipeline.run())["status"] == "held"
+
+    for row, total in (("4,1", 301), ("5,2", 303)):
+        await org.replace(orders, f"id,amount\n{row}\n")
+        assert ((await run(pipeline))[2], await notes(pipeline)) == (total, ["file_missed"])
+        await platform.settle()
+
+    await org.replace(orders, large)
+    await org.post(f"/jobs/{(await pipeline.run())['id']}/release")
+    assert ((await run(pipeline))[2], await notes(pipeline)) == (703, [])
+
+
+@embedded
+async def test_a_file_that_was_discarded_rolled_back_or_restated_is_not_missed(platform, org):
+    orders, pipeline = await with_guarded_total(org, "upsert")
+    await platform.settle()
+    await org.replace(orders, "id,amount\n3,400\n")
+    await org.post(f"/jobs/{(await pipeline.run())['id']}/discard")
+    await org.replace(orders, "id,amount\n4,500\n")
+    await org.post(f"/sources/{orders}/rollback", {"version": 2}, wait=120)
+    await org.replace(orders, "id,amount\n5,1\n")
+    assert ((await run(pipeline))[2], await notes(pipeline)) == (301, [])
+
+    for amount in (2, 3):
+        await org.replace(orders, MONDAY + f"5,{amount}\n")
+    assert ((await run(pipeline))[2], await notes(pipeline)) == (303, [])
+
+
+@embedded
+async def test_a_file_whose_run_failed_or_never_started_is_missed_until_it_is_given_up(org):
+    orders = await org.source("orders", "id,amount\n1,1\n1,2\n")
+    pipeline = await Pipeline.of(org, source(table="orders"), target("src", mode="upsert"))
+    assert (await pipeline.run())["error"]["code"] == "repeated_key"
+    await org.replace(orders, "id,amount\n2,10\n")
+    assert ((await run(pipeline))[2], await notes(pipeline)) == (10, ["file_missed"])
+
+    await pipeline.put(source(table="orders"), target("src", mode="append"))
+    assert ((await run(pipeline))[2], await notes(pipeline)) == (10, ["file_missed"])
+    await org.post(f"{pipeline.path}/run", {"forgetMissedFiles": True}, wait=120)
+    assert await notes(pipeline) == []
+
+    for row in ("3,100", "4,1000"):
+        await org.replace(orders, f"id,amount\n{row}\n")
+    assert ((await run(pipeline))[2], await notes(pipeline)) == (1010, ["file_missed"])
+
+
+@embedded
+async def test_an_upserts_older_notes_outlast_a_switch_to_append_and_a_mend(org):
+    orders = await org.source("orders", "id,amount\n1,10\n2\n3\n")
+    pipeline = await Pipeline.of(org, source(table="orders"), target("src", mode="upsert"))
+    await pipeline.run()
+    await org.replace(orders, "id,amount\n1,11\n4\n")
+    await pipeline.run()
+    await pipeline.put(source(table="orders"), target("src", mode="append"))
+    assert (await standing(pipeline))[2] == [None, 3]
+
+    await org.post(f"/sources/{orders}/kept-aside/replay", {"fixes": [{"line": 3, "raw": "4,40"}]}, wait=120)
+
+    assert ((await run(pipeline))[2], (await standing(pipeline))[1:]) == (51, ("short", [2]))

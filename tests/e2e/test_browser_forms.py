@@ -185,3 +185,22 @@ async def test_on_a_phone_a_deletion_shows_what_depends_on_it_and_a_deactivation
     await page.get_by_label("New password").fill("a new password")
     await submit(page, "Reset password")
     await server_org.post("/tokens", {"email": ben.email, "password": "a new password"})
+
+
+@pytest.mark.exhaustive
+async def test_a_missed_file_is_given_up_on_its_targets_page(page, server_org):
+    orders = await server_org.source("orders", "id\n1\n")
+    pipeline = await Pipeline.of(server_org, source(table="orders"), target("src", mode="append"))
+    await pipeline.run()
+    for row in (2, 3):
+        await server_org.replace(orders, f"id\n{row}\n")
+    await pipeline.run()
+    await sign_in(page, server_org, path := f"/targets/{await pipeline.target_id()}")
+    await expect(page.locator("main")).to_contain_text("lacks the rows of a file")
+
+    await submit(page, "Go on without it")
+    await pipeline.run()
+
+    await page.goto(path)
+    await expect(page.locator("main")).not_to_contain_text("a file")
+    await expect(button(page, "Go on without it")).to_have_count(0)

@@ -30,6 +30,7 @@ class Flaw(Shape):
             "rows_kept_aside",
             "records_rejected",
             "rows_quarantined",
+            "file_missed",
             "not_checked",
             "column_lost",
             "filter_column_gone",

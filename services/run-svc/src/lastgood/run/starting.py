@@ -50,13 +50,15 @@ class Starting:
         self._lifecycle = lifecycle
         self._inputs = Inputs(context, lifecycle)
 
-    async def run(self, person: Person, asset_id: str, kind: AssetKind, once: IdempotentWrite) -> Job:
+    async def run(
+        self, person: Person, asset_id: str, kind: AssetKind, once: IdempotentWrite, **more: Any
+    ) -> Job:
         access = (await self._lifecycle.open(person, asset_id, kind)).access
         access.require_edit()
         request = RunRequest(reason=Reason.REQUESTED, watched=person.via == "page")
         async with self._context.db.transaction() as tx:
             row = await self._lifecycle.lock(tx, access.asset)
-            return await once.record(tx, await self._queue(tx, row, person.id, request))
+            return await once.record(tx, await self._queue(tx, row, person.id, request, **more))
 
     async def retry(self, tx: Transaction, asset: Asset, user_id: str) -> Job:
         """Unattended, wherever the button was pressed."""

@@ -64,6 +64,10 @@ async def latest(db: Reader, table_id: str) -> StoredHold | None:
     return next(iter(await find(db, _LATEST, ids=[table_id])), None)
 
 
+async def recent(db: Reader, table_id: str, limit: int) -> list[StoredHold]:
+    return await find(db, _LATEST.limit(limit), ids=[table_id])
+
+
 async def waiting(db: Reader, table_ids: Collection[str]) -> dict[str, str]:
     """The held job of each of these tables that has one."""
     return {row.source_id: row.job_id for row in await db.among(_WAITING, table_ids)}

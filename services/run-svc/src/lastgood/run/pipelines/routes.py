@@ -118,7 +118,9 @@ async def run_pipeline(
         return await answer(
             context, await editing.replay(person, pipeline_id, body.replay_run_id, once), wait
         )
-    return await answer(context, await starting.run(person, pipeline_id, AssetKind.PIPELINE, once), wait)
+    forgets = bool(body and body.forget_missed_files)
+    job = await starting.run(person, pipeline_id, AssetKind.PIPELINE, once, forget_missed_files=forgets)
+    return await answer(context, job, wait)
 
 
 @router.get("/pipelines/{pipeline_id}/runs")

@@ -46,6 +46,15 @@ async def latest_with_errors(db: Reader, pipeline_id: str) -> StoredRun | None:
     )
 
 
+async def failed_lately(db: Reader, pipeline_id: str) -> list[RunRecord]:
+    """Since the last run that wrote."""
+    runs = pipeline_runs.c
+    own = runs.pipeline_id == pipeline_id
+    wrote = await db.value(sa.select(sa.func.max(runs.number)).where(own, runs.status != JobStatus.FAILED))
+    found = await db.values(sa.select(runs.record).where(own, runs.number > (wrote or 0)))
+    return [RunRecord.model_validate(each) for each in found]
+
+
 async def is_latest(db: Reader, run: StoredRun) -> bool:
     later = (pipeline_runs.c.pipeline_id == run.pipeline_id, pipeline_runs.c.number > run.number)
     return not await db.first(sa.select(pipeline_runs.c.id).where(*later).limit(1))

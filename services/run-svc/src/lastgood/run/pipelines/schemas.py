@@ -33,6 +33,8 @@ class NewIr(Body):
 class RunBody(Body):
     replay_run_id: str | None = None
     """Run only that run's quarantined rows, and add them to what it wrote."""
+    forget_missed_files: bool = False
+    """Go on without the files that its targets have missed, which ends their `file_missed` notes. Not with a replay."""
 
 
 class ProposalRequest(Body):

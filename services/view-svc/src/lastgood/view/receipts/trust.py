@@ -25,6 +25,10 @@ _CAUSES = {
         State.SHORT,
         "{table} had {rows} quarantined by its pipeline, so its totals are short of its source.",
     ),
+    "file_missed": (
+        State.SHORT,
+        "{table} lacks the rows of a file that was replaced before its pipeline had written them.",
+    ),
     "column_lost": (
         State.SUSPECTED,
         "{table} has a column that its source has dropped, and which newer rows lack.",

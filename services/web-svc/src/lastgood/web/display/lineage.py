@@ -24,6 +24,7 @@ _ITS_OWN = {
     "run_failed": "Run failed",
     "code_changed": "New code not run",
     "rows_quarantined": "Rows quarantined",
+    "file_missed": "File missed",
     "pipeline_failed": "Run failed",
     "no_longer_written": "No longer written",
     "not_built": "No data yet",

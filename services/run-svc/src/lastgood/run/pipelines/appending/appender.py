@@ -29,15 +29,29 @@ class Appended:
 
 
 class Appender:
-    def __init__(self, nodes: Nodes, makings: Mapping[str, Making], ledgers: Mapping[str, Ledger]) -> None:
-        """`makings` is by source node, and `ledgers` by target node."""
+    def __init__(
+        self,
+        nodes: Nodes,
+        makings: Mapping[str, Making],
+        ledgers: Mapping[str, Ledger],
+        missed: Mapping[str, list[Portion]],
+    ) -> None:
+        """`makings` is by source node. `ledgers` is by target node, as is `missed`, the files that each doesn't know of."""
         self._nodes = nodes
         self._makings = makings
         self._ledgers = ledgers
+        self._missed = missed
 
     async def append(self, node: Target, old: Flow | None, flows: Mapping[str, Flow]) -> Appended:
         given, ledger = flows[node.input], self._ledgers.get(node.id, Ledger())
         new, stamps = await self._input(node, flows, ledger)
+        done = await self._append(old, given, ledger, new, stamps)
+        missed = self._still_missed(node, ledger, new, done.ledger.portions)
+        return replace(done, ledger=Ledger(portions=done.ledger.portions, missed=missed))
+
+    async def _append(
+        self, old: Flow | None, given: Flow, ledger: Ledger, new: Input, stamps: list[str]
+    ) -> Appended:
         related = rules.related_portions(ledger, new)
         if old is None or not related:
             joined_before = [each for each in ledger.portions if rules.may_be_lookup(new, each)]
@@ -90,12 +104,23 @@ class Appender:
                 has_same_rows=not keys.only_old and await self._has_all(given, had, stamps),
             ):
                 short.pop()
+        missed = self._still_missed(node, ledger, new, [new.portion])
         if old:
             added, left = table.rows - old.rows, table.rows - given.rows
             keys = Overlap(shared=given.rows - added, only_old=left, only_new=added)
             short = [each for each in short if not upserts.restates(new, each, keys, has_same_rows=False)]
+            missed = [each for each in missed if not upserts.restates(new, each, keys, has_same_rows=False)]
         ledger = Ledger(portions=short).upserting(new.portion, given.rows, table.rows)
-        return Appended(table, ledger, Step.ADD, given.rows)
+        return Appended(table, Ledger(portions=ledger.portions, missed=missed), Step.ADD, given.rows)
+
+    def _still_missed(self, node: Target, ledger: Ledger, new: Input, taken: list[Portion]) -> list[Portion]:
+        """A lookup table's files bring no rows."""
+        lately = (each for each in self._missed.get(node.id, ()) if set(each.main) <= set(new.main))
+        missed: list[Portion] = []
+        for file in (*ledger.missed, *lately):
+            if not any(each.has_file(file) for each in (*taken, *missed)):
+                missed.append(file)
+        return missed
 
     async def _has_all(self, given: Flow, had: Flow, stamps: list[str]) -> bool:
         return not (await self._nodes.compare([had], given, [*stamps, *_only_in(given, had)])).only_old

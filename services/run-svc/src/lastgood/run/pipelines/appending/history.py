@@ -44,9 +44,13 @@ class History:
         """Raises FileLost. An append's ledger serves an upsert too."""
         if mode == "upsert" and not version.provenance.flaws:
             return Ledger()
-        if file := version.attachments.get(ATTACHMENTS[mode], version.attachments.get(ATTACHMENTS["append"])):
-            ledger = await asyncio.to_thread(_read_ledger, *await self._store.fetched(file))
-            return ledger.after_replays(version.row_count, version.provenance.flaws)
+        for kept_by, name in ATTACHMENTS.items():
+            if file := version.attachments.get(name):
+                ledger = await asyncio.to_thread(_read_ledger, *await self._store.fetched(file))
+                ledger = ledger.after_replays(version.row_count, version.provenance.flaws)
+                if (kept_by, mode) == ("upsert", "append"):
+                    return ledger.for_appending(await self._unrecorded(version))
+                return ledger
         return Ledger(portions=[await self._unrecorded(version)])
 
     async def _unrecorded(self, version: Version) -> Portion:

@@ -53,6 +53,11 @@ class Portion(Shape):
         own = [each for table, each in (*self.loads.items(), *self.older_loads) if table == table_id]
         return any(each.startswith(load) or load.startswith(each) for each in own)
 
+    def has_file(self, file: "Portion") -> bool:
+        """The other is one file's own."""
+        is_same_sheet = bool(file.sheets.items() & self.sheets.items())
+        return is_same_sheet or all(self.has(*each) for each in file.loads.items())
+
     def has_older(self, other: "Portion") -> bool:
         """Whether the other's loads are only among its older ones, whose SQL isn't known."""
         last = Portion(loads=self.loads)
@@ -74,6 +79,8 @@ class Portion(Shape):
 class Ledger(Shape):
     portions: list[Portion] = []
     """The last is that of the run which wrote the version."""
+    missed: list[Portion] = []
+    """Files that were replaced before a run had written their rows."""
 
     @property
     def rows(self) -> int:
@@ -94,7 +101,7 @@ class Ledger(Shape):
         own = [flaw for flaw in summed([*flaws, *others]) if flaw.rows or flaw in last.flaws]
         if rows > self.rows:
             last = last.unsure().model_copy(update={"spans": [*last.spans, (self.rows, rows - self.rows)]})
-        return Ledger(portions=[*earlier, last.model_copy(update={"flaws": own})])
+        return Ledger(portions=[*earlier, last.model_copy(update={"flaws": own})], missed=self.missed)
 
     def adding(self, new: Portion, rows: int, joining: Sequence[Portion] = ()) -> "Ledger":
         """The new portion has this many rows at the table's end, and takes over those of the portions that join it."""
@@ -112,6 +119,12 @@ class Ledger(Shape):
         rest = Portion(loads={}, spans=[(0, total - rows)])
         others = (each.model_copy(update={"spans": []}) for each in self.portions)
         return Ledger(portions=[rest, *others]).adding(new, rows)
+
+    def for_appending(self, whole: Portion) -> "Ledger":
+        """Of an upsert's. All the rows become one portion, and the earlier inputs keep their own notes."""
+        *earlier, last = self.portions
+        short = (each.model_copy(update={"spans": []}) for each in earlier if each.flaws)
+        return Ledger(portions=[*short, whole.model_copy(update={"flaws": last.flaws})], missed=self.missed)
 
     def without(self, gone: Portion) -> "Ledger":
         """Once its rows have left the table."""

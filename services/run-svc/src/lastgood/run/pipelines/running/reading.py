@@ -8,18 +8,19 @@ from lastgood.assets.context import Context
 from lastgood.assets.schemas import Asset, Reliance
 from lastgood.chassis.errors import Problem
 from lastgood.run.pipelines.appending.history import History
-from lastgood.run.pipelines.appending.ledger import Ledger
+from lastgood.run.pipelines.appending.ledger import Ledger, Portion
 from lastgood.run.pipelines.appending.making import Making
 from lastgood.run.pipelines.definition.ir import Ir
 from lastgood.run.pipelines.definition.topology import above
 from lastgood.run.pipelines.flows import Flow
 from lastgood.run.pipelines.models import SourceRead
+from lastgood.run.pipelines.running.missed_files import MissedFiles
 from lastgood.run.pipelines.running.undoing import HasUndoneRows, Undoing
 from lastgood.tables import versions
 from lastgood.tables.derived.inputs import Inputs
 from lastgood.tables.derived.lifecycle import Lifecycle
 from lastgood.tables.files.store import FileLost, Store, StoredFile
-from lastgood.tables.provenance import merged
+from lastgood.tables.provenance import Provenance, merged
 from lastgood.tables.sql.binding import OpenTable, provenance_of
 from lastgood.tables.sql.engine import Engine
 from lastgood.tables.versions import Version
@@ -49,8 +50,19 @@ class Fixed:
     """By source node, if any target keeps its earlier rows."""
     ledgers: dict[str, Ledger] = field(default_factory=dict)
     """By such a target."""
+    missed: dict[str, list[Portion]] = field(default_factory=dict)
+    """By such a target: the files that have come and gone since it was last written."""
     stand_ins: dict[Reliance, Reliance] = field(default_factory=dict)
     """For lapsed access that the targets' rows were read with, the owner's own."""
+
+    def read_for(self, ir: Ir, node_id: str) -> Provenance:
+        return merged(
+            [self.sources[each.id].provenance for each in above(ir, node_id) if each.id in self.sources]
+        )
+
+    def forget_missed_files(self) -> None:
+        """Only those that a receipt has told of."""
+        self.ledgers = {node_id: Ledger(portions=each.portions) for node_id, each in self.ledgers.items()}
 
 
 def flow_of(version: Version, source: str | None = None) -> Flow:
@@ -68,6 +80,7 @@ class Reading:
         self._engine = engine
         self._history = History(context)
         self._undoing = Undoing(context, self._history)
+        self._missed = MissedFiles(context, self._history)
         self._inputs = Inputs(context, lifecycle)
         self._store = Store.of(context)
 
@@ -97,6 +110,9 @@ class Reading:
         fixed.files |= files_of(fixed.starts.values())
         if modes := {node.id: node.mode for node in ir.targets if node.mode != "replace"}:
             await self._read_history(fixed, modes)
+        for node_id in modes.keys() & targets.keys():
+            start, read = fixed.starts.get(node_id), fixed.read_for(ir, node_id)
+            fixed.missed[node_id] = await self._missed.since(asset.id, targets[node_id], start, read)
         return fixed
 
     async def target_versions(self, targets: Mapping[str, str]) -> dict[str, Version]:
@@ -106,10 +122,7 @@ class Reading:
 
     async def _find_starts(self, fixed: Fixed, ir: Ir) -> None:
         for node in (each for each in ir.targets if each.id in fixed.target_versions):
-            current = fixed.target_versions[node.id]
-            read = merged(
-                [fixed.sources[each.id].provenance for each in above(ir, node.id) if each.id in fixed.sources]
-            )
+            current, read = fixed.target_versions[node.id], fixed.read_for(ir, node.id)
             try:
                 if (
                     start := current

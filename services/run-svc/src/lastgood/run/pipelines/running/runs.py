@@ -69,7 +69,9 @@ class Runs:
             in_order(definition.ir), lambda progress, so_far: attempt.report(progress, about | so_far)
         )
         nodes = Nodes(self._context, self._children, definition.ir, folder)
-        appender = Appender(nodes, fixed.makings, fixed.ledgers)
+        if job.payload.get("forget_missed_files"):
+            fixed.forget_missed_files()
+        appender = Appender(nodes, fixed.makings, fixed.ledgers, fixed.missed)
         run = WholeRun(nodes, tally, fixed.tables, fixed.before, appender)
         record = await self._record(run, definition, fixed)
         written = {} if record.failure else run.written

@@ -1,6 +1,6 @@
 """What a target's version says of where its rows came from, and of how many are missing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from lastgood.assets.schemas import Reliance
 from lastgood.run.pipelines.appending.appender import Appended
@@ -43,11 +43,11 @@ def writing_of(
 ) -> Writing:
     """`earlier` has the flaws of the rows that other runs wrote, which this one can't make up for."""
     own = read_for(record, node)
-    if before is None or node.mode == "replace":
+    if node.mode == "replace":
         return Writing(run_id=run_id, provenance=own)
     # Earlier rows stay, and so does the access that they were read with.
     flaws = summed([*own.flaws, *earlier]) if earlier else own.flaws
-    kept = (stand_ins.get(each, each) for each in before.provenance.reliances)
+    kept = (stand_ins.get(each, each) for each in (before.provenance.reliances if before else ()))
     reliances = list(dict.fromkeys([*own.reliances, *kept]))
     return Writing(run_id=run_id, provenance=own.model_copy(update={"flaws": flaws, "reliances": reliances}))
 
@@ -84,7 +84,7 @@ def ledger_of(record: RunRecord, node: Target, appended: Appended) -> Ledger:
     missing = _missing(record.targets[node.id], quarantined_above(record.ir, record, node.id))
     *earlier, own = appended.ledger.portions
     flaws = summed([*read_for(record, node).flaws, *missing])
-    return Ledger(portions=[*earlier, own.model_copy(update={"flaws": flaws})])
+    return Ledger(portions=[*earlier, own.model_copy(update={"flaws": flaws})], missed=appended.ledger.missed)
 
 
 def after_run(
@@ -100,7 +100,9 @@ def after_run(
 ) -> Manifest | None:
     """None for an append that changes neither the target's rows nor what it says of them."""
     earlier = Ledger(portions=appended.ledger.portions[:-1]).flaws if appended else []
-    writing = writing_of(run_id, record, node, before, earlier, stand_ins)
+    note = Flaw(asset_id=record.targets[node.id], code="file_missed")
+    missed = [note] if appended and appended.ledger.missed else []
+    writing = writing_of(run_id, record, node, before, [*earlier, *missed], stand_ins)
     quarantined = quarantined_above(record.ir, record, node.id)
     read = quarantined + (record.nodes[node.id].rows_in or 0)
     writing = writing.model_copy(
@@ -115,7 +117,9 @@ def after_run(
     if not (before and appended):
         return manifest
     if appended.step is Step.WITHIN:
-        manifest = _read_again(before, writing)
+        manifest = _read_again(
+            before, writing, attachments, lambda flaws: [*(each for each in flaws if each != note), *missed]
+        )
     return None if is_same(manifest, before) and appended.step in (Step.SAME, Step.WITHIN) else manifest
 
 
@@ -128,19 +132,28 @@ def is_same(manifest: Manifest, before: Manifest) -> bool:
     )
 
 
-def _read_again(before: Version, now: Writing) -> Manifest:
-    """The same rows, flaws and writer, known to be up to date with the IR and with what has now been read."""
+def _read_again(
+    before: Version,
+    now: Writing,
+    attachments: dict[str, StoredFile],
+    noted: Callable[[list[Flaw]], list[Flaw]],
+) -> Manifest:
+    """The same rows and writer, known to be up to date with the IR and with what has now been read.
+
+    `noted` brings its flaws up to date with the files that it has missed.
+    """
     last, read = Writing.model_validate(before.details), now.provenance
     # No run can be replayed into a table that was rolled back, once its version no longer says that it was.
     writing = Writing(
         run_id="" if before.restored_from else last.run_id,
         definition=now.definition,
         rows_quarantined=last.rows_quarantined,
-        provenance=read.model_copy(update={"flaws": last.provenance.flaws}),
+        provenance=read.model_copy(update={"flaws": noted(last.provenance.flaws)}),
     )
-    provenance = read.model_copy(update={"flaws": before.provenance.flaws})
+    provenance = read.model_copy(update={"flaws": noted(before.provenance.flaws)})
     return Manifest.model_validate(
-        dict(before) | {"details": writing.model_dump(mode="json"), "provenance": provenance}
+        dict(before)
+        | {"details": writing.model_dump(mode="json"), "provenance": provenance, "attachments": attachments}
     )
 
 

@@ -15,7 +15,7 @@ from lastgood.tables.versions import Version
 
 FOLLOWED = "It took out what came from loads that have been rolled back."
 
-_MOST_VERSIONS = 200
+MOST_VERSIONS = 200
 
 Undone = Mapping[str, list[range]]
 """By table, the numbers of its versions that a rollback has undone."""
@@ -42,7 +42,7 @@ class Undoing:
         if not _has_undone(current, undone):
             return current
         async with self._context.db.read() as db:
-            past = await versions.history(db, current.asset_id, _MOST_VERSIONS)
+            past = await versions.history(db, current.asset_id, MOST_VERSIONS)
         start = next((each for each in past if not _has_undone(each, undone)), None)
         dropped = past[: past.index(start)] if start else past
         settings = self._context.settings
@@ -63,13 +63,17 @@ class Undoing:
             each.model_copy(update={"version": number})
             for each in read.origins
             if each.id in last and not each.kind.is_built
-            for number in range(each.version, last[each.id], -1)[:_MOST_VERSIONS]
+            for number in range(each.version, last[each.id], -1)[:MOST_VERSIONS]
         ]
-        undone = defaultdict[str, list[range]](list)
-        for each in sorted(await self._history.versions_of(since), key=lambda each: -each.version):
-            if each.restored_from and not any(each.version in span for span in undone[each.asset_id]):
-                undone[each.asset_id].append(range(each.restored_from + 1, each.version))
-        return dict(undone)
+        return undone_among(await self._history.versions_of(since))
+
+
+def undone_among(found: Sequence[Version]) -> Undone:
+    undone = defaultdict[str, list[range]](list)
+    for each in sorted(found, key=lambda each: -each.version):
+        if each.restored_from and not any(each.version in span for span in undone[each.asset_id]):
+            undone[each.asset_id].append(range(each.restored_from + 1, each.version))
+    return dict(undone)
 
 
 def _is_undone(origin: Origin, undone: Undone) -> bool:

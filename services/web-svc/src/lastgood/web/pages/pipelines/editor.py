@@ -74,10 +74,9 @@ async def sql_preview(pipeline_id: str, visit: Visit) -> Response:
 
 
 @router.post("/pipelines/{pipeline_id}/run")
-async def run(pipeline_id: str, visit: Visit, replay: Text = "") -> Response:
-    job = await visit.start(
-        "POST", f"/pipelines/{pipeline_id}/run", {"replayRunId": replay or None}, wait_seconds=_BRIEFLY
-    )
+async def run(pipeline_id: str, visit: Visit, replay: Text = "", forget: Check = False) -> Response:
+    wanted = {"replayRunId": replay or None, "forgetMissedFiles": forget}
+    job = await visit.start("POST", f"/pipelines/{pipeline_id}/run", wanted, wait_seconds=_BRIEFLY)
     return await visit.after(job, editor_path(pipeline_id) + (f"/runs/{job.id}" if replay else ""))
 
 
