@@ -257,14 +257,15 @@ async def test_a_snapshot_is_appended_once_a_day(org):
 
 
 @embedded
-@pytest.mark.parametrize("mode", ["replace", "append", "upsert"])
-async def test_reading_again_and_running_again_move_no_total(platform, org, mode):
+@pytest.mark.parametrize("how", ["replace", "append", "upsert"])
+async def test_reading_again_and_running_again_move_no_total(platform, org, how):
     orders = await org.source("orders", MONDAY)
-    pipeline = await Pipeline.of(org, source(), target("src", mode=mode), runOnChange=True)
+    pipeline = await Pipeline.of(org, source(), target("src", mode=how), runOnChange=True)
     await pipeline.run()
 
     await org.post(f"/sources/{orders}/reload", {}, wait=120)
     await platform.settle()
+    await platform.advance(minutes=1)
     assert ((await standing(pipeline))[1], await pipeline.rows()) == ("current", [[1, 100], [2, 200]])
     assert (await run(pipeline))[2] == 300
 
