@@ -178,7 +178,12 @@ class Model:
         person = person or self.random.choice(self.people)
         if person is self.admin:
             return False
-        await self.admin.grant(thing.id, person, "edit", row_filter, showFilteredRows=True)
+        grant = {"level": "edit", "rowFilter": row_filter, "showFilteredRows": True}
+        answer = await self.admin.send("PUT", f"/assets/{thing.id}/grants/{person.id}", grant)
+        if answer.is_error:
+            # It fails on the table's present rows.
+            assert answer.json()["code"] == "invalid_row_filter" and "Conversion Error" in answer.text
+            return False
         thing.grants[person] = row_filter
         return True
 

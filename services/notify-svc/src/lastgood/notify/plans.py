@@ -103,9 +103,10 @@ async def plans_for(catalog: Catalog, found: Sequence[Notice]) -> dict[str, Plan
 
 
 async def raise_if_outage(catalog: Catalog, error: Exception) -> None:
-    """Then no notice is to blame. After an error of catalog's own, it is asked about none to find out."""
+    """Then no notice is to blame. After an error of catalog's own, it is asked about an asset that nobody has."""
     if isinstance(error, PeerFailed):
-        await plans_for(catalog, [])
+        # A question about none at all would be answered without its database.
+        await catalog.downstream("src_none")
     elif isinstance(error, (Unavailable, *OUTAGES)):
         raise error
 
