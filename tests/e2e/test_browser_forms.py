@@ -119,6 +119,7 @@ async def test_fixes_wait_on_their_rows_while_another_page_is_open(page, server_
     await expect(page.get_by_label("Table name")).to_have_attribute("placeholder", "prices v1.2")
 
 
+@pytest.mark.exhaustive
 async def test_showing_rows_past_a_filter_is_confirmed_on_each_form_that_can_do_it(page, server_org):
     ada, table = await server_org.person("Ada"), await server_org.source("orders", ORDERS)
     copy, second = [await server_org.view(name, "from orders") for name in ("copy", "second")]

@@ -1,5 +1,6 @@
 """The Inbox, the admin's notices and webhook settings, in a real browser."""
 
+import pytest
 from playwright.async_api import expect
 
 from tests.support.browser import button, follow, sign_in, submit
@@ -67,6 +68,7 @@ async def test_an_admin_opens_and_dismisses_a_card_and_asks_why_someone_was_not_
     await expect(page.get_by_text("No emails or webhooks have this status.")).to_be_visible()
 
 
+@pytest.mark.exhaustive
 async def test_an_admin_adds_tests_rotates_edits_and_deletes_a_webhook(page, server_org):
     await sign_in(page, server_org, "/settings")
     await follow(page, "Webhooks")

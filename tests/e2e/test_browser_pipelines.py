@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.async_api import expect
 
 from tests.support.browser import button, follow, sign_in, submit
@@ -66,6 +67,7 @@ async def test_a_pipeline_is_made_on_the_pages_and_a_fault_leads_to_its_line(pag
     await expect(page.get_by_role("article", name="Version 2")).to_contain_text("amount > 0")
 
 
+@pytest.mark.exhaustive
 async def test_a_failure_is_mended_by_restoring_a_version_and_retrying_from_the_card(page, server_org):
     await server_org.source(
         "orders", "id,region,amount\n" + "".join(f"{id},North,{5 - id}\n" for id in range(65))

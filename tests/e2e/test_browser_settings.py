@@ -1,5 +1,6 @@
 """The forms of Settings and of sharing, in a real browser."""
 
+import pytest
 from playwright.async_api import expect
 
 from tests.support.api import PASSWORD, Api
@@ -7,6 +8,7 @@ from tests.support.browser import button, follow, sign_in, submit
 from tests.support.files import ORDERS
 
 
+@pytest.mark.exhaustive
 async def test_an_admin_adds_a_person_and_changes_what_they_may_do(page, server_org):
     await sign_in(page, server_org, "/settings")
 

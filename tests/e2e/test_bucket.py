@@ -65,6 +65,7 @@ async def test_a_project_keeps_one_copy_of_an_input_that_has_not_changed(platfor
     assert (len(copies()), await project.rows("total")) == (2, [[120000]])
 
 
+@pytest.mark.exhaustive
 async def test_a_service_does_not_start_with_a_key_that_the_bucket_refuses(new_platform, caplog):
     with pytest.raises(SystemExit, match=r"ingest can't start\. The file store isn't answering"):
         async with new_platform(s3_secret_access_key="not the key"):

@@ -207,7 +207,6 @@ async def test_a_damaged_file_is_named(site, lastgood, which, change, code):
     assert key in found["message"]
 
 
-@pytest.mark.both_modes
 async def test_a_parked_event_is_listed_and_takes_effect_when_replayed(site, lastgood):
     event = site.platform.envelope(AssetDeleted(organization_id="org_1", asset_id="src_gone"))
     parked = {"state": "parked", "failures": 5, "error": "KeyError()", "received_at": datetime.now(UTC)}

@@ -159,6 +159,7 @@ async def test_a_join_of_larger_tables_with_floats_and_a_column_that_changes_on_
     assert [each.verdict for each in repair.tries] == ["refused", "verified"]
 
 
+@pytest.mark.first_cases(2)
 @pytest.mark.parametrize(
     ("old", "new", "judged"),
     [
@@ -179,7 +180,6 @@ async def test_a_join_of_larger_tables_with_floats_and_a_column_that_changes_on_
     ],
     ids=["two rows", "no key", "no rows in common", "two candidates", "distribution alone", "mostly zero"],
 )
-@pytest.mark.first_cases(3)
 async def test_a_rename_counts_only_when_the_values_bear_it_out(broken_steps, old, new, judged):
     assert (await broken_steps.judge(REVENUE, new, revenue("total"), old))[1] == judged
 

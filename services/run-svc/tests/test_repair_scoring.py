@@ -45,6 +45,7 @@ def test_the_table_ends_at_a_model_that_cannot_be_heard(model):
     assert (done.returncode, "Check ANTHROPIC_API_KEY" in done.stderr) == (1, True)
 
 
+@pytest.mark.exhaustive
 async def test_every_case_is_broken_and_its_answer_has_the_columns_of_the_step(repair_parts, tmp_path):
     runner, _ = repair_parts
     for case in CASES:
