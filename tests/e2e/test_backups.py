@@ -248,6 +248,7 @@ async def test_no_backup_is_put_where_the_collector_would_delete_it(old):
     assert not list(old.data_dir.rglob("*.parquet.*"))
 
 
+@pytest.mark.exhaustive
 @embedded_only
 async def test_another_programs_table_stops_neither_a_backup_nor_a_restore(old, new, tmp_path, capsys):
     async with databases.opened(old, "view") as db, db.transaction() as tx:
@@ -259,6 +260,7 @@ async def test_another_programs_table_stops_neither_a_backup_nor_a_restore(old, 
     assert "The table heartbeat in the database of view isn't Lastgood's" in capsys.readouterr().out
 
 
+@pytest.mark.exhaustive
 @embedded_only
 async def test_a_version_that_is_collected_during_a_backup_is_no_loss(old, tmp_path, monkeypatch):
     for_each = copying.for_each

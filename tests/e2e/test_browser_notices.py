@@ -35,6 +35,7 @@ async def test_a_card_is_retried_until_it_takes_itself_down(page, server_org):
     await expect(page.get_by_text("Nothing in your Inbox")).to_be_visible()
 
 
+@pytest.mark.exhaustive
 async def test_an_admin_opens_and_dismisses_a_card_and_asks_why_someone_was_not_told(
     page, server_org, mailbox
 ):

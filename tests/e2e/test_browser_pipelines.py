@@ -10,6 +10,7 @@ from tests.support.editor import MENDING, REFUNDS, editor_of, has_run, ir, propo
 from tests.support.waiting import eventually
 
 
+@pytest.mark.exhaustive
 async def test_rows_that_broke_a_rule_are_fixed_with_ai_and_replayed_into_the_target_once(
     page, server_org, model
 ):

@@ -1,11 +1,13 @@
 """Projects, in a real browser."""
 
+import pytest
 from playwright.async_api import expect
 
 from tests.support.browser import button, follow, sign_in, submit
 from tests.support.projects import MENDED, ORDERS, RENAMED, TOTAL, Project
 
 
+@pytest.mark.exhaustive
 async def test_a_stop_project_stops_when_run_by_token_and_repairs_when_run_from_the_page(
     page, server_org, model
 ):

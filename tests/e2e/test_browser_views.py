@@ -1,5 +1,6 @@
 """Views, KPIs and dashboards, in a real browser."""
 
+import pytest
 from playwright.async_api import expect
 
 from tests.support.browser import button, follow, sign_in, submit
@@ -8,6 +9,7 @@ from tests.support.waiting import eventually
 SALES = "region,amount\n" + "North,10.50\n" * 9 + "South,2.25\nSouth,oops\n"
 
 
+@pytest.mark.exhaustive
 async def test_rows_kept_aside_upstream_show_on_a_tile_that_was_made_on_the_pages(page, server_org):
     await server_org.source("sales", SALES)
 

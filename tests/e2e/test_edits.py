@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.async_api import expect
 
 from tests.support.browser import button, follow, sign_in, submit
@@ -118,6 +119,7 @@ async def test_a_step_is_edited_from_the_version_of_its_own_code(org, model):
     await org.put(f"{project.path}/steps/counted", mine | {"baseVersion": 0})
 
 
+@pytest.mark.exhaustive
 async def test_the_second_tab_keeps_what_was_typed_and_shows_what_the_first_saved(page, server_org):
     org, second = server_org, await page.context.new_page()
     await org.source("orders", ORDERS)

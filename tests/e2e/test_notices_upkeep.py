@@ -133,6 +133,7 @@ async def test_a_reminder_that_catalog_fails_on_holds_up_no_other_and_follows_la
     assert [each.split(": ")[1] for each in reminders()] == [FAILED, "first could not be rebuilt"]
 
 
+@pytest.mark.exhaustive
 async def test_a_catalog_that_fails_on_everything_is_not_asked_about_each_notice(alone, mailbox, caplog):
     platform, org = alone
     failing = await views(platform, org, 8)

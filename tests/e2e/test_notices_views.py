@@ -240,15 +240,23 @@ async def test_a_monitor_tells_its_owner_once_and_clears_and_no_webhook_gets_the
         assert card["summary"].startswith("total was 888888, above the bound of 777777")
 
         await org.revoke(kpi, watcher)
-        hidden = await watcher.items("/inbox")
+        assert title not in await titles(watcher)
+        await platform.settle()
+        [closed] = await watcher.items("/inbox")
         await org.grant(kpi, watcher)
+        await platform.settle()
         await revenue.mend()
 
-    assert hidden == []
+    assert closed["title"] == "The monitor Too high has nothing to watch" and "888888" not in str(closed)
     assert not any(secret in hook.text for secret in ("total", "was 888888", "of 777777"))
     assert await titles(watcher) == mailbox.to(org) == []
-    assert mailbox.subjects(watcher) == [title]
-    assert hook.heard == [
+    assert mailbox.subjects(watcher) == [title, closed["title"], title]
+    crossing = [
         ("pipeline.failure", title),
         ("pipeline.recovered", "Too high no longer reports that crossing"),
     ]
+    blindness = [
+        ("pipeline.failure", closed["title"]),
+        ("pipeline.recovered", "Too high has a number to watch again"),
+    ]
+    assert sorted(hook.heard) == sorted([*crossing, *blindness, *crossing])

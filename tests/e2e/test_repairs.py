@@ -167,6 +167,7 @@ async def test_code_edited_since_it_worked_gets_only_an_offer_which_can_be_disca
     assert (step["offer"], step["rows"]) == (None, [["60.75"]])
 
 
+@pytest.mark.exhaustive
 async def test_a_watched_run_always_repairs_and_tells_the_owner_only_of_anothers(platform, org, model):
     project = await Project.working(await org.person("Owner"), onStepFailure="stop")
     await project.load(NEXT_MONTH)

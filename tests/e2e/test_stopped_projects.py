@@ -222,6 +222,7 @@ async def test_commentary_that_cannot_be_written_keeps_the_last(org, model, repl
     assert model.repairs == []
 
 
+@pytest.mark.exhaustive
 async def test_code_that_misbehaves_ends_in_an_outcome_with_results_intact(new_platform, mailbox):
     bodies = {
         "time_limit": "while True: pass",

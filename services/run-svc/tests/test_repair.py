@@ -138,6 +138,7 @@ async def test_with_no_good_result_values_still_may_not_be_lost(broken_steps):
     assert [each.code for each in repair.tries] == ["makes_nulls", "loses_values", "no_good_result"]
 
 
+@pytest.mark.exhaustive
 async def test_a_doubt_about_the_code_is_worth_another_try(broken_steps):
     broken = await broken_steps.broken(REVENUE, RENAMED)
 
