@@ -58,7 +58,9 @@ async def judging(api: Api, mode: str, path: Path, plain: str, *, through_view: 
         guarded = await api.source(name, file)
     if through_view:
         await api.view(name := "paid", VIEW.format("behind_a_view"))
-    kpis = [await api.kpi(each, f"select {each} from {name}", maxChangePercent=5) for each in KPIS]
+    kpis = [
+        await api.kpi(f"{each} of {name}", f"select {each} from {name}", maxChangePercent=5) for each in KPIS
+    ]
     await load_seconds(api, guarded, path, kpis)
     pairs = [
         (await load_seconds(api, plain, path, []), await load_seconds(api, guarded, path, kpis))
