@@ -53,6 +53,52 @@ async def test_replicas_do_not_make_time_pass_faster(context):
     assert [made_at < each.ago(WEEK) for each in keepers] == [False] * 3
 
 
+@pytest.mark.parametrize("order", [1, -1], ids=["the older looks first", "the newer looks first"])
+@pytest.mark.parametrize("unnoted", [20, 300], ids=["between two notes", "in an outage"])
+async def test_a_replica_that_starts_later_than_another_measures_a_jump_rightly(
+    context, caplog, unnoted, order
+):
+    clock, backs = context.clock, []
+
+    async def remember(db, back):
+        backs.append(back)
+
+    first = await restarted(context)
+    clock.ahead += timedelta(seconds=unnoted)
+    second = await restarted(context)
+    await first.watch([])
+    for seconds, wrong_by in ((15, 30), (2, 0)):
+        clock.ahead += timedelta(seconds=seconds)
+        clock.wrong_by = timedelta(seconds=wrong_by)
+        for keeper in (first, second)[::order]:
+            await keeper.watch([remember])
+
+    assert [[round(each.ahead.total_seconds()) for each in back.mistakes] for back in backs] == [[30], [30]]
+    assert [round(each.args[1]) for each in caplog.records] == [30] * 4
+
+
+async def test_a_replica_that_starts_and_dies_between_two_notes_puts_no_time_in_doubt(context):
+    first = await restarted(context)
+    context.clock.ahead += timedelta(seconds=40)
+    await restarted(context)
+    stamp = context.clock()
+    context.clock.ahead += timedelta(seconds=600)
+    await first.watch([])
+
+    assert first.true_times(stamp) == (stamp, stamp)
+
+
+async def test_the_parts_of_one_mend_share_its_time(context):
+    backs = []
+
+    async def remember(db, back):
+        backs.append(back)
+
+    await context.timekeeper.watch([remember, remember])
+
+    assert backs[0] is backs[1]
+
+
 @pytest.mark.parametrize(
     ("history", "offset", "wrong"),
     [

@@ -1,7 +1,7 @@
 """Tells from how the clock has stood when it was wrong, and by how much."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lastgood.chassis.set_backs import SKEW
 
@@ -19,10 +19,32 @@ class Span:
     until_seconds: float
     lasted_seconds: float
     ahead_seconds: float | None = None
+    """Set once it is known to have been a mistake."""
+
+    def later_by(self, lag: float) -> "Span":
+        """The same readings of the clock, for a running time that was `lag` short."""
+        return replace(
+            self,
+            offset_seconds=self.offset_seconds - lag,
+            since_seconds=self.since_seconds + lag,
+            until_seconds=self.until_seconds + lag,
+        )
+
+
+def unsettled(spans: Sequence[Span]) -> list[Span]:
+    return [each for each in spans if each.ahead_seconds is None]
+
+
+def running_time(spans: Sequence[Span], reading: float) -> float:
+    """The last that was noted. The clock is believed for the minute until another replica's next note."""
+    noted = max(each.until_seconds for each in spans)
+    gaps = (reading - each.offset_seconds - noted for each in unsettled(spans))
+    return noted + min((max(each, 0) for each in gaps if -STEP <= each <= NOTED_EVERY + STEP), default=0)
 
 
 def mistaken(spans: Sequence[Span], offset: float) -> list[Span]:
     """Those in which the clock was ahead. It must be back near where it has been for longer, or it may be wrong now."""
+    spans = unsettled(spans)
     higher = [each for each in spans if each.offset_seconds > offset + STEP]
     elsewhere = sum(each.lasted_seconds for each in higher)
 
@@ -34,14 +56,10 @@ def mistaken(spans: Sequence[Span], offset: float) -> list[Span]:
 
 def errors_at(stamp: float, spans: Sequence[Span], offset: float) -> Iterator[float]:
     """How far ahead the clock may have been when it read `stamp`. Behind is negative."""
-    unsettled = [each for each in spans if each.ahead_seconds is None]
-    wrong = mistaken(unsettled, offset)
+    wrong = mistaken(spans, offset)
+    believed = [each for each in unsettled(spans) if each not in wrong]
     for each in spans:
-        earlier = [
-            other.offset_seconds
-            for other in unsettled
-            if other.since_seconds < each.since_seconds and other not in wrong
-        ]
+        earlier = [other.offset_seconds for other in believed if other.since_seconds < each.since_seconds]
         # The offset only ever falls by a fault.
         ahead = each.ahead_seconds or max(each.offset_seconds - offset, 0)
         behind = max([each.offset_seconds, *earlier]) - each.offset_seconds

@@ -6,14 +6,14 @@ A stop can't be told from a jump forward, so nothing ages for deletion while the
 import logging
 import math
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
 
 from lastgood.chassis.clock import Clock, Stopwatch
-from lastgood.chassis.clock_spans import NOTED_EVERY, STEP, Span, errors_at, mistaken
+from lastgood.chassis.clock_spans import NOTED_EVERY, STEP, Span, errors_at, mistaken, running_time, unsettled
 from lastgood.chassis.db.database import Database, Reader, Transaction
 from lastgood.chassis.ids import new_id
 from lastgood.chassis.set_backs import Mistake, OnSetBack, SetBack, date_anew
@@ -35,8 +35,8 @@ class Timekeeper:
         self._longest_age = longest_age
         self._stopwatch = stopwatch
         self._spans: list[Span] = []
-        self._wrong: list[Span] = []
         self._own: Span | None = None
+        self._has_noted = False
         self._lead = -stopwatch()
         """The running time less the stopwatch."""
         self._steady_since = clock()
@@ -58,7 +58,7 @@ class Timekeeper:
 
     def true_times(self, stamp: datetime) -> tuple[datetime, datetime]:
         """The earliest and the latest that it may really have been when the clock read `stamp`."""
-        errors = [0, *errors_at(stamp.timestamp(), [*self._wrong, *self._spans], self._offset())]
+        errors = [0, *errors_at(stamp.timestamp(), self._spans, self._offset())]
         return stamp - timedelta(seconds=max(errors)), stamp - timedelta(seconds=min(errors))
 
     @property
@@ -69,7 +69,8 @@ class Timekeeper:
     async def start(self) -> None:
         """It only reads, so that a service can start on a full disk."""
         async with self._db.read() as db:
-            self._spans = list((await self._read(db)).values())
+            self._spans = await _stored(db)
+        self._join(self._spans)
         self._own = self._present(self._spans)
 
     async def watch(self, on_set_back: Sequence[OnSetBack]) -> None:
@@ -87,34 +88,46 @@ class Timekeeper:
         """Stores how the clock stands, and learns what other replicas and earlier starts have seen."""
         async with self._db.transaction() as tx:
             await tx.lock("clock")
-            spans = await self._read(tx)
-            now, offset = self._running(), self._offset()
-            if self._own:
-                left = spans.get(self._own.id, self._own)
-                lasted = left.lasted_seconds + now - max(left.until_seconds, self._own.until_seconds)
-                spans[left.id] = await _save(tx, replace(left, until_seconds=now, lasted_seconds=lasted))
-            own = await _save(tx, self._present(spans.values()))
-            spans[own.id] = own
-            await tx.run(clock_spans.delete().where(clock_spans.c.until_seconds < now - self._longest_age))
-        if self._own and abs(offset - self._own.offset_seconds) > STEP:
-            jump = offset - self._own.offset_seconds
+            spans = await _stored(tx)
+            if self._own and self._has_noted:
+                await self._close(tx, self._own, spans)
+            else:
+                self._join(spans)
+            own = await _save(tx, self._present(await _stored(tx)))
+            too_old = clock_spans.c.until_seconds < own.until_seconds - self._longest_age
+            await tx.run(clock_spans.delete().where(too_old))
+            spans = await _stored(tx)
+        if self._own and self._has_noted and self._has_jumped(self._own):
+            jump = self._offset() - self._own.offset_seconds
             log.warning("The clock has jumped %s by %d seconds", "forward" if jump > 0 else "back", abs(jump))
             self._steady_since = self._clock()
             if jump < 0:
                 self._mend_soon()
-        self._spans, self._own, self._note_at = list(spans.values()), own, now + NOTED_EVERY
+        self._spans, self._own, self._has_noted = spans, own, True
+        self._note_at = own.until_seconds + NOTED_EVERY
 
-    async def _read(self, db: Reader) -> dict[str, Span]:
+    def _join(self, spans: Sequence[Span]) -> None:
         """Replicas share one running time, which goes on from where the last left it."""
-        stored = [Span(**row._asdict()) for row in await db.all(clock_spans.select())]
-        self._wrong = [each for each in stored if each.ahead_seconds]
-        spans = {each.id: each for each in stored if not each.ahead_seconds}
-        self._lead += max([0.0, *(each.until_seconds - self._running() for each in spans.values())])
-        return spans
+        if spans:
+            self._lead = running_time(spans, self._clock().timestamp()) - self._stopwatch()
 
-    def _present(self, spans: Iterable[Span]) -> Span:
+    async def _close(self, tx: Transaction, own: Span, spans: Sequence[Span]) -> None:
+        """Adds the time since the last note to the span that it was spent in."""
+        running = self._running()
+        lag = max(running_time([own, *spans], running + own.offset_seconds) - running, 0)
+        self._lead += lag
+        if lag > STEP:
+            # Another replica ran on without a note, as in an outage. The clock has not moved.
+            left = own = self._own = own.later_by(lag)
+        else:
+            left = next((each for each in unsettled(spans) if each.id == own.id), own)
+        now = self._running()
+        lasted = left.lasted_seconds + now - max(left.until_seconds, own.until_seconds)
+        await _save(tx, replace(left, until_seconds=now, lasted_seconds=lasted))
+
+    def _present(self, spans: Sequence[Span]) -> Span:
         now, offset = self._running(), self._offset()
-        same = (each for each in spans if abs(each.offset_seconds - offset) <= STEP)
+        same = (each for each in unsettled(spans) if abs(each.offset_seconds - offset) <= STEP)
         return replace(next(same, Span(new_id("span"), offset, now, now, 0)), until_seconds=now)
 
     def _mend_soon(self) -> None:
@@ -160,6 +173,10 @@ class Timekeeper:
 
     def _offset(self) -> float:
         return self._clock().timestamp() - self._running()
+
+
+async def _stored(db: Reader) -> list[Span]:
+    return [Span(**row._asdict()) for row in await db.all(clock_spans.select())]
 
 
 async def _save(tx: Transaction, span: Span) -> Span:
