@@ -112,6 +112,22 @@ async def test_no_token_or_link_outlives_the_token_that_made_it(platform, org):
     assert await org.items(f"/tables/{orders}/links") == []
 
 
+async def test_a_repeat_gives_no_token_or_link_that_outlives_the_one_that_repeats(platform, org):
+    orders = await org.source("orders", EUROS)
+    sooner, later = [
+        Api(platform.http, (await org.post("/me/tokens", {"expiresAt": f"{year}-01-01T00:00:00Z"}))["token"])
+        for year in (2998, 2999)
+    ]
+
+    for path in ("/me/tokens", f"/tables/{orders}/links"):
+        for key, first in enumerate((org, later)):
+            once = {"idempotency-key": f"{path} {key}"}
+            made = await first.post(path, {}, headers=once)
+
+            assert (await sooner.refused("POST", path, {}, headers=once)).code == "idempotency_key_reused"
+            assert await org.post(path, {}, headers=once) == made
+
+
 @pytest.mark.parametrize("limit", [{"scope": "read"}, {"expiresAt": "2999-01-01T00:00:00Z"}])
 async def test_a_catalog_or_a_front_door_that_knows_no_limits_finds_no_limited_token(platform, org, limit):
     token = (await org.post("/me/tokens", limit))["token"]

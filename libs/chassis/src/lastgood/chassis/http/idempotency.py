@@ -1,6 +1,7 @@
 """A write repeated with the same Idempotency-Key is done once, and gets its first answer again."""
 
 import json
+import math
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -59,6 +60,7 @@ class IdempotentWrite:
             stored = {
                 "answer": answer.model_dump(mode="json") if isinstance(answer, Shape) else None,
                 "is_job": isinstance(answer, Job),
+                "token_ends": self._token_ends(),
             }
             if not await tx.insert_new(
                 idempotency_keys,
@@ -82,7 +84,16 @@ class IdempotentWrite:
             raise Conflict(
                 "idempotency_key_reused", "This Idempotency-Key was already used for another request."
             )
-        raise AlreadyDone(self._person, **json.loads(self._context.keys.unseal(row.sealed_answer)))
+        stored = json.loads(self._context.keys.unseal(row.sealed_answer))
+        # An answer can hold a token, a link or a secret that lasts as long as the token that asked for it.
+        if not stored["is_job"] and self._token_ends() < stored.get("token_ends", math.inf):
+            raise Conflict(
+                "idempotency_key_reused", "This Idempotency-Key was used with a token that lasts longer."
+            )
+        raise AlreadyDone(self._person, stored["answer"], stored["is_job"])
+
+    def _token_ends(self) -> float:
+        return self._person.expires_at.timestamp() if self._person.expires_at else math.inf
 
 
 async def forget_old_keys(context: Context) -> None:
