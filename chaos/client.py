@@ -11,6 +11,7 @@ import httpx
 from chaos.checker.history import History
 from chaos.recorder import Recorder
 
+API = "/api/v1"
 LIVE = ("queued", "running")
 PATIENCE_SECONDS = 180
 WAIT_SECONDS = 4
@@ -58,7 +59,10 @@ class Client:
 
     async def download(self, table: str) -> tuple[list[dict[str, str]], str]:
         """Its rows, and its trust."""
-        response = await self._answer("GET", f"/tables/{table}/download")
+        return await self.pull(f"{API}/tables/{table}/download")
+
+    async def pull(self, address: str) -> tuple[list[dict[str, str]], str]:
+        response = await self._answer("GET", httpx.URL(address).path)
         return list(csv.DictReader(response.text.splitlines())), response.headers["lastgood-trust"]
 
     async def write(self, method: str, path: str, body: Any = None, **request: Any) -> Any:
@@ -106,7 +110,7 @@ class Client:
         return job
 
     async def _call(self, method: str, path: str, key: str | None = None, **request: Any) -> Any:
-        response = await self._answer(method, path, key, **request)
+        response = await self._answer(method, f"{API}{path}", key, **request)
         return response.json() if response.content else None
 
     async def _answer(self, method: str, path: str, key: str | None = None, **request: Any) -> httpx.Response:
@@ -115,9 +119,7 @@ class Client:
         async for _ in self.patiently(f"{method} {path} had no answer", 0.3):
             sent = self._recorder.now()
             try:
-                response = await self._http.request(
-                    method, f"/api/v1{path}", headers=headers, timeout=seconds, **request
-                )
+                response = await self._http.request(method, path, headers=headers, timeout=seconds, **request)
             except httpx.TransportError as error:
                 seconds += 2 * isinstance(error, httpx.TimeoutException)
                 continue

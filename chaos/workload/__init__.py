@@ -17,7 +17,7 @@ from chaos.workload.syncing import Syncer
 from chaos.workload.uploading import Uploader
 
 READERS = 2
-READER_PAUSE_SECONDS = 0.25
+READER_PAUSE_SECONDS = 0.15
 
 _JOB_LISTS = {
     "source": "/sources/{}/jobs",
@@ -57,8 +57,12 @@ class Workload:
 
     async def add_chains(self, folder: Path, warehouse_url: str) -> None:
         """After any upgrade, and while no fault is dealt, since it expects no job to fail."""
-        controller = await self._admin.colleague("controller", secrets.token_hex())
-        keepers = chains.keepers(self._recorder, controller, self._admin, self._seed, folder, warehouse_url)
+        controller, guest = [
+            await self._admin.colleague(name, secrets.token_hex()) for name in ("controller", "guest")
+        ]
+        keepers = chains.keepers(
+            self._recorder, controller, self._admin, guest, self._seed, folder, warehouse_url
+        )
         await _together(*(each.set_up() for each in keepers))
         self._reads += [read for each in keepers for read in each.reads()]
         self._told.append(controller)

@@ -16,12 +16,18 @@ from chaos.workload.chains.synced import Synced
 
 
 def keepers(
-    recorder: Recorder, owner: Client, admin: Client, seed: int, folder: Path, warehouse_url: str
+    recorder: Recorder,
+    owner: Client,
+    admin: Client,
+    guest: Client,
+    seed: int,
+    folder: Path,
+    warehouse_url: str,
 ) -> list[Keeper]:
     """Between them they have a change of every kind of table held, released and discarded."""
 
     def desk(name: str) -> Desk:
-        return Desk(name, recorder, owner, admin, random.Random(f"{seed} {name}"))
+        return Desk(name, recorder, owner, admin, guest, random.Random(f"{seed} {name}"))
 
     # One ends on a hold, whose card must stay, and one on a release, which only a delivery job takes to the destination.
     return [

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 from functools import partial
 from typing import Any
 
+from chaos.client import Client
 from chaos.workload.chains.keeper import Fate, Keeper
 from chaos.workload.chains.links import Change, Desk, Kpi, Upload
 from chaos.workload.readers import Read
@@ -61,11 +62,11 @@ class Journal(Upload):
         return Change(self.total - file.total, send, {"takes_out": file.number})
 
     def reads(self) -> list[Read]:
-        return [self._query]
+        return [partial(self._query, each) for each in (self._owner, self._desk.guest)]
 
-    async def _query(self) -> None:
+    async def _query(self, person: Client) -> None:
         sent = self._desk.recorder.now()
-        answer = await self._owner.query(f"select file, count(*), sum(amount) from {self.name} group by 1")
+        answer = await person.query(f"select file, count(*), sum(amount) from {self.name} group by 1")
         self.saw(sent, sum(total for *_, total in answer["rows"]), answer, files=answer["rows"])
 
 

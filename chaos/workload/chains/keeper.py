@@ -48,6 +48,7 @@ class Keeper:
         values, above = [], ""
         for link in self._links:
             values.append(await link.create(above))
+            await link.share()
             above = link.name
         chain = {"name": self._desk.chain, "tables": [each.id for each in self._links], "values": values}
         self._desk.recorder.add("chain", **chain, has_limit=self._HAS_LIMIT)

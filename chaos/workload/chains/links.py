@@ -27,6 +27,8 @@ class Desk:
     recorder: Recorder
     owner: Client
     admin: Client
+    guest: Client
+    """Reads each chain's source through a row filter."""
     chance: random.Random
     ids: dict[str, str] = field(default_factory=dict)
     """Of its assets, by kind."""
@@ -76,21 +78,28 @@ class Link(ABC):
         """What to start after a change above it, if it doesn't follow by itself."""
         return None
 
+    async def share(self) -> None:
+        self._address = (await self._owner.write("POST", f"/tables/{self.id}/links", {}))["url"]
+
     def reads(self) -> list[Read]:
-        return [self._query, self._download]
+        return [
+            partial(self._query, self._owner),
+            partial(self._download, partial(self._owner.download, self.id)),
+            partial(self._download, partial(self._owner.pull, self._address)),
+        ]
 
     def saw(self, sent: float, value: int, receipt: Any, **more: Any) -> None:
         trust = receipt["trust"]["state"]
         self._desk.recorder.add("figure", table=self.id, sent=sent, value=value, trust=trust, **more)
 
-    async def _query(self) -> None:
+    async def _query(self, person: Client) -> None:
         sent = self._desk.recorder.now()
-        answer = await self._owner.query(f"select sum(amount) from {self.name}")
+        answer = await person.query(f"select sum(amount) from {self.name}")
         self.saw(sent, answer["rows"][0][0], answer)
 
-    async def _download(self) -> None:
+    async def _download(self, fetch: Callable[[], Awaitable[tuple[list[dict[str, str]], str]]]) -> None:
         sent = self._desk.recorder.now()
-        rows, trust = await self._owner.download(self.id)
+        rows, trust = await fetch()
         self.saw(sent, sum(int(row["amount"]) for row in rows), {"trust": {"state": trust}})
 
     async def _find(self, path: str) -> None:
@@ -112,6 +121,15 @@ class Upload(Link):
     def change(self, is_large: bool) -> Change:
         total, content = self._file(is_large)
         return Change(total, partial(self._send, content))
+
+    async def share(self) -> None:
+        """The filter passes every row, so that the guest's copy must come to the same number."""
+        await super().share()
+        grant = {"level": "view", "rowFilter": "amount is not null"}
+        await self._owner.write("PUT", f"/assets/{self.id}/grants/{self._desk.guest.id}", grant)
+
+    def reads(self) -> list[Read]:
+        return [*super().reads(), partial(self._query, self._desk.guest)]
 
     async def _create(self, content: str) -> None:
         upload = {"files": {"file": ("rows.csv", content)}, "data": {"name": self.name}}
@@ -186,6 +204,9 @@ class View(Coded):
 class Kpi(View):
     kind = "kpi"
     _SQL = "select sum(amount) * {factor} from {above}"
+
+    async def share(self) -> None:
+        """A KPI has no link."""
 
     def reads(self) -> list[Read]:
         return [self.read, self._tile]
