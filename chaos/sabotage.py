@@ -138,9 +138,10 @@ def _deliver_held_rows() -> None:
 
 
 def _deliver_no_release() -> None:
-    from lastgood.ingest.delivering.jobs import DeliveryJobs
+    """Only a sync changes a connector's destination."""
+    from lastgood.ingest.delivering.senders import ConnectorSender
 
-    _answer(DeliveryJobs, "on_published", None)
+    ConnectorSender.is_due = lambda *_, **__: False  # type: ignore[method-assign]
 
 
 def _answer(owner: type, method: str, answer: object) -> None:

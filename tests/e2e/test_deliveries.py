@@ -10,8 +10,11 @@ import pytest
 
 from lastgood.api.connectors import DestinationKind
 from lastgood.chassis.errors import Problem
+from lastgood.chassis.jobs.queue import LeaseLost
 from lastgood.ingest.destinations import connecting
+from lastgood.ingest.destinations.delivery import Deliverer
 from lastgood.ingest.destinations.schemas import Target
+from tests.support.closings import LEDGER, RESTATED, close
 from tests.support.files import SHORT_ORDERS
 from tests.support.holds import REVENUE, decide
 from tests.support.killing import kill_and_restart
@@ -319,6 +322,98 @@ async def test_a_table_that_is_held_once_another_fails_its_switch_is_taken_back(
     await platform.settle()
 
     assert (job["status"], await shop.total(), total(there)) == ("held", 30, 30)
+
+
+@asynccontextmanager
+async def paused_after(monkeypatch, step, owner, path):
+    """Starts a sync, which goes on from this step of its delivery when the block ends."""
+    run, reached, goes_on = getattr(Deliverer, step), asyncio.Event(), asyncio.Event()
+
+    async def pausing(*given, **named):
+        found = await run(*given, **named)
+        reached.set()
+        await goes_on.wait()
+        return found
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Deliverer, step, pausing)
+        job = await owner.post(f"{path}/sync")
+        await reached.wait()
+    yield f"/jobs/{job['id']}"
+    goes_on.set()
+
+
+def trust(there):
+    return there.run("select version, trust, causes from lastgood_trust where table_name = 'orders'")[0]
+
+
+@pytest.mark.exhaustive
+async def test_a_stopped_syncs_rows_are_taken_back_once_the_destination_lets_them(
+    platform, org, shop, there, monkeypatch
+):
+    await platform.settle()
+    shop.db.run("insert into orders values (3, 5, 3)")
+
+    async with paused_after(monkeypatch, "switch", org, shop.path) as job:
+        there.run(
+            SWALLOWS, "create trigger t before insert on orders for each row execute function swallow()"
+        )
+        await org.post(f"{job}/stop")
+    await platform.settle()
+    assert (total(there), trust(there)) == (35, (None, "stale", "not_delivered"))
+    assert [each["kind"] for each in await org.items("/inbox")] == ["delivery_failed"]
+
+    there.run("drop trigger t on orders")
+    await platform.advance(minutes=1)
+    assert (total(there), trust(there), await org.items("/inbox")) == (30, (1, "current", None), [])
+
+
+@pytest.mark.exhaustive
+async def test_a_first_sync_that_fails_empties_no_table_that_had_rows(platform, org, sqlite_db, there):
+    shop = await delivering(org, sqlite_db, there)
+    there.run(
+        "create table regions as select 'theirs' as name",
+        f"comment on table regions is 'Delivered by Lastgood from {shop.sources['regions']}'",
+        SWALLOWS,
+        "create trigger t before insert on regions for each row execute function swallow()",
+    )
+
+    job = await shop.sync()
+    await platform.settle()
+
+    assert (outcomes(job)["regions"], there.run("table regions")) == ("failed", [("theirs",)])
+
+
+@pytest.mark.exhaustive
+async def test_rows_that_a_closing_holds_while_they_are_staged_are_never_switched_in(
+    platform, org, folder, there, monkeypatch
+):
+    (folder / "orders.csv").write_text(LEDGER)
+    first = await first_sync(org, "files", str(folder), there.url, "orders")
+    (folder / "orders.csv").write_text(RESTATED)
+    before = there.run("select *, xmin::text from orders")
+
+    async with paused_after(monkeypatch, "stage", org, f"/connectors/{first['assetId']}") as job:
+        await close(org, first["result"]["tables"][0]["sourceId"])
+
+    assert (await org.get(job, wait=120))["status"] == "held"
+    await platform.settle()
+    assert there.run("select *, xmin::text from orders") == before
+
+
+@pytest.mark.exhaustive
+async def test_an_attempt_that_has_lost_its_job_cannot_vouch_for_later_rows(platform, org, shop, monkeypatch):
+    note, noted = Deliverer._note, []
+
+    async def remembered(*given):
+        noted.append(given)
+        await note(*given)
+
+    monkeypatch.setattr(Deliverer, "_note", remembered)
+    await org.post(f"{shop.path}/deliver", {"full": True}, wait=120)
+
+    with pytest.raises(LeaseLost):
+        await note(*noted[-1])
 
 
 @pytest.mark.exhaustive

@@ -14,6 +14,7 @@ from lastgood.ingest.destinations.delivery import Deliverer
 from tests.support.endpoint import Endpoint
 from tests.support.holds import decide
 from tests.support.pipelines import ORDERS, Pipeline, usual
+from tests.support.projects import TOTAL, Project, sql
 from tests.support.shop import Shop
 
 SALES = "id,region,amount\n1,North,10\n2,South,20\n"
@@ -171,6 +172,30 @@ async def test_a_target_is_delivered_and_its_trust_follows_a_failure_and_an_over
 
 
 @pytest.mark.exhaustive
+async def test_a_steps_table_is_delivered_once_its_run_is_published(platform, org, there):
+    project = await Project.working(org, sql("total", TOTAL) | {"table": "totals"})
+    await org.kpi("Total", "select total from totals", maxChangePercent=50)
+    await destination(platform, org, there, (await project.step("total"))["tableId"])
+    assert (there.run("table totals"), trust(there)["totals"]) == (
+        [(Decimal("60.75"),)],
+        (1, "current", None),
+    )
+
+    await project.load("id,region,amount\n1,North,10.50\n2,South,20.25\n3,North,300.00\n")
+    held = await project.run()
+    await platform.settle()
+    assert (held["status"], there.run("table totals")) == ("held", [(Decimal("60.75"),)])
+    assert trust(there)["totals"][:2] == (1, "stale")
+
+    await decide(org, held, "release")
+    await platform.settle()
+    assert (there.run("table totals"), trust(there)["totals"]) == (
+        [(Decimal("330.75"),)],
+        (2, "current", None),
+    )
+
+
+@pytest.mark.exhaustive
 async def test_it_sends_only_what_its_owner_may_see_now(platform, org, there):
     mia, sales = await org.person("Mia"), await org.source("sales", SALES)
     await org.grant(sales, mia)
@@ -324,7 +349,7 @@ async def test_a_connectors_destination_has_its_trust_too(platform, org, sqlite_
     await shop.sync()
     await platform.settle()
     assert trust(there)["orders"] == (1, "stale", "sync_failed")
-    assert {each["kind"] for each in await org.items(f"{shop.path}/jobs")} == {"sync"}
+    assert {each["kind"] for each in await org.items(f"{shop.path}/jobs")} == {"sync", "deliver"}
 
     await org.delete(shop.path)
     await platform.settle()

@@ -327,6 +327,21 @@ async def test_a_stop_or_a_crash_leaves_the_table_whole_and_the_next_sync_levels
         assert await shop.tables() == ["orders"]
 
 
+@pytest.mark.exhaustive
+async def test_a_first_sync_that_is_stopped_after_its_switch_leaves_no_rows(platform, shop, monkeypatch):
+    await shop.orders("incremental")
+
+    async with paused(monkeypatch, 2) as reached:
+        job = await shop.org.post(f"{shop.path}/sync")
+        await reached.wait()
+        await shop.org.post(f"/jobs/{job['id']}/stop")
+    await platform.settle()
+
+    assert (shop.there(), shop.there("lastgood_trust", "causes")) == ([], [("not_published",)])
+    await shop.sync()
+    assert shop.there() == await shop.here()
+
+
 @pytest.mark.parametrize("warehouse", ["postgres"], indirect=True)
 async def test_odd_dates_are_queried_and_delivered_through_a_pooler(shop, pgbouncer):
     shop.db.run(

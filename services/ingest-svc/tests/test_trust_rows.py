@@ -1,4 +1,4 @@
-"""What `lastgood_trust` says, and whose rights let a table be delivered."""
+"""What `lastgood_trust` says, when a table is delivered, and with whose rights."""
 
 from datetime import UTC, datetime
 
@@ -7,7 +7,7 @@ import pytest
 from lastgood.api.connectors import TableError
 from lastgood.api.receipts import Receipt, Trust
 from lastgood.assets.schemas import Access, Contact, Reliance
-from lastgood.ingest.delivering.senders import Offer, refusal_of
+from lastgood.ingest.delivering.senders import ConnectorSender, Offer, refusal_of
 from lastgood.ingest.delivering.trust import row_of
 from lastgood.ingest.destinations.schemas import Held, Layout
 from lastgood.ingest.syncing.schemas import TableChoice
@@ -47,6 +47,23 @@ def test_only_all_the_rows_of_the_current_version_are_current(held, offer, recei
     row = row_of("src_1", held, offer, receipt)
 
     assert (row.version, row.trust, row.causes) == said
+
+
+@pytest.mark.parametrize(
+    ("changes", "has_failed", "is_due"),
+    [
+        ({}, False, False),
+        ({}, True, True),
+        ({"content": "unpublished"}, False, True),
+        ({"content": None}, False, True),
+        ({"content": None, "is_inherited": True}, False, False),
+        ({"content": None, "restored_at": NOW}, True, False),
+    ],
+)
+def test_a_connectors_table_is_kept_level_but_for_a_new_address_or_a_restore(changes, has_failed, is_due):
+    offers, held = {"src_1": Offer("t", FOURTH, "a")}, {"src_1": THIRD.model_copy(update=changes)}
+
+    assert ConnectorSender(None, None, None, offers, held).is_due(has_failed=has_failed) is is_due
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The sync job. A child writes each table's next version, and one transaction makes them all current, with their cursors.
 
-Until that commit nothing has changed, so a stop or a crash needs no repair and a repeat can double nothing.
+Until that commit nothing has changed, so a stop or a crash needs no repair and a repeat can double nothing. Only a
+destination switches just before it, because its refusal must fail the table. The watcher takes back what isn't published.
 """
 
 from collections.abc import Sequence
@@ -20,7 +21,7 @@ from lastgood.events.outbox import Outbox
 from lastgood.ingest.connectors import error_log, models
 from lastgood.ingest.connectors.results import as_result, ending
 from lastgood.ingest.destinations.delivery import Deliverer, Parcel
-from lastgood.ingest.destinations.models import catch_up, destination_of, note_if_level, take_back
+from lastgood.ingest.destinations.models import destination_of, note_if_level, sender_row
 from lastgood.ingest.destinations.outcomes import with_delivery
 from lastgood.ingest.mending.mender import Mender
 from lastgood.ingest.notes import flaws_of
@@ -93,14 +94,18 @@ class SyncJobs:
             staged.append(Staged(table, base, outcome, manifest))
 
         verdict = await self._gate.judge(job, _change(staged))
-        if destination := destination_of(row):
+        async with self._context.db.read() as db:
+            sender = await sender_row(db, job.asset_id)
+        if destination := sender and destination_of(sender):
             deliverer = Deliverer(self._context, self._children, attempt, destination)
             staged, verdict = await self._deliver(job, deliverer, task, connector.name, staged, verdict)
-        delivered = [each.task.source_id for each in staged if each.outcome.result.delivered]
-        while not await self._settle(job, staged, verdict, delivered):
-            async with self._context.db.read() as db:
-                staged = [each for each in staged if await _still_wanted(db, each)]
-            verdict = await self._gate.judge(job, _change(staged))
+        while not await self._settle(job, staged, verdict):
+            staged, verdict = await self._judged_again(job, staged)
+
+    async def _judged_again(self, job: JobRecord, staged: list[Staged]) -> tuple[list[Staged], Verdict]:
+        async with self._context.db.read() as db:
+            staged = [each for each in staged if await _still_wanted(db, each)]
+        return staged, await self._gate.judge(job, _change(staged))
 
     async def _deliver(
         self,
@@ -125,38 +130,34 @@ class SyncJobs:
             afresh=job.payload.get("full", False),
         )
         staged, verdict = await without_failed(staged, verdict)
-        if verdict.at_fault:
-            found = {
-                source_id: each.model_copy(update={"staging": None}) for source_id, each in found.items()
-            }
-        found = await deliverer.switch(
-            found, {each.task.source_id: each.outcome.errors for each in staged}, name
-        )
+        errors = {each.task.source_id: each.outcome.errors for each in staged}
+        # Staging can take long, and a closing or a rollback may have come meanwhile.
+        async with self._context.db.read() as db:
+            stands = await _stands(db, staged, verdict)
+        if not stands:
+            staged, verdict = await self._judged_again(job, staged)
+        going = () if verdict.at_fault else [each.task.source_id for each in staged]
+        found = {
+            id_: each if id_ in going else each.model_copy(update={"staging": None})
+            for id_, each in found.items()
+        }
+        found = await deliverer.switch(found, errors, name)
         staged, verdict = await without_failed(staged, verdict)
         return [
             replace(each, outcome=with_delivery(each.outcome, found[each.task.source_id])) for each in staged
         ], verdict
 
-    async def _settle(
-        self, job: JobRecord, staged: Sequence[Staged], verdict: Verdict, delivered: Sequence[str]
-    ) -> bool:
-        """False if a table has dropped out or been closed since the verdict, which must then be found again.
-
-        That can hold a table that is `delivered` already, and the destination must then get its last good rows back.
-        """
+    async def _settle(self, job: JobRecord, staged: Sequence[Staged], verdict: Verdict) -> bool:
+        """False if the verdict must be found again."""
         async with self._context.db.transaction() as tx:
             for asset_id in sorted([job.asset_id, *(each.task.source_id for each in staged)]):
                 await tx.lock(asset_id)
-            if not all([await _still_wanted(tx, each) for each in staged]):
-                return False
-            if await is_closed_since(tx, _change(staged), verdict):
+            if not await _stands(tx, staged, verdict):
                 return False
             await self._gate.settle(tx, job, _change(staged), verdict)
             await error_log.record(tx, job, [error for each in staged for error in each.outcome.errors])
-            source_ids = [each.task.source_id for each in staged]
-            await take_back(self._context, tx, job, {*source_ids} - {*delivered})
-            if delivered:
-                await catch_up(self._context, tx, job.asset_id, delivered)
+            if any(each.outcome.result.delivered for each in staged):
+                source_ids = [each.task.source_id for each in staged]
                 await note_if_level(self._context, tx, job.asset_id, source_ids)
             for each in staged:
                 outcome, error = each.outcome, each.outcome.result.error
@@ -183,7 +184,6 @@ class SyncJobs:
         await error_log.record(tx, job, [error for each in outcomes for error in each.errors])
         if job.error:
             await tx.run(sources.update().where(sources.c.id.in_(choices)).values(last_load_failed=True))
-        await take_back(self._context, tx, job, choices)
 
     async def on_end(self, tx: Transaction, job: JobRecord) -> None:
         if job.kind == SYNC:
@@ -274,6 +274,12 @@ async def _still_wanted(db: Reader, staged: Staged) -> bool:
     now = (await versions.current(db, [source_id])).get(source_id)
     is_synced = await db.first(LIVE_SOURCES.where(sources.c.id == source_id, sources.c.is_synced))
     return is_synced is not None and (now and now.version) == (staged.base and staged.base.version)
+
+
+async def _stands(db: Reader, staged: Sequence[Staged], verdict: Verdict) -> bool:
+    """No table has dropped out or been closed since the verdict."""
+    are_wanted = all([await _still_wanted(db, each) for each in staged])
+    return are_wanted and not await is_closed_since(db, _change(staged), verdict)
 
 
 def _change(staged: Sequence[Staged]) -> Change:

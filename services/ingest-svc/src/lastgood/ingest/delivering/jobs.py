@@ -4,12 +4,11 @@ A sender's jobs run one at a time, so its trust is never written while its rows 
 """
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from lastgood.api.connectors import TableError, TableResult
 from lastgood.assets.context import Context
-from lastgood.assets.schemas import AssetKind
 from lastgood.chassis.db.database import Row, Transaction
 from lastgood.chassis.errors import Conflict, Problem, Unavailable, raise_if_disk_full
 from lastgood.chassis.jobs.models import JobError, JobRecord, JobStatus
@@ -18,7 +17,6 @@ from lastgood.chassis.processes.children import Children
 from lastgood.chassis.storage import jobs
 from lastgood.events.contracts import TablePublished
 from lastgood.ingest.connectors import error_log
-from lastgood.ingest.connectors.models import stored_visit, tables_of
 from lastgood.ingest.connectors.results import as_result, ending
 from lastgood.ingest.delivering import trust
 from lastgood.ingest.delivering.packing import Packer
@@ -27,8 +25,8 @@ from lastgood.ingest.destinations import health, models, watches
 from lastgood.ingest.destinations.delivery import Deliverer, Parcel
 from lastgood.ingest.destinations.models import DELIVER, TRUST, StoredDestination
 from lastgood.ingest.destinations.outcomes import with_delivery
-from lastgood.ingest.destinations.schemas import Staged
-from lastgood.ingest.storage import LEAVING, LIVE_SOURCES, sources
+from lastgood.ingest.destinations.schemas import NO_ROWS, Staged
+from lastgood.ingest.storage import LEAVING, LIVE_SOURCES, SYNC, sources
 from lastgood.ingest.syncing.schemas import TableOutcome
 from lastgood.tables.sql.engine import Engine
 
@@ -46,7 +44,7 @@ class DeliveryJobs:
         """By event, since a release or a rollback has locked its source, and a connector's lock comes before that."""
         source = await tx.first(LIVE_SOURCES.where(sources.c.id == event.asset_id, sources.c.is_synced))
         if source:
-            await models.catch_up(self._context, tx, source.connector_id, [event.asset_id])
+            await models.catch_up(self._context, tx, source.connector_id, event.asset_id)
 
     async def on_end(self, tx: Transaction, job: JobRecord) -> None:
         if LEAVING in job.payload:
@@ -54,7 +52,10 @@ class DeliveryJobs:
         sender = await models.sender_row(tx, job.asset_id)
         if sender and sender.destination:
             await watches.start(tx, sender, self._context.clock())
-            if job.kind in (DELIVER, TRUST) and LEAVING not in job.payload:
+            if job.kind == SYNC:
+                # It may have switched in rows that it didn't publish, and those wait for no pause.
+                await watches.update(tx, sender.id, due_at=None)
+            elif job.kind in (DELIVER, TRUST) and LEAVING not in job.payload:
                 await self._note_outcome(tx, job, sender)
 
     async def deliver(self, attempt: Attempt) -> None:
@@ -65,8 +66,8 @@ class DeliveryJobs:
             await watches.update(tx, job.asset_id, tried=sender.digest)
         async with self._store.scratch("delivery") as folder:
             done = await self._send(attempt, sender, folder)
-        if after := await sender_of(self._context, job.asset_id):
-            await self._tell(attempt, after, afresh=job.requested_by is not None)
+        sender = await sender.as_delivered(self._context)
+        await self._tell(attempt, sender, afresh=job.requested_by is not None)
         outcomes = [
             with_delivery(
                 TableOutcome(result=TableResult(name=offer.name, source_id=id_, status="completed")),
@@ -81,14 +82,12 @@ class DeliveryJobs:
             await tx.lock(job.asset_id)
             status, error = ending(results, "delivered")
             untold = watches.trust_error(await watches.get(tx, job.asset_id))
-            if untold and not error and not sender.is_connector:
+            if untold and not error and sender.needs_trust:
                 status, error = JobStatus.FAILED, JobError.model_validate(untold)
             await self._context.jobs.finish(tx, job, as_result(results), status, error)
             await error_log.record(tx, job, [error for each in outcomes for error in each.errors])
             accesses = [access for id_ in delivered if (access := sender.offers[id_].access)]
             await models.rely_on(tx, job.asset_id, sender.asset.owner_id, accesses)
-            # A rollback that came meanwhile may have found the destination level, just before it was switched.
-            await models.catch_up(self._context, tx, job.asset_id, delivered)
 
     async def write_trust(self, attempt: Attempt) -> None:
         job = attempt.job
@@ -100,28 +99,27 @@ class DeliveryJobs:
             await self._context.jobs.finish(tx, job, {})
 
     async def _send(self, attempt: Attempt, sender: Sender, folder: Path) -> dict[str, Staged]:
-        """Unless a person asks, a destination's tables that are level are left alone."""
         job = attempt.job
-        ids = sender.offers if sender.is_connector or job.requested_by else sender.owed
-        parcels, done = await self._parcels(sender, ids, folder)
+        parcels, done = await self._parcels(sender, folder, is_asked=job.requested_by is not None)
         if not parcels:
             return done
-        source = stored_visit(self._context, sender.row).location if sender.is_connector else None
-        deliverer = self._deliverer(attempt, sender.destination)
+        deliverer, source = self._deliverer(attempt, sender.destination), sender.source(self._context)
         staged = await deliverer.stage(parcels, source, afresh=job.payload.get("full", False), resends=True)
         return done | await deliverer.switch(staged, {id_: [] for id_ in staged}, sender.asset.name)
 
     async def _parcels(
-        self, sender: Sender, table_ids: Collection[str], folder: Path
+        self, sender: Sender, folder: Path, *, is_asked: bool
     ) -> tuple[list[Parcel], dict[str, Staged]]:
         """With the tables that have failed already."""
         parcels, errors = [], dict[str, TableError]()
-        for id_ in table_ids:
-            offer = sender.offers[id_]
+        for id_ in sender.to_send(is_asked=is_asked):
+            offer, held = sender.offers[id_], sender.held.get(id_)
             if offer.refusal:
                 errors[id_] = offer.refusal
             elif offer.version and offer.choice:
                 parcels.append(Parcel.synced(id_, offer.choice, offer.version))
+            elif offer.choice and held and held.may_have_first_rows:
+                parcels.append(Parcel.synced(id_, offer.choice, None, rows=NO_ROWS))
             elif offer.version and not offer.is_withheld:
                 try:
                     parcels.append(await self._packer.pack(offer, folder))
@@ -155,24 +153,16 @@ class DeliveryJobs:
             await watches.update(tx, sender.id, trust_error=job.error.model_dump(mode="json"))
         watch, now = await watches.get(tx, sender.id), self._context.clock()
         assert watch
-        is_connector = AssetKind.of(sender.id) is AssetKind.CONNECTOR
-        tables: Collection[str] = (await tables_of(tx, [sender.id]))[sender.id]
-        tables = tables or [each.table_id for each in await models.chosen(tx, sender.id)]
         untold = watches.trust_error(watch)
         if job.status is JobStatus.STOPPED:
             await watches.put_off(tx, watch, now, for_long=True)
         elif job.status is JobStatus.FAILED or untold:
             await watches.put_off(tx, watch, now, for_long=False)
             failed = _failed_in(job.result)
-            behind = await models.behind(tx, sender, tables) if is_connector else failed
             code = health.TRUST_UNWRITTEN if untold and not failed else job.error.code if job.error else None
-            await health.failed(self._context, tx, sender, code, behind)
+            await health.failed(self._context, tx, sender, code, failed)
         elif job.kind == DELIVER:
-            await watches.update(tx, sender.id, failures=0, due_at=None)
-            await models.note_delivered(self._context, tx, sender, tables)
-        elif is_connector and watch.failures:
-            await watches.update(tx, sender.id, failures=0, due_at=None)
-            await models.note_if_level(self._context, tx, sender.id, tables)
+            await models.note_delivered(self._context, tx, sender)
 
     def _deliverer(self, attempt: Attempt, destination: StoredDestination) -> Deliverer:
         return Deliverer(self._context, self._children, attempt, destination)

@@ -7,18 +7,20 @@ import hashlib
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 from lastgood.api.connectors import TableError
 from lastgood.assets.context import Context
 from lastgood.assets.owners import by_service
 from lastgood.assets.schemas import Access, Asset, AssetKind, Contact, Reliance
-from lastgood.chassis.db.database import Row
+from lastgood.chassis.db.database import Reader, Row
 from lastgood.chassis.errors import Unavailable
-from lastgood.ingest.connectors.models import tables_of
+from lastgood.ingest.connectors.models import stored_visit, tables_of
 from lastgood.ingest.destinations import models
 from lastgood.ingest.destinations.models import StoredDestination
 from lastgood.ingest.destinations.schemas import Held
 from lastgood.ingest.syncing.schemas import TableChoice
+from lastgood.ingest.systems.location import Location
 from lastgood.tables import versions
 from lastgood.tables.sql.binding import current_versions
 from lastgood.tables.versions import Version
@@ -44,15 +46,16 @@ class Offer:
 
 @dataclass(frozen=True)
 class Sender:
+    """A destination, which has no way to its warehouse but the delivery job."""
+
     asset: Asset
     row: Row
     destination: StoredDestination
     offers: dict[str, Offer]
     held: dict[str, Held]
 
-    @property
-    def is_connector(self) -> bool:
-        return self.asset.kind is AssetKind.CONNECTOR
+    needs_trust: ClassVar = True
+    """A delivery fails if `lastgood_trust` can't be written."""
 
     def is_level(self, table_id: str) -> bool:
         content = self.offers[table_id].content
@@ -73,6 +76,44 @@ class Sender:
             for id_, each in self.offers.items()
             if each.refusal or (each.version and not each.is_withheld and not self.is_level(id_))
         ]
+
+    def is_due(self, *, has_failed: bool) -> bool:
+        """A delivery should start by itself."""
+        return has_failed or bool(self.owed)
+
+    def to_send(self, *, is_asked: bool) -> Collection[str]:
+        """Unless a person asks, tables that are level are left alone."""
+        return self.offers if is_asked else self.owed
+
+    def source(self, context: Context) -> Location | None:
+        """The database that its rows come from."""
+        return None
+
+    async def as_delivered(self, context: Context) -> Self:
+        """With what its warehouse is now known to hold."""
+        async with context.db.read() as db:
+            return replace(self, held=await models.held(db, self.asset.id, self.destination.address))
+
+
+class ConnectorSender(Sender):
+    """Its syncs deliver, and publish only what the warehouse has taken. The delivery job puts right what they leave."""
+
+    needs_trust = False
+
+    def is_due(self, *, has_failed: bool) -> bool:
+        """After a restore its warehouse may have later rows, so it waits for a sync."""
+        is_restored = any(self.held[id_].restored_at for id_ in self.offers.keys() & self.held.keys())
+        return (has_failed and not is_restored) or any(
+            not self.is_level(id_) if offer.version else held.may_have_first_rows
+            for id_, offer in self.offers.items()
+            if (held := self.held.get(id_)) and held.is_followed
+        )
+
+    def to_send(self, *, is_asked: bool) -> Collection[str]:
+        return self.offers
+
+    def source(self, context: Context) -> Location:
+        return stored_visit(context, self.row).location
 
 
 def refusal_of(owner: Contact, access: Access | None, before: Reliance) -> TableError | None:
@@ -100,13 +141,18 @@ async def sender_of(context: Context, sender_id: str) -> Sender | None:
         if not (asset and row and (destination := models.destination_of(row))):
             return None
         held = await models.held(db, sender_id, destination.address)
+        if asset.kind is AssetKind.CONNECTOR:
+            return ConnectorSender(asset, row, destination, await _synced_offers(db, sender_id), held)
         chosen = await models.chosen(db, sender_id)
-        choices = (await tables_of(db, [sender_id]))[sender_id]
-        current = await versions.current(db, choices)
+    return Sender(asset, row, destination, await _offers(context, asset.owner_id, chosen), held)
+
+
+async def _synced_offers(db: Reader, connector_id: str) -> dict[str, Offer]:
+    choices = (await tables_of(db, [connector_id]))[connector_id]
     offers = {id_: Offer(choice.name, choice=choice) for id_, choice in choices.items()}
-    for id_, version in current.items():
+    for id_, version in (await versions.current(db, choices)).items():
         offers[id_] = replace(offers[id_], version=version, content=models.content_of(version))
-    return Sender(asset, row, destination, offers | await _offers(context, asset.owner_id, chosen), held)
+    return offers
 
 
 async def _offers(context: Context, owner_id: str, chosen: Sequence[Row]) -> dict[str, Offer]:

@@ -25,7 +25,7 @@ def row_of(table_id: str, held: Held, offer: Offer | None, receipt: Receipt | No
     if offer.refusal:
         return TrustRow.of(table_id, held, State.STALE, offer.refusal.code, offer.refusal.message)
     if offer.choice and not offer.version:
-        message = "It has no published version. Any rows here are those of a sync that didn't finish."
+        message = "It has no published version."
         return TrustRow.of(table_id, held, State.STALE, "not_published", message)
     if offer.version and held.content != offer.content:
         message = "Its current version has not been delivered."

@@ -48,9 +48,9 @@ _watch = delivery_watches.c
 
 
 def job_for(sender: Sender, rows: Sequence[TrustRow], watch: Row, now: datetime) -> str | None:
-    """After a failure it waits for something new, or for its pause to end. A connector's rows go with its syncs."""
+    """After a failure it waits for something new, or for its pause to end."""
     is_paused = watch.due_at and now < watch.due_at and watch.tried == sender.digest
-    if not is_paused and not sender.is_connector and (sender.owed or watch.failures):
+    if not is_paused and sender.is_due(has_failed=watch.failures > 0 and not watch.trust_error):
         return DELIVER
     if watch.trust_error:
         return None if is_paused else TRUST

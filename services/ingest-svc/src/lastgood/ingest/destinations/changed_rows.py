@@ -16,7 +16,7 @@ def scan(parts: Sequence[Path]) -> pl.LazyFrame:
 
 
 def count(rows: Rows) -> int:
-    return int(scan(rows.parts).select(pl.len()).collect().item())
+    return int(scan(rows.parts).select(pl.len()).collect().item()) if rows.parts else 0
 
 
 def changed_keys(old: Rows, new: Rows, key: list[str]) -> pl.DataFrame:

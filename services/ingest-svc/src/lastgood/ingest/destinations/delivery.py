@@ -14,6 +14,8 @@ from lastgood.api.connectors import LoggedError, TableError
 from lastgood.assets.context import Context
 from lastgood.chassis.errors import Problem, raise_if_disk_full
 from lastgood.chassis.identity import Person
+from lastgood.chassis.jobs.models import JobStatus
+from lastgood.chassis.jobs.queue import LeaseLost
 from lastgood.chassis.jobs.worker import Attempt
 from lastgood.chassis.processes.children import Children
 from lastgood.ingest.destinations import models
@@ -59,8 +61,8 @@ class Parcel:
     """In place of the manifest's own files."""
 
     @classmethod
-    def synced(cls, source_id: str, choice: TableChoice, manifest: Manifest | None, **earlier: Any) -> Self:
-        return cls(source_id, choice.name, choice.as_ or source_name(choice.name), manifest, **earlier)
+    def synced(cls, source_id: str, choice: TableChoice, manifest: Manifest | None, **more: Any) -> Self:
+        return cls(source_id, choice.name, choice.as_ or source_name(choice.name), manifest, **more)
 
 
 async def checked(
@@ -131,7 +133,10 @@ class Deliverer:
         )
         unstaged = [Staged(source_id=each.source_id) for each in parcels]
         staged = await self._run(
-            "stage", self._delivery, unstaged, [each.source_id for each in parcels if each.manifest]
+            "stage",
+            self._delivery,
+            unstaged,
+            [each.source_id for each in parcels if each.manifest or each.rows],
         )
         lost = {"error": TableError.model_validate(FileLost())}
         for parcel, shipment in zip(parcels, self._delivery.shipments, strict=True):
@@ -146,7 +151,6 @@ class Deliverer:
         if not any(each.layout for each in staged.values()):
             return dict(staged)
         going = {source_id: each.layout for source_id, each in staged.items() if each.staging and each.layout}
-        await self._renew()
         marked = {each.source_id for each in self._delivery.shipments if each.held and each.held.is_marked}
         told = {each.source_id for each in self._delivery.shipments if each.is_vouched_for}
         made = {
@@ -161,6 +165,7 @@ class Deliverer:
                 id_: Held(
                     layout=layout,
                     content=None,
+                    began_empty=staged[id_].began_empty,
                     is_marked=id_ in marked or staged[id_].is_new,
                     was_told=id_ in told,
                     deliveries=made[id_],
@@ -184,6 +189,7 @@ class Deliverer:
                 id_: Held(
                     layout=layout.model_copy(update={"retired": []}),
                     content=contents[id_],
+                    began_empty=staged[id_].began_empty,
                     is_marked=done[id_].is_marked,
                     was_told=id_ in told,
                     deliveries=made[id_],
@@ -257,8 +263,14 @@ class Deliverer:
         }
 
     async def _note(self, tables: Mapping[str, Held]) -> None:
+        """An attempt that has lost its job notes nothing, since a later one may have switched in other rows."""
+        job = self._attempt.job
         async with self._context.db.transaction() as tx:
-            await models.note(tx, self._attempt.job.asset_id, self._destination.address, tables)
+            await tx.lock(job.asset_id)
+            now = await self._context.jobs.read(tx, job.id)
+            if (now.status, now.attempt) != (JobStatus.RUNNING, job.attempt):
+                raise LeaseLost(job.id)
+            await models.note(tx, job.asset_id, self._destination.address, tables)
 
     async def _shipment(
         self, parcel: Parcel, held: Held | None, deliveries: set[str], rivals: set[str]

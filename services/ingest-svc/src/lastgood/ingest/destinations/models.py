@@ -10,11 +10,18 @@ from lastgood.api.connectors import DeliveredTable, DestinationKind, ShownDestin
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import Access, AssetKind
 from lastgood.chassis.db.database import Reader, Row, Transaction
-from lastgood.chassis.jobs.models import JobRecord
 from lastgood.chassis.schemas import Shape
 from lastgood.ingest.destinations import health, watches
 from lastgood.ingest.destinations.schemas import Held, TrustRow
-from lastgood.ingest.storage import LEAVING, connectors, deliveries, destination_tables, destinations, sources
+from lastgood.ingest.storage import (
+    LEAVING,
+    LIVE_SOURCES,
+    connectors,
+    deliveries,
+    destination_tables,
+    destinations,
+    sources,
+)
 from lastgood.ingest.syncing.schemas import TableChoice
 from lastgood.tables import versions
 from lastgood.tables.versions import Manifest
@@ -51,6 +58,13 @@ async def sender_row(db: Reader, asset_id: str) -> Row | None:
 async def chosen(db: Reader, destination_id: str) -> Sequence[Row]:
     own = destination_tables.select().filter_by(destination_id=destination_id)
     return await db.all(own.order_by(destination_tables.c.position))
+
+
+async def _table_ids(db: Reader, sender_id: str) -> list[str]:
+    synced = LIVE_SOURCES.where(sources.c.connector_id == sender_id, sources.c.is_synced)
+    return [each.id for each in await db.all(synced)] + [
+        each.table_id for each in await chosen(db, sender_id)
+    ]
 
 
 async def rely_on(tx: Transaction, destination_id: str, owner_id: str, accesses: Iterable[Access]) -> None:
@@ -176,28 +190,15 @@ async def behind(db: Reader, connector: Row, source_ids: Collection[str]) -> lis
     ]
 
 
-async def catch_up(context: Context, tx: Transaction, connector_id: str, source_ids: Collection[str]) -> None:
-    """Queues a delivery if the destination has another version of any of these than the current one."""
-    connector = await tx.first(connectors.select().filter_by(id=connector_id))
-    if connector and await behind(tx, connector, source_ids):
-        await context.jobs.ensure(
-            tx, DELIVER, organization_id=connector.organization_id, asset_id=connector_id
-        )
-
-
-async def take_back(context: Context, tx: Transaction, sync: JobRecord, source_ids: Collection[str]) -> None:
-    """Puts the published rows back wherever an attempt of this sync may have switched in others.
-
-    A table that is in doubt since a restore is left as it is.
-    """
-    if destination := destination_of(await tx.one(connectors.select().filter_by(id=sync.asset_id))):
-        switched = [
-            id_
-            for id_, each in (await held(tx, sync.asset_id, destination.address)).items()
-            if id_ in source_ids and not each.is_inherited
-            if each.delivered_at is None or each.delivered_at >= sync.created_at
-        ]
-        await catch_up(context, tx, sync.asset_id, switched)
+async def catch_up(context: Context, tx: Transaction, connector_id: str, source_id: str) -> None:
+    """Queues a delivery for a table's new version, unless the watcher follows the table and so does that."""
+    connector = await sender_row(tx, connector_id)
+    if connector and (destination := destination_of(connector)):
+        there = (await held(tx, connector_id, destination.address)).get(source_id)
+        if not (there and there.is_followed):
+            await context.jobs.ensure(
+                tx, DELIVER, organization_id=connector.organization_id, asset_id=connector_id
+            )
 
 
 async def note_if_level(
@@ -205,14 +206,15 @@ async def note_if_level(
 ) -> None:
     connector = await tx.one(connectors.select().filter_by(id=connector_id))
     if not await behind(tx, connector, source_ids):
-        await note_delivered(context, tx, connector, source_ids)
+        await note_delivered(context, tx, connector)
 
 
-async def note_delivered(context: Context, tx: Transaction, sender: Row, source_ids: Collection[str]) -> None:
+async def note_delivered(context: Context, tx: Transaction, sender: Row) -> None:
     """Ends a run of failed deliveries, unless the destination lacks rows that it refused, or its trust is wrong."""
     if watches.trust_error(await watches.get(tx, sender.id)):
         return
-    if short := await lacking(tx, sender, source_ids):
+    await watches.update(tx, sender.id, failures=0, due_at=None)
+    if short := await lacking(tx, sender, await _table_ids(tx, sender.id)):
         await health.failed(context, tx, sender, health.ROWS_REFUSED, list(short))
     else:
         await health.recovered(context, tx, sender)

@@ -109,6 +109,18 @@ class Held(Shape):
     """What `lastgood_trust` is known to say of it."""
     was_told: bool = False
     """`lastgood_trust` has ever had a row for it."""
+    began_empty: bool = False
+    """The table had no rows before our first, so emptying it loses nothing of anyone's."""
+
+    @property
+    def is_followed(self) -> bool:
+        """A connector's table is kept level from its first switch at this address, or its first since a restore."""
+        return not (self.is_inherited or self.restored_at)
+
+    @property
+    def may_have_first_rows(self) -> bool:
+        """While it has no version, they are those of a sync that didn't publish."""
+        return self.began_empty and self.rows != 0 and self.is_followed
 
     @property
     def lacking(self) -> int:
@@ -116,13 +128,17 @@ class Held(Shape):
 
     def in_doubt(self) -> Self:
         unknown = ("content", "rows", "stamp", "delivered_at", "version", "data_as_of", "told")
-        return self.model_copy(update=dict.fromkeys(unknown))
+        return self.model_copy(update=dict.fromkeys(unknown) | {"began_empty": False})
 
 
 @dataclass(frozen=True)
 class Rows:
     content: str
     parts: list[Path]
+
+
+NO_ROWS = Rows("none", [])
+"""Empties a table, which keeps its columns."""
 
 
 @dataclass(frozen=True)
@@ -195,6 +211,7 @@ class Staged(Shape):
     """The least and the most rows that a merge may leave."""
     is_new: bool = False
     """There was no such table when its rows were staged."""
+    began_empty: bool = False
     is_marked: bool = False
     follows: str | None = None
     """The delivery that its mark named when its rows were staged."""

@@ -16,7 +16,7 @@ from lastgood.ingest.destinations.changed_rows import scan
 from lastgood.ingest.destinations.connecting import connect, patiently
 from lastgood.ingest.destinations.contract import Destination, Table
 from lastgood.ingest.destinations.loading import CAUSE, MESSAGE
-from lastgood.ingest.destinations.schemas import Delivery, Held, Kind, Layout, Rows, Shipment, Staged
+from lastgood.ingest.destinations.schemas import NO_ROWS, Delivery, Held, Kind, Layout, Rows, Shipment, Staged
 from lastgood.ingest.syncing.plan import IS_CURRENT, VALID_FROM
 from lastgood.ingest.syncing.reporting import columns_of, logged_for
 from lastgood.ingest.systems.location import parse
@@ -64,6 +64,8 @@ def table_of(layout: Layout) -> Table:
 
 def _layout(destination: Destination, shipment: Shipment, taken: list[str]) -> Layout:
     known = shipment.held.layout if shipment.held else None
+    if known and shipment.rows == NO_ROWS:
+        return known
     schema = scan(shipment.rows.parts).collect_schema() if shipment.rows else pl.Schema()
     names = naming.column_names(list(schema), destination.column_names, known.names if known else {})
     table = known.table if known else naming.name_there(shipment.wanted_name, destination.table_names, taken)
@@ -111,6 +113,7 @@ def _staged(
         marks.require_known(last, shipment.deliveries, held.restored_at if held else None)
     staged = staged.model_copy(update={"follows": last, "wanted": changed_rows.count(rows)})
     there = None if staged.is_new else patiently(lambda: destination.count(layout.table))
+    staged = staged.model_copy(update={"began_empty": not there or bool(held and held.began_empty)})
     _require_room(destination, layout)
     if there and held:
         _require_unfilled(destination, layout, held)
