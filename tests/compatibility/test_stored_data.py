@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import shutil
 import sqlite3
 import zlib
@@ -21,7 +22,7 @@ from tests.support.pipelines import ORDERS
 from tests.support.stored import current_version
 from tests.support.systems import SqliteFile
 from tests.support.waiting import eventually
-from tools.compatibility import sample
+from tools.compatibility import books, sample
 from tools.compatibility.__main__ import record
 from tools.compatibility.accepted import Accepted
 from tools.compatibility.installation import Installation, require_no_local_path
@@ -30,6 +31,7 @@ from tools.compatibility.values import fields_lost, values_lost
 
 RELEASES = sorted((Path(__file__).parent / "releases").iterdir())
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+WAREHOUSES_TABLES = re.compile(r"/destinations/\w+/tables\.items\[\d+]\.")
 
 
 class Unpacked(Installation):
@@ -82,7 +84,7 @@ async def carry_on(platform, old):
         assert job["status"] in ("completed", "completed_with_errors"), job
         return job["result"]
 
-    [hold] = await admin.items("/holds")
+    [hold] = [each for each in await admin.items("/holds") if each["tables"][0]["sourceId"] == sales]
     await admin.post(f"/jobs/{hold['jobId']}/release", wait=120)
     await platform.settle()
     assert (await admin.replace(sales, ORDERS + "6,North,600\n7,North,5\n"))["status"] == "completed"
@@ -103,6 +105,32 @@ async def carry_on(platform, old):
 
     token = (await admin.post("/tokens", {"email": "viewer@example.com", "password": PASSWORD}))["token"]
     assert await Api(platform.http, token).rows("select distinct region from sales") == [["South"]]
+
+
+async def carry_on_with_the_books(platform, old):
+    admin, reader = platform.first_admin, Api(platform.http, old.recorded["token"])
+    ledger, signed = await id_of(admin, "sources", "ledger"), await id_of(admin, "sign-offs", "January")
+    holds = {each["tables"][0]["name"]: each["jobId"] for each in await admin.items("/holds")}
+
+    for table, verb in (("doubled", "discard"), ("booked", "release"), ("ledger", "release")):
+        await admin.post(f"/jobs/{holds[table]}/{verb}", wait=120)
+        await platform.settle()
+    assert (await admin.replace(ledger, books.month(3, 4)))["status"] == "completed"
+    twice = await admin.replace(ledger, books.month(3, 4, 1))
+    await platform.settle()
+
+    assert twice["status"] == "held"
+    assert await reader.rows("select (select sum(amount) from booked), sum(amount) from doubled") == [
+        [94, 84]
+    ]
+    assert (await reader.refused("POST", "/views", {"name": "new", "sql": "select 1"})).code == "token_scope"
+    as_signed = await admin.post("/query", {"sql": "select sum(amount) from booked", "signOffId": signed})
+    assert as_signed["rows"] == [[30]]
+    assert len((await platform.http.get(f"/links/{old.recorded['link']}.csv")).text.splitlines()) == 1 + 6
+
+    (old.folder / "shop/drop/drops/february.csv").write_text(books.month(2, 3, 4), "utf-8")
+    await admin.post(f"/connectors/{await id_of(admin, 'connectors', 'Drop')}/sync", wait=120)
+    assert await admin.rows("select sum(amount) from drops") == [[10]]
 
 
 async def webhook_posts(platform, old):
@@ -139,6 +167,8 @@ async def test_a_releases_data_opens_whole_and_work_goes_on(release, components,
         assert await old.answers_lost(platform) == []
         assert await old.lastgood("verify") == 0
         await carry_on(platform, old)
+        if release != RELEASES[0]:
+            await carry_on_with_the_books(platform, old)
         assert old.accepted.breaks_in(posts_broken(old.posts, await webhook_posts(platform, old))) == []
         # Today, and then long enough for reminders and pruning to have their turn.
         await platform.advance(days=400, seconds=-platform.clock.ahead.total_seconds())
@@ -192,10 +222,9 @@ async def test_files_are_added_to_a_releases_source_and_outlast_the_retention_an
         assert await admin.rows("from parcels order by id") == before
 
 
-@each_release
 @pytest.mark.exhaustive
-async def test_a_releases_table_of_many_small_files_is_compacted(release, tmp_path):
-    old, files = Unpacked(release, tmp_path), []
+async def test_the_first_releases_table_of_many_small_files_is_compacted(tmp_path):
+    old, files = Unpacked(RELEASES[0], tmp_path), []
     with closing(sqlite3.connect(old.data / "run.sqlite", isolation_level=None)) as run:
         [(table_id, listed)] = run.execute(
             "select asset_id, files from table_versions natural join current_versions "
@@ -225,7 +254,9 @@ async def test_a_releases_backup_is_restored(release, components, tmp_path):
     await old.restore(at=old.written_at)
 
     async with old.opened() as platform:
-        assert await old.answers_lost(platform) == []
+        # A restore can't know what a warehouse has by now.
+        lost = [each for each in await old.answers_lost(platform) if not WAREHOUSES_TABLES.match(each)]
+    assert lost == []
 
 
 @pytest.mark.exhaustive

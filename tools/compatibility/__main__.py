@@ -12,11 +12,11 @@ import shutil
 import subprocess
 import tomllib
 from contextlib import ExitStack
-from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lastgood.events import asyncapi
+from tests.support.systems import PostgresDatabase
 from tools.cluster import LASTGOOD
 from tools.compatibility import commands, events, sample
 from tools.compatibility.installation import ROOT, Installation, require_no_local_path
@@ -36,8 +36,11 @@ def record(release):
     with TemporaryDirectory() as temporary, ExitStack() as cleanup:
         folder = Path(temporary).resolve()
         (draft := folder / "record").mkdir()
-        _write(draft, record_stored(Installation(folder / "embedded"), draft))
-        record_stored(Installation(folder / "cluster", *servers(folder, cleanup)), draft)
+        postgres, kafka = servers(folder, cleanup)
+        embedded = Installation(folder / "embedded", warehouse=PostgresDatabase(postgres))
+        cluster = Installation(folder / "cluster", postgres, kafka, warehouse=PostgresDatabase(postgres))
+        _write(draft, record_stored(embedded, draft))
+        record_stored(cluster, draft)
         require_no_local_path(draft)
         shutil.copytree(draft, release)
 
@@ -66,14 +69,10 @@ def servers(folder, cleanup):
 
 async def _fill(installation):
     async with installation.opened() as platform:
-        webhook_secrets, posts = await sample.fill(platform)
+        shown_once, posts = await sample.fill(platform, installation.warehouse.url)
         answers = await sample.answers(platform)
         ids = set(re.findall(r"[a-z]+_[0-9a-f]{26}", str(answers)))
-        stored = {
-            "writtenAt": datetime.now(UTC).isoformat(),
-            "webhookSecrets": webhook_secrets,
-            "answers": answers,
-        }
+        stored = {"writtenAt": platform.clock().isoformat(), **shown_once, "answers": answers}
         return stored, {
             "openapi": (await platform.http.get("/openapi.json")).json(),
             "asyncapi": asyncapi.document(),

@@ -20,10 +20,12 @@ ROOT = Path(__file__).parents[2]
 class Installation:
     """Its folder holds `data`, the connector's `shop`, a `backup` and, for a cluster, the dumped `databases`.
 
-    It sends no email, asks no model, and reaches only loopback.
+    It sends no email, asks no model, and reaches only loopback. It reaches its `warehouse` only while it is recorded,
+    since that port will be someone else's.
     """
 
-    def __init__(self, folder, postgres=None, kafka=None):
+    def __init__(self, folder, postgres=None, kafka=None, warehouse=None):
+        self.warehouse = warehouse
         self.folder, self.data, self.backup = folder, folder / "data", folder / "backup"
         self.name = "postgresql" if postgres else "data"
         """Of its files in a release's record."""
@@ -43,6 +45,7 @@ class Installation:
             "LASTGOOD_ADMIN_PASSWORD": PASSWORD,
             "LASTGOOD_ADMIN_TOKEN": FIRST_TOKEN,
             "LASTGOOD_CONNECTOR_ROOTS": str(self.folder / "shop"),
+            "LASTGOOD_CONNECTOR_ALLOW_NETWORKS": "127.0.0.1/32" if self.warehouse else "192.0.2.0/24",
             "LASTGOOD_WEBHOOK_ALLOW_NETWORKS": "127.0.0.1/32",
             **key,
             **self._cluster,

@@ -10,6 +10,7 @@ from tests.support.pipelines import ORDERS, Pipeline, source, usual
 from tests.support.projects import Project, python, sql
 from tests.support.shop import Shop
 from tests.support.systems import SqliteFile
+from tools.compatibility import books
 from tools.compatibility.values import values_lost
 
 # The connector's database, by a path that is the same wherever the folder is unpacked.
@@ -17,21 +18,22 @@ _SHOP = Path("/proc/self/cwd/shop/shop.db")
 _KINDS = {"sources": "src", "views": "view", "kpis": "kpi", "connectors": "con", "dashboards": "dash", "monitors": "mon",
     "projects": "prj", "pipelines": "pipe", "targets": "tgt", "schedules": "sch", "webhooks": "whk", "notices": "ntc",
     "users": "usr", "workspaces": "wsp", "deliveries": "msg", "jobs": "job", "holds": "job", "pipeline-runs": "job",
-    "tables": "src|view|tgt", "assets": "src|view|kpi"}  # fmt: skip
+    "tables": "src|view|tgt", "assets": "src|view|kpi", "destinations": "dst", "sign-offs": "signoff"}  # fmt: skip
 # These tell of the running version and of today, and not of what is stored.
 _NOT_STORED = {"get_status", "get_ir_schema", "get_ai_usage", "get_channels", "get_pipeline_sql"}
-_TABLES = ("sales", "parcels", "codes", "orders", "regions", "north", "numbers", "clean")
+_TABLES = ("sales", "parcels", "codes", "orders", "regions", "north", "numbers", "clean", *books.TABLES)
 
 
-async def fill(platform):
-    """Returns the webhooks' secrets by id, and what they were sent."""
+async def fill(platform, warehouse_url):
+    """Returns the secrets that it was shown once, and what the webhooks were sent."""
     admin = platform.first_admin
     async with Endpoint().listening() as endpoint:
         hooks = [
-            await admin.post("/webhooks", {"url": endpoint.url, "events": EVENTS, "format": each})
-            for each in ("standard", "slack")
+            await admin.post("/webhooks", {"url": endpoint.url, "events": events, "format": each})
+            for each, events in (("standard", [*EVENTS, "table.published"]), ("slack", EVENTS))
         ]
         await _add_assets(admin)
+        secrets = await books.fill(platform, warehouse_url)
         await _add_trouble(platform)
         for hook in hooks:
             await admin.post(f"/webhooks/{hook['id']}/test")
@@ -39,7 +41,7 @@ async def fill(platform):
         # Their port will be someone else's.
         for hook in hooks:
             await admin.patch(f"/webhooks/{hook['id']}", {"enabled": False})
-    return {hook["id"]: hook["secret"] for hook in hooks}, endpoint.posts
+    return secrets | {"webhookSecrets": {hook["id"]: hook["secret"] for hook in hooks}}, endpoint.posts
 
 
 async def _add_assets(admin):
