@@ -237,8 +237,8 @@ def test_a_table_can_change_its_key_and_its_load_type(sqlite_db, syncer):
         assert (table.counts(), table.sync().deleted, table.rows("v")) == ({"inserted": 2}, 0, [(1,), (2,)])
 
 
-def test_a_slow_comparison_runs_at_least_daily(db, orders):
-    orders.matches["orders"] = orders.matches["orders"].model_copy(update={"comparing_seconds": 11})
+def test_a_table_goes_uncompared_only_as_long_as_its_owner_chose(db, orders):
+    orders.choose(compareEverySeconds=12 * 3600)
     db.run("delete from orders where id = 5", "update orders set a = 0, n = 201 where id = 7")
     orders.now += timedelta(hours=11)
     result = orders.sync()

@@ -102,8 +102,6 @@ class Match(Shape):
     """A synced table's last proof that it equals its source, but for any rows that are kept aside or kept."""
 
     matched_at: datetime
-    comparing_seconds: float
-    """0 where the table was read whole instead."""
     put_right: PutRight | None = None
     """What the latest comparison that found anything found."""
 

@@ -165,7 +165,6 @@ class DatabaseTable:
         found = PutRight(at=now, missed=self._counts["missed"], deleted=self._counts["deleted"])
         return Match(
             matched_at=now,
-            comparing_seconds=round(reading.comparing_seconds, 3),
             put_right=found if found.missed or found.deleted else last.put_right if last else None,
         )
 

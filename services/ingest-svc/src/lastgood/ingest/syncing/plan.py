@@ -16,9 +16,6 @@ from lastgood.reader.columns import ColumnType
 
 VALID_FROM, VALID_TO, IS_CURRENT = HISTORY_COLUMNS = ("valid_from", "valid_to", "is_current")
 NUMBERS = (ColumnType.INTEGER, ColumnType.DECIMAL)
-_QUICK_SECONDS = 10
-# Half a day, so that any schedule of a day or less compares at least daily.
-_SLOW_EVERY_SECONDS = 12 * 3600
 
 
 @dataclass(frozen=True)
@@ -90,12 +87,8 @@ def require_history(choice: TableChoice, key: list[str]) -> None:
 
 
 def is_comparison_due(choice: TableChoice, last: Match | None, now: datetime) -> bool:
-    if last is None:
-        return True
-    every = choice.compare_every_seconds
-    if every is None:
-        every = _SLOW_EVERY_SECONDS if last.comparing_seconds > _QUICK_SECONDS else 0
-    return not 0 <= (now - last.matched_at).total_seconds() < every
+    every = choice.compare_every_seconds or 0
+    return last is None or not 0 <= (now - last.matched_at).total_seconds() < every
 
 
 def plan_for(

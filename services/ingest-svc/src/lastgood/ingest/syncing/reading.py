@@ -4,7 +4,6 @@ The database counts its records and adds up their hashes. If that differs from o
 the buckets that differ are read again. A bucket goes by the hash, so no key has to be ordered or compared.
 """
 
-import time
 from collections.abc import Callable
 from itertools import count
 
@@ -33,7 +32,6 @@ class Reading:
         self._folders = (task.out / f"read-{number}" for number in count())
         self.before = Hashes(task.out / "hashes", plan.key, task.hashes)
         self.is_whole = self.has_matched = self.has_differed = False
-        self.comparing_seconds = 0.0
 
     def run(self, database: Database, reference: str, *, compares: bool) -> None:
         self._database, self._reference, plan = database, reference, self._plan
@@ -88,9 +86,7 @@ class Reading:
     def _match(self) -> bool:
         """False if the table must be read whole."""
         assert self._hashing
-        started = time.monotonic()
         theirs = self._database.checksum(self._reference, self._hashing)
-        self.comparing_seconds = time.monotonic() - started
         self.has_differed = self.hashes.checksum() != theirs
         # When a log loses a record, an older one can become its key's newest.
         self.has_matched = not self.has_differed or (not self._plan.state.is_log and self._read_again(theirs))

@@ -49,7 +49,7 @@ class TableChoice(Body):
         None,
         ge=0,
         le=86_400,
-        description="How long it may go uncompared with its source. If null: 0, or 12 hours where that is slow",
+        description="How long it may go uncompared with its source. If null, every sync compares",
     )
     options: Options | None = pydantic.Field(
         None, description="How to read a file. A database's table takes `types` and `allText`"
