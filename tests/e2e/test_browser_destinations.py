@@ -36,6 +36,9 @@ async def test_tables_are_delivered_from_their_own_pages(page, server_org, postg
     await follow(page, "Deliveries")
     await follow(page, "Error log")
     await expect(page.get_by_role("row", name="taken")).to_contain_text("without our mark")
+    async with page.expect_download() as download:
+        await page.get_by_role("link", name="Download error log").click()
+    assert "without our mark" in (await (await download.value).path()).read_text()
 
     await follow(page, "Tables")
     await submit(page, "Remove", page.get_by_role("row", name="taken"))

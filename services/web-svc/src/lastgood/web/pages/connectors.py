@@ -5,9 +5,8 @@ from collections.abc import Mapping
 
 from fastapi import APIRouter, Response
 
-from lastgood.api.connectors import Connector, FoundTable, LoggedError
+from lastgood.api.connectors import Connector, FoundTable
 from lastgood.chassis.errors import NotFound
-from lastgood.chassis.jobs.models import Job
 from lastgood.chassis.schemas import Page
 from lastgood.web.display.column_uses import USES, as_choice, uses_of
 from lastgood.web.display.cursors import likely_cursor
@@ -146,33 +145,6 @@ async def choose_columns(
 ) -> Response:
     await _choose(visit, connector_id, name, as_choice(use), base)
     return visit.go(f"/connectors/{connector_id}/tables", "Saved")
-
-
-@router.get("/{connector_id}/syncs")
-async def syncs(connector_id: str, visit: Visit, cursor: str = "") -> Response:
-    connector, jobs, names = await asyncio.gather(
-        visit.get(Connector, f"/connectors/{connector_id}"),
-        visit.get(Page[Job], f"/connectors/{connector_id}/jobs", cursor=cursor, limit=PAGE_SIZE),
-        visit.names(),
-    )
-    return visit.show("connectors/syncs.html", asset=connector, jobs=jobs, names=names)
-
-
-@router.get("/{connector_id}/syncs/{job_id}")
-async def one_sync(connector_id: str, job_id: str, visit: Visit, cursor: str = "") -> Response:
-    connector, job, errors = await asyncio.gather(
-        visit.get(Connector, f"/connectors/{connector_id}"),
-        visit.get(Job, f"/jobs/{job_id}"),
-        visit.panel(Page[LoggedError], f"/jobs/{job_id}/errors", cursor=cursor, limit=PAGE_SIZE),
-    )
-    if job.asset_id != connector_id:
-        raise NotFound("sync")
-    return visit.show("connectors/sync.html", asset=connector, job=job, errors=errors)
-
-
-@router.get("/{connector_id}/syncs/{job_id}/errors.csv")
-async def download_errors(job_id: str, visit: Visit) -> Response:
-    return await visit.gateway.download(visit.request, visit.person, f"/jobs/{job_id}/errors.csv")
 
 
 @router.get("/{connector_id}/connection")

@@ -4,18 +4,15 @@ import asyncio
 
 from fastapi import APIRouter, Response
 
-from lastgood.api.connectors import LoggedError
 from lastgood.api.destinations import Destination, DestinationTable
 from lastgood.assets.schemas import AssetKind
 from lastgood.chassis.errors import NotFound
-from lastgood.chassis.jobs.models import Job
 from lastgood.chassis.schemas import Page, Shape
 from lastgood.web.pages.forms import Base, Check, Text
 from lastgood.web.visits import SignedIn, Visit
 
 router = APIRouter(prefix="/destinations")
 
-PAGE_SIZE = 50
 OFFERED_OF_EACH_KIND = 20
 _DELIVERED_KINDS = [kind for kind in AssetKind if kind.is_table or kind is AssetKind.KPI]
 
@@ -80,28 +77,6 @@ async def choose_table(destination_id: str, visit: Visit, table: Text, remove: C
 async def deliver(destination_id: str, visit: Visit, full: Check = False) -> Response:
     await visit.send("POST", f"/destinations/{destination_id}/deliver", {"full": full})
     return visit.go(f"/destinations/{destination_id}")
-
-
-@router.get("/{destination_id}/deliveries")
-async def deliveries(destination_id: str, visit: Visit, cursor: str = "") -> Response:
-    destination, jobs, names = await asyncio.gather(
-        visit.get(Destination, f"/destinations/{destination_id}"),
-        visit.get(Page[Job], f"/destinations/{destination_id}/jobs", cursor=cursor, limit=PAGE_SIZE),
-        visit.names(),
-    )
-    return visit.show("destinations/deliveries.html", asset=destination, jobs=jobs, names=names)
-
-
-@router.get("/{destination_id}/deliveries/{job_id}")
-async def error_log(destination_id: str, job_id: str, visit: Visit, cursor: str = "") -> Response:
-    destination, job, errors = await asyncio.gather(
-        visit.get(Destination, f"/destinations/{destination_id}"),
-        visit.get(Job, f"/jobs/{job_id}"),
-        visit.panel(Page[LoggedError], f"/jobs/{job_id}/errors", cursor=cursor, limit=PAGE_SIZE),
-    )
-    if job.asset_id != destination_id:
-        raise NotFound("delivery")
-    return visit.show("destinations/errors.html", asset=destination, job=job, errors=errors)
 
 
 @router.get("/{destination_id}/connection")
