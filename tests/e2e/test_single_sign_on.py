@@ -6,6 +6,7 @@ import httpx
 import pytest
 
 from lastgood.chassis.settings import Settings
+from tests.support.api import Api
 from tests.support.openid import come_back
 from tests.support.visitor import Visitor
 from tools.processes import free_port
@@ -139,6 +140,21 @@ async def test_the_provider_serves_one_organization(company, openid, mia, config
     assert "doesn't use this provider" in (await openid.sign_in(Visitor(company), mia.email)).text
     await openid.sign_in(visitor, "otto@staff.example")
     assert (await other.get(f"/users/{await who(visitor)}"))["email"] == "otto@staff.example"
+
+
+async def test_an_invitation_offers_the_provider_only_to_its_organization(company, mailbox):
+    async def welcome(admin):
+        ivy = Api(company.http, None, email=f"{token_hex(4)}@example.com")
+        await admin.post("/users", {"name": "Ivy", "email": ivy.email})
+        await company.settle()
+        visitor = Visitor(company)
+        visitor.csrf = (await visitor.open("/login/password")).csrf
+        return (await visitor.submit("/login/link", link=mailbox.links(ivy)[0])).text
+
+    assert "Use single sign-on" in await welcome(company.first_admin)
+    elsewhere = await welcome(await company.first_admin.organization())
+    assert "Welcome, Ivy" in elsewhere
+    assert "Use single sign-on" not in elsewhere
 
 
 async def test_a_provider_that_is_away_is_named_and_passwords_still_work(company, openid, mia, configure):

@@ -75,6 +75,13 @@ class PasswordLink(Shape):
     expires_at: datetime
 
 
+class LinkHolder(User):
+    """Between services: whose invitation or reset was opened."""
+
+    has_provider: bool = False
+    """Theirs is the organization that an OpenID provider would serve."""
+
+
 class Lack(OpenEnum):
     CLOSED = "closed"
     """They can't open the input, so the asset can't be built, run or shown in full."""

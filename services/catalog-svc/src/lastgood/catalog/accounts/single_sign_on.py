@@ -6,7 +6,7 @@ from lastgood.assets.context import Context
 from lastgood.catalog.accounts import password_links, passwords, people
 from lastgood.catalog.activity import log
 from lastgood.catalog.storage import organizations, users
-from lastgood.chassis.db.database import Row, Transaction
+from lastgood.chassis.db.database import Reader, Row, Transaction
 from lastgood.chassis.errors import Forbidden
 from lastgood.chassis.identity import Role
 from lastgood.events.activity import Action
@@ -14,13 +14,15 @@ from lastgood.events.activity import Action
 _FIRST = sa.select(users.c.organization_id).where(users.c.is_first_admin).scalar_subquery()
 
 
+async def served_organization(context: Context, db: Reader) -> Row | None:
+    return await db.first(organizations.select().filter_by(id=context.settings.oidc_organization or _FIRST))
+
+
 async def admit(context: Context, email: str, name: str) -> str:
     """Returns the person's id. It serves one organization, since any other's admin could claim an unused address."""
     async with context.db.transaction() as tx:
         await tx.lock(f"single sign-on {email}")
-        home = await tx.first(
-            organizations.select().filter_by(id=context.settings.oidc_organization or _FIRST)
-        )
+        home = await served_organization(context, tx)
         if home is None:
             raise Forbidden("no_such_organization", "LASTGOOD_OIDC_ORGANIZATION names no organization.")
         user = await tx.first(users.select().filter_by(email=email))

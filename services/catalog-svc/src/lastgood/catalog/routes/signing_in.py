@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from lastgood.api.accounts import NewToken, PasswordLink, User
+from lastgood.api.accounts import LinkHolder, NewToken, PasswordLink
 from lastgood.assets.context import Context
 from lastgood.assets.routing import Ctx
 from lastgood.catalog.accounts import credentials, invitations, password_links, people, single_sign_on
@@ -51,10 +51,12 @@ async def sign_in_by_link(chosen: ChosenPassword, context: Ctx) -> NewToken:
 
 
 @router.post("/password-links/holder")
-async def holder_of_link(asked: LinkSecret, context: Ctx) -> User:
+async def holder_of_link(asked: LinkSecret, context: Ctx) -> LinkHolder:
     async with context.db.read() as db:
         link = await password_links.by_secret(db, asked.secret, context.clock())
-        return await people.get(db, link.organization_id, link.user_id)
+        person = await people.get(db, link.organization_id, link.user_id)
+        served = await single_sign_on.served_organization(context, db)
+    return LinkHolder(**dict(person), has_provider=served is not None and served.id == link.organization_id)
 
 
 @router.post("/password-links/{link_id}/urls")

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
 
-from lastgood.api.accounts import User
+from lastgood.api.accounts import LinkHolder
 from lastgood.api.deliveries import Channels
 from lastgood.assets.context import BareContext
 from lastgood.chassis.errors import Forbidden, Problem, Unavailable
@@ -179,7 +179,7 @@ async def _show_link(
         raise
     except Problem as problem:
         return _show(request, site, "ended", problem)
-    return _show(request, site, "password", refusal, token=token, person=User.model_validate(holder))
+    return _show(request, site, "password", refusal, token=token, person=LinkHolder.model_validate(holder))
 
 
 def _show(
