@@ -183,10 +183,28 @@ async def test_on_a_phone_a_deletion_shows_what_depends_on_it_and_a_deactivation
 
     assert (await ben.get(f"/kpis/{kpi}"))["ownerId"] == ben.id
     assert not (await server_org.get(f"/users/{mia.id}"))["active"]
+    await page.go_back()
+    await expect(page.get_by_role("status")).to_have_text("Mia owns nothing to hand over")
+    await follow(page, "Settings")
     await follow(page, "Ben")
     await page.get_by_label("New password").fill("a new password")
     await submit(page, "Reset password")
     await server_org.post("/tokens", {"email": ben.email, "password": "a new password"})
+
+
+@pytest.mark.exhaustive
+async def test_no_list_hides_a_state_or_a_button_off_the_side(page, server_org):
+    orders = await server_org.source("orders", ORDERS)
+    for _ in range(2):
+        await server_org.post(f"/sources/{orders}/reload", {}, wait=60)
+    await sign_in(page, server_org)
+    hiding = "boxes => boxes.filter(box => box.scrollWidth > box.clientWidth).length"
+
+    for path in ("/library", "/settings", "/settings/tokens", f"/sources/{orders}/versions"):
+        await page.goto(path)
+        for width in (390, 900, 1280):
+            await page.set_viewport_size({"width": width, "height": 800})
+            assert await page.locator(".scroll").evaluate_all(hiding) == 0, (path, width)
 
 
 @pytest.mark.exhaustive

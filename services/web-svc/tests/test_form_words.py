@@ -27,7 +27,7 @@ class Form(Body):
     [
         ({"password": "short"}, "Password needs 8 or more characters."),
         ({"minRows": "many"}, "Smallest table must be a whole number."),
-        ({"minRows": -1, "events": []}, "Smallest table must be at least 0. Events needs at least 1."),
+        ({"minRows": -1, "events": []}, "Smallest table must be at least 0. Choose at least one event."),
         ({"name": " "}, "Name: a name can't be blank."),
         ({"name": "x" * 201}, "Name can have at most 200 characters."),
         ({"tables": [{"lookBack": "x"}]}, "Look back must be a whole number. Look back must be a number."),

@@ -31,7 +31,8 @@ def for_a_form(problem: Problem) -> Problem:
     """The same problem, whose message now names fields as a page does."""
     problem.message = problem.message.replace(" (showFilteredRows)", "")
     if problem.code == "invalid_request":
-        sentences = re.split(r"(?<=\.) ", _ABOUT_A_FIELD.sub(_labelled, problem.message))
+        message = problem.message.replace("events: needs at least 1.", "Choose at least one event.")
+        sentences = re.split(r"(?<=\.) ", _ABOUT_A_FIELD.sub(_labelled, message))
         problem.message = " ".join(dict.fromkeys(sentences))
     return problem
 

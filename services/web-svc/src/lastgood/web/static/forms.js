@@ -127,12 +127,12 @@ document.addEventListener("input", ({ target }) => {
   }
 });
 
-// A connector's URL tells which system it is for.
-const SYSTEMS = { postgres: /^postgres/i, mysql: /^(mysql|mariadb)/i, sqlite: /^sqlite/i, files: /^(s3:|file:|\/)/i };
+// A connector's or a destination's URL tells which system it is for.
+const SYSTEMS = { postgres: /^postgres/i, mysql: /^(mysql|mariadb)/i, sqlite: /^sqlite/i, files: /^(s3:|file:|\/)/i, snowflake: /^snowflake/i, bigquery: /^bigquery/i };
 
 document.addEventListener("input", ({ target }) => {
   const choice = target.name === "url" && target.form.querySelector("[data-told-by-url]");
-  if (choice) choice.value = Object.keys(SYSTEMS).find((kind) => SYSTEMS[kind].test(target.value.trim())) ?? choice.value;
+  if (choice) choice.value = [...choice.options].find(({ value }) => SYSTEMS[value].test(target.value.trim()))?.value ?? choice.value;
 });
 
 document.addEventListener("keydown", (event) => {

@@ -1,6 +1,6 @@
 // Reviewing and mending work without this. With it, rows and slow KPIs appear in place, and a row is checked as it is edited.
 
-import { showLocalTimes } from "./page.js";
+import { prepare } from "./page.js";
 
 const PAUSE_MS = 250;
 const KPI_PAUSE_MS = 2000;
@@ -10,7 +10,7 @@ async function partOf(request, selector) {
   const page = new DOMParser().parseFromString(await (await request).text(), "text/html");
   const part = page.querySelector(selector);
   if (!part) throw new Error(page.querySelector(".empty p")?.textContent ?? "Reload the page and try again.");
-  showLocalTimes(part);
+  prepare(part);
   return part.childNodes;
 }
 

@@ -1,10 +1,13 @@
 import "./forms.js";
 import { follow } from "./requests.js";
+import { labelCells } from "./tables.js";
 
 const localTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const thisYear = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
 
-export function showLocalTimes(within) {
+// For whatever the server has drawn.
+export function prepare(within) {
+  labelCells(within);
   for (const time of within.querySelectorAll("time")) {
     time.title = time.textContent;
     const at = new Date(time.dateTime);
@@ -16,12 +19,12 @@ export function showLocalTimes(within) {
 async function redrawLiveParts() {
   const fresh = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
   for (const part of fresh.querySelectorAll("[data-live]")) {
-    showLocalTimes(part);
+    prepare(part);
     document.getElementById(part.id)?.replaceChildren(...part.childNodes);
   }
 }
 
-showLocalTimes(document);
+prepare(document);
 
 for (const box of document.querySelectorAll("[data-job]")) {
   const jobId = box.dataset.job;

@@ -68,6 +68,8 @@ async def before_handing_over(user_id: str, visit: Visit, heir: str, deactivate:
         visit.get(User, f"/users/{heir}"),
         visit.submit(HandOver, "POST", f"/users/{user_id}/hand-over", trial),
     )
+    if not plan.assets:
+        return visit.go(f"/settings/people/{user_id}", f"{giver.name} owns nothing to hand over")
     return visit.show(
         "settings/hand_over.html", person=giver, heir=recipient, plan=plan, deactivate=deactivate
     )
