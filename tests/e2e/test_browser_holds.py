@@ -80,6 +80,7 @@ async def test_a_file_in_cents_is_discarded_and_mending_makes_the_dashboard_curr
     await expect(heading).to_have_text("orders Complete")
     await eventually(lambda: dashboard_says("Current"))
     assert await server_org.rows("select count(*) from orders") == [[1500]]
+    assert await server_org.rows("select count(*) from monthly_revenue") == [[12]]
 
 
 async def test_an_edit_of_a_view_under_a_guarded_kpi_is_reviewed_and_discarded(page, server_org):

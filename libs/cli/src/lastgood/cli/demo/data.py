@@ -175,7 +175,8 @@ def orders(today: date, months_ago: int = 1) -> str:
     Three rows can't be read: a date that doesn't exist, a letter in an amount, and a decimal comma.
     """
     rows = _orders(today, months_ago)
-    rows[212][1] = f"{today.year}-02-30"
+    # The latest February that the orders cover, so that mending it adds no month.
+    rows[212][1] = f"{_month(today, 3).year}-02-30"
     rows[440][6] = rows[440][6][:-1] + "O"
     rows[603][6] = rows[603][6].replace(".", ",")
     return _csv(_ORDERS_HEADER, [",".join(row) for row in rows])
