@@ -33,6 +33,8 @@ async def test_tables_are_delivered_from_their_own_pages(page, server_org, postg
     await follow(page, "Add tables")
     await submit(page, "Add", page.get_by_role("row", name="taken"))
     await expect(page.get_by_text("The latest delivery failed")).to_be_visible()
+    await follow(page, "Lineage")
+    await expect(page.get_by_text("Warehouse isn't getting all that it should.")).to_be_visible()
     await follow(page, "Deliveries")
     await follow(page, "Error log")
     await expect(page.get_by_role("row", name="taken")).to_contain_text("without our mark")

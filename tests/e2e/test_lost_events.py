@@ -16,6 +16,7 @@ from lastgood.events.kafka import PARTITIONS
 from lastgood.events.storage import sent_events
 from tests.support.notices import FAILED, Revenue, titles
 from tests.support.platform import Platform
+from tests.support.stored import is_empty
 from tests.support.waiting import eventually
 from tools.kafka import Kafka
 
@@ -54,15 +55,6 @@ async def delete_topics(kafka, topic):
 
 async def wipe(kafka, topic):
     await asyncio.to_thread(kafka.wipe)
-
-
-async def is_empty(platform, table):
-    for node in platform.nodes.values():
-        if node.name in STORED:
-            async with node.context.db.read() as db:
-                if await db.first(table.select().limit(1)):
-                    return False
-    return True
 
 
 async def fail_unheard(platform, org, lose):

@@ -3,12 +3,14 @@
 import pytest
 import sqlalchemy as sa
 
+from lastgood.events.storage import sent_events
 from lastgood.schema import retention as old_changes
 from lastgood.tables import retention as old_versions
 from tests.support.holds import CENTS, EUROS, REVENUE, decide, reading
 from tests.support.pipelines import ORDERS, Pipeline, usual
 from tests.support.projects import Project, sql
-from tests.support.stored import PRUNED, years_later
+from tests.support.stored import PRUNED, is_empty, years_later
+from tests.support.waiting import eventually
 
 
 async def rows_left(platform):
@@ -67,6 +69,8 @@ async def test_old_history_goes_and_deleted_assets_leave_nothing(new_platform, t
         }
         for path in (f"/{kind}/{each}" for kind, ids in deleted.items() for each in ids):
             await org.delete(path)
+        await platform.settle()
+        await eventually(lambda: is_empty(platform, sent_events), 60)
         await years_later(platform)
 
         assert await rows_left(platform) == {}

@@ -8,6 +8,7 @@ from obstore.store import LocalStore
 
 from lastgood.assets.schemas import AssetKind
 from lastgood.chassis.checks import Inspection
+from lastgood.cli.databases import STORED
 from lastgood.cli.pruning import prune
 from lastgood.tables import versions
 from lastgood.tables.files import cache, collector
@@ -115,6 +116,15 @@ async def faults(platform):
         for node in nodes
     ]
     return [found for node, at in inspections for check in node.service.checks for found in await check(at)]
+
+
+async def is_empty(platform, table):
+    for node in platform.nodes.values():
+        if node.name in STORED:
+            async with node.context.db.read() as db:
+                if await db.first(table.select().limit(1)):
+                    return False
+    return True
 
 
 async def years_later(platform):

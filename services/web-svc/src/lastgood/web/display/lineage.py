@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 
 from lastgood.api.assets import Lineage, LineageNode
-from lastgood.api.receipts import Trust
+from lastgood.api.destinations import Destination
+from lastgood.api.receipts import Cause, State, Trust
+from lastgood.assets.schemas import AssetKind
 from lastgood.web.display.graphs import Node, Picture, lay_out
 from lastgood.web.display.rendering import kind_name, trust_tone, words
 
@@ -34,7 +36,21 @@ _ITS_OWN = {
     "no_longer_written": "No longer written",
     "not_built": "No data yet",
     "withheld": "Withheld",
+    "not_delivered": "Not delivered",
 }
+
+
+def failing(destination: Destination) -> Trust:
+    cause = Cause(
+        code="not_delivered",
+        state=State.STALE,
+        asset_id=destination.id,
+        asset_name=destination.name,
+        asset_path=AssetKind.DESTINATION.path(destination.id),
+        rows=None,
+        message=f"{destination.name} isn't getting all that it should.",
+    )
+    return Trust(state=cause.state, causes=[cause])
 
 
 def picture_of(graph: Lineage, trust: Mapping[str, Trust], here: str = "") -> Picture:

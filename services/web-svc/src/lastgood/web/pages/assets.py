@@ -5,13 +5,22 @@ import asyncio
 from fastapi import APIRouter, Response
 
 from lastgood.api.assets import Dependents, Grant, Lineage
+from lastgood.api.destinations import Destination
+from lastgood.api.receipts import Trust
 from lastgood.api.sign_offs import SignOff
 from lastgood.assets.schemas import AssetKind
 from lastgood.chassis.errors import NotFound
 from lastgood.chassis.schemas import Page
-from lastgood.web.display.lineage import picture_of
+from lastgood.web.display.lineage import failing, picture_of
 from lastgood.web.pages.forms import Check, Text
 from lastgood.web.visits import Visit
+
+
+async def _failing_destinations(visit: Visit, graph: Lineage) -> dict[str, Trust]:
+    """A destination has no receipt."""
+    paths = [each.kind.path(each.id) for each in graph.nodes if each.kind is AssetKind.DESTINATION]
+    found = await asyncio.gather(*(visit.panel(Destination, path) for path in paths))
+    return {each.id: failing(each) for each in found if each and each.is_failing}
 
 
 def _routes(kind: AssetKind) -> APIRouter:
@@ -23,7 +32,7 @@ def _routes(kind: AssetKind) -> APIRouter:
         asset, graph = await asyncio.gather(
             visit.asset(kind, asset_id), visit.get(Lineage, f"/assets/{asset_id}/lineage")
         )
-        trust = await visit.trust_of(graph.nodes)
+        trust = {**await visit.trust_of(graph.nodes), **await _failing_destinations(visit, graph)}
         troubles = {cause.message: cause for each in trust.values() for cause in each.causes}
         return visit.show(
             "asset_lineage.html",
