@@ -53,14 +53,15 @@ async def test_a_dbt_project_gives_the_same_tables_and_its_tests_hold_loads(serv
     def command(*words):
         return asyncio.to_thread(run, *words, cwd=project, env=env)
 
+    visits = (project / "data/visits.csv").rename(tmp_path / "visits.csv")
     await command(provision.dbt(), "compile", "--no-version-check")
     report = await command(*LASTGOOD, "import-dbt", ".", "--out", "../out")
     await command(provision.dbt(), "build", "--no-version-check")
-    await org.source("visits", (project / "data/visits.csv").read_text())
+    await org.source("visits", visits.read_text())
     await command(*LASTGOOD, "apply", "../out")
 
     expected = {name: each for name, each in built_by_dbt(project).items() if name not in LEFT_OUT}
-    assert len(expected) == 17
+    assert len(expected) == 18
     assert {name: [await org.rows(sql) for sql in contents(name)] for name in expected} == expected
     listed = re.findall(r"(?m)^- \w+ (\S+): ", report.partition("Tables that must")[0])
     assert set(listed) == LEFT_OUT | {"retired", "unique_order_log_order_id", "bakery-on-run-end-0"}

@@ -1,11 +1,12 @@
 """The rules of `lastgood import-dbt`, on manifests that are written here. tests/e2e compares with real dbt."""
 
 import json
+import re
 
 import duckdb
 import pytest
 
-from lastgood.cli.dbt.project import read_project
+from lastgood.cli.dbt.project import Named, read_project
 from lastgood.cli.dbt.report import report
 from lastgood.cli.dbt.translation import translate
 from lastgood.cli.definitions.models import View
@@ -66,7 +67,8 @@ def project(tmp_path):
 
 @pytest.fixture
 def imported(project, tmp_path):
-    return lambda *nodes, **more: translate(read_project(project(*nodes, **more)), tmp_path)
+    (scratch := tmp_path / "scratch").mkdir()
+    return lambda *nodes, **more: translate(read_project(project(*nodes, **more)), scratch)
 
 
 def rows(made, sql):
@@ -148,18 +150,20 @@ def test_a_seed_that_would_differ_is_left_out_with_its_readers(imported, orders)
     ("more", "reason"),
     [
         ({"materialized": "incremental"}, "incremental"),
-        ({"materialized": "external"}, "materialized as external"),
+        ({"materialized": "lake"}, "materialized as lake"),
+        ({"materialized": "external", "config": {"location": "out/one.csv"}}, "types are guessed"),
+        ({"materialized": "external", "config": {"options": {"partition_by": "id"}}}, "types are guessed"),
         ({"language": "python"}, "Python"),
         ({"config": {"post-hook": [{"sql": "delete from {{ this }}"}]}}, "hook"),
         ({"config": {"pre-hook": [{"sql": "analyze; {{ purge() }}"}]}}, "hook"),
         ({"config": {"sql_header": "set TimeZone = 'CET';"}}, "sql_header"),
         ({"raw_code": "{{ modules.datetime.date.today() }}"}, "date.today"),
-        (
-            {"raw_code": "{{ kinds() }}", "macros": ["macro.shop.kinds"], "reads": ["seed.shop.orders"]},
-            "runs a query",
-        ),
+        ({"raw_code": "{{ kinds() }}", "macros": ["macro.shop.kinds"]}, "runs a query"),
         ({"raw_code": "{{ adapter.get_columns_in_relation(this) }}"}, "dbt build"),
-        ({"compiled_code": "from read_csv('orders.csv')"}, "read_csv"),
+        ({"compiled_code": "from read_text('orders.csv')"}, "read_text"),
+        ({"compiled_code": "from read_csv('gone.csv')"}, "It reads file gone.csv, which is left out."),
+        ({"compiled_code": f"select sum(id) << 70 from {ORDERS}"}, "Lastgood can't build it"),
+        ({"compiled_code": f"select rowid from {ORDERS}"}, "Lastgood can't build it"),
         ({"compiled_code": "from other.orders"}, "doesn't declare"),
         ({"compiled_code": f"select a_macro(id) from {ORDERS}"}, "a_macro"),
     ],
@@ -195,17 +199,132 @@ def test_a_model_is_carried_over_where_its_result_is_known_to_be_the_same(import
     ran = project() / "target/run/starred.sql"
     ran.parent.mkdir()
     ran.write_text(f"create view starred as (\n  select id from {ORDERS}\n)")
+    hooks = ["alter table main.keyed add primary key (id)", "copy {{ this }} to 'keyed.csv'"]
 
     made = imported(
         model("refreshed", f"from {ORDERS}", "incremental", {"full_refresh": True}),
         model("starred", f"select id from {ORDERS}", raw_code="{{ adapter.get_columns_in_relation(this) }}"),
-        model("spine", "from range(366)", raw_code="{% call statement('days') %}"),
+        model("keyed", "select 1 as id", config={"post-hook": [{"sql": each} for each in hooks]}),
         model(
             "worded", "select 1 as invocation_id", raw_code="select 1 as invocation_id {# run_started_at #}"
         ),
     )
 
     assert (len(made.views), made.left_out) == (4, {})
+
+
+def test_a_view_has_dbts_types_where_a_stored_one_would_give_other_values(imported):
+    made = imported(
+        model("packed", f"select to_json([id, 7]) as pair, id from {ORDERS}"),
+        model("second", 'select pair[1]::text as cell from "shop"."main"."packed" where id = 1'),
+        model("filed", f"select sum(id) as total from {ORDERS}", "external"),
+    )
+    made.views["packed"] = f"select pair::text as pair, id from ({made.views['packed']})"
+
+    assert rows(made, "select cell, total::text from second, filed") == [("7", "6.0")]
+    assert made.differing == []
+
+
+def test_the_report_names_a_view_that_differs_and_not_its_readers(project, tmp_path):
+    read = read_project(
+        project(
+            model("fine", f"select coalesce(null::decimal(38, 0), id * 0.25) as n from {ORDERS}"),
+            model("zoned", "select timestamp '2024-01-01' at time zone 'CET' as n"),
+            model("dated", "select now() as n"),
+            model("reader", 'select n::int as n from "shop"."main"."fine"'),
+        )
+    )
+
+    said = report(read, translate(read, tmp_path))
+
+    assert re.findall(r"- model (\w+): (On the seeds|It reads the clock)", said) == [
+        ("dated", "It reads the clock"),
+        ("fine", "On the seeds"),
+    ]
+
+
+@pytest.mark.parametrize(("part", "before", "after"), [("day", 2, 9), ("week", 0, 1)])
+def test_a_date_spine_grows_with_its_bounds(imported, part, before, after):
+    sql = f"""
+        with rawdata as (select unnest([1, 2]) as generated_number),
+        all_periods as (
+            select (date '2024-01-02' + (row_number() over (order by 1) - 1) * interval 1 {part}) as date_{part}
+            from rawdata
+        ),
+        filtered as (
+            select * from all_periods where date_{part} <= (select date '2024-01-01' + max(id)::int from {ORDERS})
+        )
+        select * from filtered
+    """
+    macros = {
+        "macro.dbt.date_spine": {"name": "date_spine", "macro_sql": "{% call statement('periods') %}"},
+        "macro.dbt_duckdb.duckdb__datediff": {"name": "duckdb__datediff", "macro_sql": "date_part('dow', x)"},
+    }
+    made = imported(model("spine", sql, raw_code="{{ dbt.date_spine() }}", macros=[*macros]), macros=macros)
+    later = f"with orders as (select 10 as id) select count(*) from ({made.views['spine']})"
+
+    assert rows(made, f"select count(*), ({later}) from spine") == [(before, after)]
+
+
+def test_a_file_of_the_project_becomes_a_seed_as_dbt_reads_it(imported, project, tmp_path):
+    (project() / "prices.csv").write_text("price\n1.50\n")
+    (tmp_path / "private.csv").write_text("price\n9\n")
+    as_text, outside = "read_csv('prices.csv', all_varchar = (true))", "'../private.csv'"
+    sources = [
+        node("source", "raw.tags", identifier="tags", relation_name=as_text),
+        node("source", "raw.private", identifier="private", relation_name=outside),
+    ]
+
+    made = imported(
+        *sources,
+        model("prices", f"select a.price::text, b.price, 'prices.csv' from 'prices.csv' a, {as_text} b"),
+        model("wide", f"from {outside}", reads=[each["unique_id"] for each in sources]),
+    )
+
+    assert (sorted(made.seeds), made.sources) == (["orders", "prices_file", "tags"], ["private"])
+    assert made.views.pop("wide") == 'from "private"'
+    assert rows(made, "from prices") == [("1.5", "1.50", "prices.csv")]
+
+
+def test_a_source_that_is_a_file_is_not_the_seed_of_its_name(imported, project):
+    (project() / "late.csv").write_text("id\n9\n")
+    source = node("source", "raw.orders", identifier="orders", relation_name="'late.csv'")
+    sql = f"select max(a.id), max(b.id) from 'late.csv' a, {ORDERS} b"
+
+    assert rows(imported(source, model("one", sql, reads=[source["unique_id"]])), "from one") == [(9, 3)]
+
+
+def test_a_file_that_a_model_writes_is_not_frozen_as_a_seed(imported, project):
+    duckdb.sql("select 1").write_parquet(str(project() / "one.parquet"))
+
+    made = imported(model("one", "select 1", "external"), model("two", "from './one.parquet'"))
+
+    assert (list(made.seeds), list(made.views)) == (["orders"], ["one"])
+    assert "written by model one" in made.left_out["file.1.one.parquet"]
+
+
+def test_the_report_says_what_would_fill_a_source(project, tmp_path):
+    sources = [
+        node("source", "raw.people", identifier="people"),
+        node("source", "raw.far", identifier="far", relation_name="'../far.csv'"),
+    ]
+    read = read_project(
+        project(*sources, model("one", "select 1", reads=[each["unique_id"] for each in sources]))
+    )
+    read.manifest.disabled = {"people": [Named(**node("seed", "people"))]}
+
+    said = report(read, translate(read, tmp_path))
+
+    assert "- far: for source raw.far, which dbt reads from '../far.csv'\n" in said
+    assert "- people: for source raw.people. To fill it from the seed people, enable that" in said
+
+
+def test_the_manifest_is_read_from_the_projects_target_path(project):
+    folder = project(version=V12.replace("12", "11"))
+    (folder / "target").rename(folder / "built")
+    (folder / "dbt_project.yml").write_text("target-path: built")
+
+    assert list(read_project(folder).manifest.nodes) == ["seed.shop.orders"]
 
 
 def test_of_another_warehouse_no_sql_is_carried_over(project, tmp_path):
@@ -265,6 +384,8 @@ def test_a_test_of_two_tables_guards_the_one_that_is_built_on_the_other_and_only
         ([], {}, ("target/manifest.json", "[]"), "isn't dbt's manifest"),
         ([], {}, ("orders.csv", None), "The file of seed orders is missing"),
         ([], {"version": V12.replace("12", "20")}, None, "of version 20"),
+        ([], {}, ("target/run_results.json", '{"args": {"empty": true}}'), "ran with --empty"),
+        ([], {}, ("target/run_results.json", '{"args": {"sample": "3 days"}}'), "ran with --sample"),
         ([model("one", None)], {}, None, "isn't compiled"),
         (
             [model("one", None), model("two", "select 1")],

@@ -9,9 +9,13 @@ sources:
     tables:
       - name: counts
         identifier: visits
-        meta: {external_location: "data/{identifier}.csv"}
+        meta: {external_location: "../{identifier}.csv"}
         columns:
           - {name: shop, data_tests: [not_null]}
+  - name: town
+    tables:
+      - name: weather
+        meta: {external_location: "data/{name}.csv"}
 
 seeds:
   - name: raw_orders

@@ -2,9 +2,10 @@
 
 import re
 
+from lastgood.cli.dbt import spines
+from lastgood.cli.dbt.files import is_file_read
 from lastgood.cli.dbt.project import LeftOut, Manifest, Node, Project
 from lastgood.reader.columns import folded
-from lastgood.tables.sql.stability import query_is_stable
 
 _JINJA = re.compile(r"\{#.*?#\}|(\{\{.*?\}\}|\{%.*?%\})", re.DOTALL)
 _CLOCK = re.compile(r"\b(run_started_at|invocation_id|(datetime|date)\.(now|utcnow|today))\b")
@@ -13,7 +14,8 @@ _ASKS_FOR_TABLES = re.compile(
     r"\b(get_columns_in_relation|get_column_schema_from_query|(get|load)_relation)\s*\("
 )
 _CHANGES_NO_ROW = re.compile(
-    r"\s*(grant|revoke|analyze|vacuum|checkpoint|comment\s+on|create\s+(unique\s+)?index|select)\b[^;]*;?\s*",
+    r"\s*(grant|revoke|analyze|vacuum|checkpoint|comment\s+on|create\s+(unique\s+)?index|select"
+    r"|copy\s+(\{\{[^}]*\}\}|\([^;]*\))\s+to|alter\s+table\b[^;]*\badd\s+(primary\s+key|constraint))\b[^;]*;?\s*",
     re.IGNORECASE,
 )
 
@@ -29,6 +31,15 @@ def require_same_result(node: Node, project: Project) -> None:
             raise LeftOut(reason)
 
 
+def require_own_file(node: Node, project: Project) -> None:
+    location = node.location or ""
+    if not is_file_read(location):
+        raise LeftOut("It isn't a CSV, Parquet or JSON file.")
+    for model in project.manifest.of_type("model"):
+        if model.written_file and re.search(rf"['/]{re.escape(model.written_file)}['/]", location):
+            raise LeftOut(f"It is written by {model.label}. Read that with ref().")
+
+
 def _of_kind(node: Node) -> str | None:
     materialized = node.config.materialized
     if node.resource_type == "snapshot":
@@ -42,11 +53,19 @@ def _of_kind(node: Node) -> str | None:
             "It is incremental, so it can hold rows that its inputs have lost or changed. "
             "If a full refresh gives the same, materialize it as a table."
         )
-    if node.resource_type == "model" and materialized not in ("view", "table", "incremental"):
+    if node.written_file and not _is_plain_parquet(node):
+        return "It is an external file, whose types are guessed as it is read back. Make it one Parquet file, or a table."
+    if node.resource_type == "model" and materialized not in ("view", "table", "incremental", "external"):
         return f"It is materialized as {materialized}, which may not store what its query gives."
     if any(each.startswith("function.") for each in node.depends_on.nodes):
         return "It calls one of the project's functions. Make that a dbt macro."
     return None
+
+
+def _is_plain_parquet(model: Node) -> bool:
+    has_other_options = re.search("(?i)partition_by|csv|json|delimiter", str(model.config.options))
+    is_parquet = (model.config.format or model.written_file or "").lower().endswith("parquet")
+    return is_parquet and not has_other_options
 
 
 def _of_hooks(node: Node, project: Project) -> str | None:
@@ -75,10 +94,7 @@ def _of_jinja(node: Node, project: Project) -> str | None:
         return (
             f"It uses {found[1]}, which would stay as it was at `dbt compile`. Use SQL, such as current_date."
         )
-    # A date spine asks the database only to count the days between two constants.
-    if _ASKS_FOR_ROWS.search(jinja) and (
-        node.depends_on.nodes or not query_is_stable(node.compiled_code or "")
-    ):
+    if _ASKS_FOR_ROWS.search(jinja):
         return "Its Jinja runs a query, whose answer would stay as it was at `dbt compile`. Write the values out."
     if _ASKS_FOR_TABLES.search(jinja) and not project.has_run(node):
         return "Its Jinja looks at tables, which dbt may not have built yet. Run `dbt build`, then `dbt compile`."
@@ -91,6 +107,8 @@ def _jinja_behind(node: Node, manifest: Manifest) -> str:
     jinja, listed, followed = _jinja_in(node.raw_code + arguments), set(node.depends_on.macros), set[str]()
     # It looks at the model's own table, and is false for any model that is carried over.
     followed.add("macro.dbt.is_incremental")
+    if spines.COMPILED.search(node.compiled_code or ""):
+        followed |= spines.MACROS
     while called := [
         id_
         for id_ in listed & manifest.macros.keys() - followed

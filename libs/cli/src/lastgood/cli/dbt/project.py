@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,13 +11,15 @@ from typing import Any
 import yaml
 from pydantic import BaseModel, Field, ValidationError
 
+from lastgood.cli.dbt.files import file_reads, path_in
 from lastgood.cli.definitions.models import Refused
-from lastgood.reader.columns import folded
+from lastgood.reader.columns import folded, free_name
 
-MANIFEST_VERSION = "12"
+_VERSIONS = ("11", "12")
 
 _WRITES = re.compile(
-    r"(?i)\b(?:update|delete\s+from|(?:insert|merge)\s+into|truncate(?:\s+table)?|alter\s+table"
+    r"(?i)\b(?:update|delete\s+from|(?:insert|merge)\s+into|truncate(?:\s+table)?"
+    r"|alter\s+table(?![^;]*?\badd\s+(?:primary\s+key|constraint)\b)"
     r"|or\s+(?:replace|ignore)\s+(?:into|table|view))\s+(\{\{.*?\}\}|[^\s(;]+)"
 )
 
@@ -43,6 +46,9 @@ class Config(BaseModel):
     column_types: dict[str, str] = {}
     delimiter: str = ","
     fast: bool = True
+    location: str | None = None
+    format: str | None = None
+    options: Any = None
     severity: str = "error"
     fail_calc: str = "count(*)"
     warn_if: str = "!= 0"
@@ -80,7 +86,7 @@ class Named(BaseModel):
 
 
 class Node(Named):
-    """A model, seed, snapshot, test, analysis, hook or source."""
+    """A model, seed, snapshot, test, analysis, hook or source, or a file that SQL reads."""
 
     package_name: str
     original_file_path: str
@@ -116,6 +122,19 @@ class Node(Named):
     def is_ephemeral(self) -> bool:
         return self.config.materialized == "ephemeral"
 
+    @property
+    def location(self) -> str | None:
+        """dbt-duckdb puts a source's `external_location`, such as a call of read_csv, in the place of its name."""
+        is_outside = self.resource_type in ("source", "file") and re.search("['(]", self.relation_name or "")
+        return self.relation_name if is_outside else None
+
+    @property
+    def written_file(self) -> str | None:
+        """The name of an external model's file."""
+        if self.config.materialized != "external":
+            return None
+        return Path(self.config.location or f"{self.table}.{self.config.format or 'parquet'}").name
+
 
 class Macro(BaseModel):
     name: str
@@ -144,6 +163,10 @@ class Manifest(BaseModel):
     def of_type(self, *resource_types: str) -> list[Node]:
         return [each for _, each in sorted(self.nodes.items()) if each.resource_type in resource_types]
 
+    def read_sources(self) -> list[Node]:
+        read = {id_ for each in self.of_type("model", "snapshot", "test") for id_ in each.depends_on.nodes}
+        return [each for id_, each in sorted(self.sources.items()) if id_ in read]
+
     def beside_tables(self) -> list[Named]:
         semantic = self.semantic_models | self.metrics | self.saved_queries
         return list((self.unit_tests | self.functions | self.exposures | semantic).values())
@@ -151,6 +174,7 @@ class Manifest(BaseModel):
 
 class Settings(BaseModel):
     packages: str = Field(default="dbt_packages", alias="packages-install-path")
+    target: str = Field(default="target", alias="target-path")
     flags: dict[str, Any] | None = None
 
 
@@ -173,6 +197,15 @@ class Project:
         targets = (found[1] for hook in hooks for found in _WRITES.finditer(hook))
         return {folded(name) for each in targets for name in re.findall(r"\w+", each)[-1:]}
 
+    @cached_property
+    def located(self) -> dict[str, Node]:
+        """The sources and files, by the SQL that stands for each."""
+        return {
+            each.location: each
+            for each in (*self.manifest.of_type("file"), *self.manifest.read_sources())
+            if each.location
+        }
+
     def seed_file(self, seed: Node) -> Path:
         roots = [self.folder]
         if seed.package_name != self.manifest.metadata.project_name:
@@ -185,7 +218,7 @@ class Project:
     def has_run(self, node: Node) -> bool:
         """Whether dbt has run this very SQL. It keeps each statement that it ran under target/run."""
         _, _, path = (node.compiled_path or "").replace("\\", "/").partition("/compiled/")
-        ran = self.folder / "target" / "run" / path
+        ran = self.folder / self.settings.target / "run" / path
         return ran.is_file() and squeezed(node.compiled_code or "") in squeezed(ran.read_text("utf-8"))
 
 
@@ -194,13 +227,17 @@ def squeezed(sql: str) -> str:
 
 
 def read_project(folder: Path) -> Project:
-    manifest = _read_manifest(folder / "target" / "manifest.json")
-    _require_compiled(manifest)
     path = folder / "dbt_project.yml"
     try:
         settings = Settings.model_validate(yaml.safe_load(path.read_bytes()) if path.exists() else {})
     except (yaml.YAMLError, ValidationError):
         raise Refused(f"{path} isn't a dbt project's file. See what `dbt compile` says of it.") from None
+    if "{" in settings.target:
+        settings.target = "target"
+    manifest = _read_manifest(folder / settings.target / "manifest.json")
+    _require_compiled(manifest)
+    _require_all_rows(folder / settings.target / "run_results.json")
+    _add_files(manifest)
     return Project(folder, manifest, settings)
 
 
@@ -213,10 +250,10 @@ def _read_manifest(path: Path) -> Manifest:
     except (ValueError, LookupError, TypeError):
         raise Refused(f"{path} is damaged, or isn't dbt's manifest. Run `dbt compile` again.") from None
     version = found[1] if (found := re.search(r"/manifest/v(\d+)\.json$", schema)) else repr(schema)
-    if version != MANIFEST_VERSION:
+    if version not in _VERSIONS:
         raise Refused(
-            f"The manifest is of version {version}, and only version {MANIFEST_VERSION} can be read. "
-            "Compile the project with dbt 1.8 to 1.11."
+            f"The manifest is of version {version}, and only versions {' and '.join(_VERSIONS)} can be read. "
+            "Compile the project with dbt 1.7 to 1.12."
         )
     try:
         return Manifest.model_validate(stored)
@@ -236,3 +273,43 @@ def _require_compiled(manifest: Manifest) -> None:
             f"The manifest {state}: it has no SQL for {', '.join(missing[:3])}{more}. "
             "Run `dbt compile`, with no --select."
         )
+
+
+def _require_all_rows(path: Path) -> None:
+    """These flags put a filter on every table in the compiled SQL."""
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        flags = json.loads(path.read_bytes())["args"]
+        for flag in ("empty", "sample"):
+            if flags.get(flag):
+                raise Refused(
+                    f"dbt last ran with --{flag}, so its SQL leaves rows out. Run `dbt compile` without it."
+                )
+
+
+def _add_files(manifest: Manifest) -> None:
+    """A node for each file that SQL reads with no source. A source that is a file is never the table of its name."""
+    tables = {each.relation for each in manifest.nodes.values()}
+    for source in manifest.sources.values():
+        if source.location and source.relation in tables:
+            source.schema_name += "_file"
+    known, names = {each.location for each in manifest.read_sources()}, list[str]()
+    for reader in manifest.of_type("model", "test"):
+        sql = (reader.compiled_code or "") if reader.language == "sql" else ""
+        for location in (sql[each] for each in file_reads(sql)):
+            if location in known:
+                continue
+            path = path_in(location)
+            known.add(location)
+            stem = re.sub(r"[\W_]+", "_", path.name.partition(".")[0]).strip("_") or path.parent.name
+            names.append(name := free_name(f"{stem}_file", names))
+            id_ = f"file.{len(names)}.{path}"
+            manifest.nodes[id_] = Node(
+                unique_id=id_,
+                resource_type="file",
+                name=name,
+                package_name=reader.package_name,
+                original_file_path=str(path),
+                database=reader.database,
+                schema="file",
+                relation_name=location,
+            )

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from lastgood.chassis.errors import Problem
+from lastgood.cli.dbt import spines
+from lastgood.cli.dbt.files import file_reads, is_file_read
 from lastgood.cli.dbt.project import LeftOut, Node, Project, Relation
 from lastgood.reader.columns import folded, free_name, quoted
 from lastgood.tables.sql.confined import without_ending
@@ -25,29 +27,36 @@ def query_of(
     node: Node, project: Project, names: Mapping[Relation, str], casts: Mapping[Relation, str]
 ) -> Query:
     """`casts` has what to select from a table, where that isn't `*`."""
-    sql = _as_contracted(node, without_ending(_with_sources_named(node.compiled_code or "", project)))
+    sql = spines.counting(_with_files_named(node.compiled_code or "", project), project.manifest)
+    sql = _as_materialized(node, without_ending(sql))
     try:
         return _renamed(sql, parse_query(sql), node.relation[0], names, casts)
     except Problem as problem:
         raise LeftOut(problem.message) from None
 
 
-def _as_contracted(model: Node, sql: str) -> str:
-    """dbt makes such a table from the contract's columns, and then inserts the rows."""
+def _as_materialized(model: Node, sql: str) -> str:
+    if model.written_file:
+        # Parquet has no HUGEINT, which is what a sum of integers is.
+        return f"select replace_type(columns(*), null::hugeint, null::double)\nfrom (\n{sql.strip()}\n)"
     if not model.config.contract.get("enforced") or model.config.materialized == "view":
         return sql
+    # dbt makes the table from the contract's columns, and then inserts the rows.
     cells = (f"cast({quoted(c.name)} as {c.data_type}) as {quoted(c.name)}" for c in model.columns.values())
     return f"select {', '.join(cells)}\nfrom (\n{sql.strip()}\n)"
 
 
-def _with_sources_named(sql: str, project: Project) -> str:
-    """dbt-duckdb puts a source's `external_location`, such as a call of read_csv, in the place of its name."""
-    for source in project.manifest.sources.values():
-        if source.relation_name and re.search("['(]", source.relation_name):
-            location = rf"(?i:\b(?:from|join))\s+(?={re.escape(source.relation_name)})"
-            name = ".".join(map(quoted, (source.database or "", source.schema_name, source.table)))
-            for found in reversed([*re.finditer(location, sql)]):
-                sql = sql[: found.end()] + name + sql[found.end() + len(source.relation_name) :]
+def _with_files_named(sql: str, project: Project) -> str:
+    names = {
+        location: ".".join(map(quoted, (each.database or "", each.schema_name, each.table)))
+        for location, each in project.located.items()
+    }
+    for location, name in names.items():
+        if not is_file_read(location):
+            for found in reversed([*re.finditer(rf"(?i:\b(?:from|join))\s+({re.escape(location)})", sql)]):
+                sql = sql[: found.start(1)] + name + sql[found.end() :]
+    for read in reversed([*file_reads(sql)]):
+        sql = sql[: read.start] + names.get(sql[read], sql[read]) + sql[read.stop :]
     return sql
 
 

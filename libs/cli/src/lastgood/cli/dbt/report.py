@@ -1,5 +1,6 @@
 """What a person must know after an import: all that was left out, with the reason, and what to do before `apply`."""
 
+import re
 from collections.abc import Iterator
 
 from lastgood.chassis.words import counted
@@ -19,6 +20,10 @@ _NO_COUNTERPART = {
     "saved_query": "It belongs to the semantic layer, which isn't SQL.",
 }
 
+_MOVES = re.compile(
+    r"(?i)\b(current_(date|time)|localtime|(now|today|age|\w*random\w*|uuid\w*|get_current_\w+)\s*\(|\w*sample\b)"
+)
+
 
 def report(project: Project, made: Translation) -> str:
     """It reads as text, and as Markdown."""
@@ -30,7 +35,7 @@ def report(project: Project, made: Translation) -> str:
     sections = {
         "Left out": [*_left_out(project, made)],
         "Tables that must be in the workspace": [
-            f"{name}: for {made.nodes[name].label}" for name in made.sources
+            f"{name}: for {_wanted(made.nodes[name], project)}" for name in made.sources
         ],
         "Carried over with a difference": [
             f"{node.label}: {each}"
@@ -42,6 +47,17 @@ def report(project: Project, made: Translation) -> str:
     for title, items in sections.items():
         lines += ["", f"{title}:", "", *(f"- {printable(each)}" for each in items)] if items else []
     return "\n".join(lines) + "\n"
+
+
+def _wanted(source: Node, project: Project) -> str:
+    if source.location:
+        return f"{source.label}, which dbt reads from {' '.join(source.location.split())}"
+    disabled = (one for versions in (project.manifest.disabled or {}).values() for one in versions)
+    if any(each.resource_type == "seed" and each.name == source.table for each in disabled):
+        return (
+            f"{source.label}. To fill it from the seed {source.table}, enable that as you run `dbt compile`."
+        )
+    return source.label
 
 
 def _left_out(project: Project, made: Translation) -> Iterator[str]:
@@ -63,13 +79,15 @@ def _left_out(project: Project, made: Translation) -> Iterator[str]:
 def _differences(name: str, node: Node, made: Translation) -> Iterator[str]:
     if name != node.table:
         yield f"It is called {name}, since {node.table} is taken or can't be a name."
-    if node.resource_type == "seed" and name in made.views:
+    if node.location and name not in made.sources:
+        yield f"It is the seed {name}, with the rows that its file has now."
+    if node.written_file:
+        yield f"It is a view, and {node.written_file} isn't written."
+    if name in made.differing:
+        yield "On the seeds its values aren't dbt's, as where Lastgood keeps decimal places that dbt drops."
+    if node.resource_type != "model" and name in made.views:
         yield "It is a view of a source that holds its text, since a load would change a name, a type or a row."
-    if (
-        name in made.views
-        and not query_is_stable(made.views[name])
-        and "pivot" not in made.views[name].lower()
-    ):
+    if _MOVES.search(sql := made.views.get(name, "")) and not query_is_stable(sql):
         yield "It reads the clock or is random. It is rebuilt when an input changes, so give it a schedule."
     if node.config.pre_hooks or node.config.post_hooks or node.config.grants:
         yield "Its hooks and grants aren't run. They change no rows."

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -16,6 +16,7 @@ from lastgood.cli.dbt.seeds import SeedFile
 from lastgood.cli.dbt.trial import Trial
 from lastgood.cli.definitions.models import Refused
 from lastgood.reader.columns import quoted
+from lastgood.tables.sql.stability import query_is_stable
 
 
 @dataclass
@@ -30,6 +31,8 @@ class Translation:
     checks: defaultdict[str, list[Check]] = field(default_factory=lambda: defaultdict(list))
     left_out: dict[str, str] = field(default_factory=dict)
     """The reasons, by dbt's id."""
+    differing: list[str] = field(default_factory=list)
+    """The views that give other values on the seeds than dbt's tables have."""
 
 
 def translate(project: Project, scratch: Path) -> Translation:
@@ -39,33 +42,34 @@ def translate(project: Project, scratch: Path) -> Translation:
 
 class _Translator:
     def __init__(self, project: Project, scratch: Path) -> None:
-        self._project, self._trial, self._made = project, Trial(scratch), Translation()
+        self._project, self._trial, self._made = project, Trial(project, scratch), Translation()
         self._tables = _tables_of(project)
         self._names = table_names(list(self._tables.values()))
         self._above: dict[Relation, set[Relation]] = {}
         """All that each table is built on, for those that are carried over, in an order that builds them."""
         self._tried: set[Relation] = set()
-        self._casts: dict[Relation, str] = {}
-        self._casting: set[Relation] = set()
-        """The models and tests that read their seeds through those casts."""
 
     def run(self) -> Translation:
-        self._above |= {
-            relation: set() for relation, node in self._tables.items() if node.resource_type == "source"
-        }
         for seed in self._project.manifest.of_type("seed"):
             with self._listing(seed):
-                self._add_seed(seed)
-        self._trial.close_files()
+                obstacles.require_same_result(seed, self._project)
+                self._add_seed(seed, self._trial.load_seed(self._names[seed.relation], seed))
+        self._trial.confine()
+        for node in self._tables.values():
+            if node.resource_type == "file":
+                with self._listing(node):
+                    self._add_file(node)
+            elif node.resource_type == "source":
+                self._add_source(node)
         for model, query in self._models_in_order():
             with self._listing(model):
-                self._try(model, query, self._names[model.relation])
+                name = self._names[model.relation]
+                self._made.views[name] = self._tried_sql(model, query, name)
                 self._above[model.relation] = self._behind(query.reads)
         for test in self._project.manifest.of_type("test"):
             with self._listing(test):
                 self._add_test(test)
-        for relation in self._above:
-            self._add_table(self._tables[relation], self._names[relation])
+        self._made.nodes = {self._names[each]: self._tables[each] for each in self._above}
         return self._made
 
     @contextmanager
@@ -75,17 +79,25 @@ class _Translator:
         except LeftOut as reason:
             self._made.left_out[node.unique_id] = str(reason)
 
-    def _add_seed(self, seed: Node) -> None:
-        obstacles.require_same_result(seed, self._project)
+    def _add_source(self, source: Node) -> None:
+        try:
+            self._add_file(source)
+        except LeftOut:
+            self._made.sources.append(self._names[source.relation])
+            self._above[source.relation] = set()
+
+    def _add_file(self, node: Node) -> None:
+        obstacles.require_own_file(node, self._project)
+        self._add_seed(node, self._trial.load_file(self._names[node.relation], node))
+
+    def _add_seed(self, seed: Node, file: SeedFile) -> None:
         name = self._names[seed.relation]
-        file = self._trial.load(name, seed, self._project)
         if file.is_text:
             source = unused(f"{name}_seed", [*self._names.values(), *self._made.seeds])
             self._made.seeds[source] = file
             self._made.views[name] = f"select {file.casts}\nfrom {quoted(source)}"
         else:
             self._made.seeds[name] = file
-            self._casts |= {seed.relation: file.casts} if "::" in file.casts else {}
         self._above[seed.relation] = set()
         self._tried.add(seed.relation)
 
@@ -105,17 +117,24 @@ class _Translator:
 
     def _query(self, node: Node) -> Query:
         obstacles.require_same_result(node, self._project)
-        return query_of(
-            node, self._project, self._names, self._casts if node.relation in self._casting else {}
-        )
+        return query_of(node, self._project, self._names, {})
 
-    def _try(self, node: Node, query: Query, name: str) -> None:
-        """A query that reads a source can't be run here."""
+    def _tried_sql(self, node: Node, query: Query, name: str) -> str:
+        """It casts what it reads to dbt's types, if that matters on the seeds. One that reads a source can't be tried."""
         self._require_carried(query.reads)
-        if self._tried.issuperset(query.reads):
-            if self._trial.needs_dbts_types(query.sql, name):
-                self._casting |= {node.relation, *self._behind(query.reads)}
-            self._tried.add(node.relation)
+        if not self._tried.issuperset(query.reads):
+            return query.sql
+        self._trial.run_as_dbt(name, query.sql)
+        self._tried.add(node.relation)
+        with suppress(LeftOut):
+            if self._trial.gives_the_same(name, query.sql):
+                return query.sql
+        casts = {each: cast for each in query.reads if (cast := self._trial.casts(self._names[each]))}
+        sql = query_of(node, self._project, self._names, casts).sql
+        if not self._trial.gives_the_same(name, sql):
+            self._trial.go_on_from_dbts(name)
+            self._made.differing += [name] if query_is_stable(sql) else []
+        return sql
 
     def _require_carried(self, reads: Iterable[Relation]) -> None:
         for each in reads:
@@ -129,15 +148,16 @@ class _Translator:
         named = _named_by(test, self._project, self._tables)
         table, own = checks.built_in(test, named, self._names) or (None, None)
         if own and not self._project.is_on_duckdb:
-            self._require_carried(reads := tuple(each.relation for each in named))
+            reads, sql = tuple(each.relation for each in named), None
+            self._require_carried(reads)
         else:
-            self._try(test, query := self._query(test), test.unique_id)
-            reads = query.reads
+            query = self._query(test)
+            reads, sql = query.reads, self._tried_sql(test, query, test.unique_id)
         guarded = self._guarded_by(reads, table or self._project.manifest.nodes.get(test.attached_node or ""))
         own = own if table and table.relation == guarded else None
         name = self._names[guarded]
         every = checks.distinct(
-            [*self._made.checks[name], *checks.checks_of(test, own, lambda: self._query(test).sql)]
+            [*self._made.checks[name], *checks.checks_of(test, own, lambda: sql or self._query(test).sql)]
         )
         if len(every) > MOST_CHECKS:
             raise LeftOut(f"A table can have {MOST_CHECKS} checks, and {name} has them.")
@@ -154,21 +174,12 @@ class _Translator:
             raise LeftOut("It reads no table, so there is no load for it to hold.")
         return own.relation if own and own.relation in last else last[-1]
 
-    def _add_table(self, node: Node, name: str) -> None:
-        self._made.nodes[name] = node
-        if node.resource_type == "model":
-            self._made.views[name] = self._query(node).sql
-        elif node.resource_type == "source":
-            self._made.sources.append(name)
-
 
 def _tables_of(project: Project) -> dict[Relation, Node]:
     """A source that names a seed's or a model's own table is that seed or model. One that nothing reads is no table."""
     manifest = project.manifest
-    read = {id_ for each in manifest.of_type("model", "snapshot", "test") for id_ in each.depends_on.nodes}
-    sources = [each for id_, each in sorted(manifest.sources.items()) if id_ in read]
-    built = [each for each in manifest.of_type("seed", "snapshot", "model") if not each.is_ephemeral]
-    return {each.relation: each for each in (*sources, *built)}
+    built = [each for each in manifest.of_type("seed", "file", "snapshot", "model") if not each.is_ephemeral]
+    return {each.relation: each for each in (*manifest.read_sources(), *built)}
 
 
 def _named_by(test: Node, project: Project, tables: Mapping[Relation, Node]) -> list[Node]:
