@@ -1,4 +1,4 @@
-# One image for every service and command: docker build --tag lastgood:0.1.0 .
+# One image for every service and command: docker build --tag lastgood:0.2.0 .
 # tests/deploy/image.py runs the first stage's steps outside a container, and knows only the instructions used here.
 FROM python:3.11-slim-trixie AS build
 WORKDIR /src

@@ -11,7 +11,7 @@ x-confined: &confined
 
 x-migration: &migration
   <<: *confined
-  image: lastgood:0.1.0
+  image: lastgood:0.2.0
   pull_policy: never
   restart: "no"
   tmpfs: [/tmp]
@@ -20,7 +20,7 @@ x-migration: &migration
 
 x-service: &service
   <<: *confined
-  image: lastgood:0.1.0
+  image: lastgood:0.2.0
   pull_policy: never
   # Each container's own working files and cache.
   volumes: [/var/lib/lastgood, /tmp]

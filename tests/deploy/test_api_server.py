@@ -1,6 +1,7 @@
 """A real API server takes each overlay without a warning, and takes an upgrade of them."""
 
 import json
+import re
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
@@ -112,7 +113,7 @@ def test_a_deployment_that_is_not_restricted_is_refused(kubernetes):
 
 
 async def test_the_next_version_can_be_applied_once_the_migrations_have_finished(kubernetes):
-    upgrade = manifests.text_of("spark").replace("/lastgood:0.1.0", "/lastgood:0.2.0")
+    upgrade = re.sub(r"/lastgood:[\d.]+", "/lastgood:next", manifests.text_of("spark"))
 
     for job in manifests.objects("managed", "Job"):
         finish(kubernetes, job)
@@ -122,6 +123,6 @@ async def test_the_next_version_can_be_applied_once_the_migrations_have_finished
     workloads = listed(kubernetes, "managed", "jobs,deployments")
     images = [each["image"] for load in workloads for each in manifests.containers(load["spec"]["template"])]
     assert Counter(images) == {
-        "registry.example.com/lastgood:0.2.0": 7 + 7 + 8,
+        "registry.example.com/lastgood:next": 7 + 7 + 8,
         "registry.example.com/lastgood-spark:4.3.0": 2,
     }

@@ -4,7 +4,7 @@ kind: Kustomization
 namespace: lastgood
 resources: [../../base, network.yaml, backups.yaml]
 images:
-  - {name: lastgood, newName: registry.example.com/lastgood, newTag: 0.1.0}
+  - {name: lastgood, newName: registry.example.com/lastgood, newTag: 0.2.0}
 configMapGenerator:
   - name: settings
     behavior: merge

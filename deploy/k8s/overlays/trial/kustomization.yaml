@@ -4,7 +4,7 @@ kind: Kustomization
 namespace: lastgood-trial
 resources: [../../base, dependencies]
 images:
-  - {name: lastgood, newTag: 0.1.0}
+  - {name: lastgood, newTag: 0.2.0}
 configMapGenerator:
   - name: settings
     behavior: merge
