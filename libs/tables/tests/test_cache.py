@@ -179,13 +179,14 @@ async def test_a_file_is_read_for_its_checksum_once_until_it_changes(replica, tm
         assert len(readings) == 1 and readings != [get_ident()]
 
 
-async def test_a_borrowed_file_is_kept_although_the_bucket_has_lost_its_original(replica):
-    store = replica("one")
+@pytest.mark.parametrize("original", [None, b"rots"], ids=["lost", "damaged"])
+async def test_a_borrowed_file_is_kept_whole_whatever_befell_its_original_in_the_bucket(replica, original):
+    store, other = replica("one"), replica("other")
     file = await written(store, "ingest/rows", b"rows")
-    await replica("other").home.remove([file.key])
+    await (written(other, file.key, original) if original else other.home.remove([file.key]))
 
     [copy] = await store.borrow([file], store.root / "run")
-    await store.keep({copy.key: file})
+    await store.keep([copy.key])
 
     assert await store.home.read(copy.key) == b"rows"
 

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import os
-from collections.abc import Awaitable, Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -23,7 +23,6 @@ log = logging.getLogger(__name__)
 
 _AT_ONCE = 4
 _PART_BYTES = 8 * MIB
-_LARGEST_COPY_BYTES = 5 * 1000**3
 
 _downloads: dict[Path, asyncio.Task[None]] = {}
 
@@ -39,20 +38,6 @@ class Bucket:
         self._cache.hold(keys)
         await asyncio.gather(asyncio.to_thread(sync_with_folders, self.root, keys), _each(self._upload, keys))
         self._cache.saved(keys)
-
-    async def copy(self, originals: Mapping[str, str]) -> None:
-        """Inside the bucket, unless the original is too large for that or has been lost there."""
-
-        async def copy_one(key: str) -> None:
-            if (self.root / key).stat().st_size > _LARGEST_COPY_BYTES:
-                return await self._upload(key)
-            try:
-                with _outages():
-                    return await self._objects.copy_async(originals[key], key)
-            except FileNotFoundError:
-                return await self._upload(key)
-
-        await _each(copy_one, originals)
 
     async def fetch(self, keys: Collection[str]) -> None:
         """A file that the bucket lacks is left missing, as it would be on a disk."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -17,10 +17,6 @@ class Disk:
 
     async def save(self, keys: Sequence[str]) -> None:
         await asyncio.to_thread(sync_with_folders, self.root, keys)
-
-    async def copy(self, originals: Mapping[str, str]) -> None:
-        """The links are there already, and take no space."""
-        await self.save(list(originals))
 
     async def fetch(self, keys: Collection[str]) -> None:
         """They are where they are read."""

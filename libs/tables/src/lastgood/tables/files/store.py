@@ -196,9 +196,12 @@ class Store:
             file.model_copy(update={"key": self.key(link)}) for file, link in zip(files, links, strict=True)
         ]
 
-    async def keep(self, originals: Mapping[str, StoredFile]) -> None:
-        """Make borrowed files, given by key, our own: their owner's collector can then no longer take them away."""
-        await self.home.copy({key: file.key for key, file in originals.items()})
+    async def keep(self, keys: Iterable[str]) -> None:
+        """Make borrowed files our own: their owner's collector can then no longer take them away.
+
+        A bucket is sent the bytes that were checked here, since its own original may be damaged.
+        """
+        await self.home.save(list(keys))
 
     def _described(self, path: Path) -> StoredFile:
         return StoredFile(key=self.key(path), **checksums.measure(path)._asdict())

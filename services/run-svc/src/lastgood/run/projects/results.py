@@ -69,7 +69,7 @@ async def own_copies(
         if file.name_of_copies not in kept or not await store.fetched_unless_lost(kept[file.name_of_copies])
     ]
     borrowed = await store.borrow(new, folder)
-    await store.keep({copy.key: file for copy, file in zip(borrowed, new, strict=True)})
+    await store.keep(copy.key for copy in borrowed)
     kept |= {Path(copy.key).name: copy for copy in borrowed}
     return [kept[file.name_of_copies] for file in files]
 

@@ -43,8 +43,8 @@ class Fixed:
     """The same, but for a target that goes back to before loads which have been rolled back."""
     files: dict[str, StoredFile] = field(default_factory=dict)
     """The files above that have been stored before, by key."""
-    borrowed: dict[str, StoredFile] = field(default_factory=dict)
-    """By the keys of the sources' files, their originals. Only those that the run turns out to need are kept."""
+    borrowed: set[str] = field(default_factory=set)
+    """The keys of the sources' files. Only those that the run turns out to need are kept."""
     opened: list[OpenTable] = field(default_factory=list)
     makings: dict[str, Making] = field(default_factory=dict)
     """By source node, if any target keeps its earlier rows."""
@@ -152,7 +152,7 @@ class Reading:
         except FileLost as lost:
             fixed.tables[node_id] = lost
             return
-        fixed.borrowed |= {copy.key: file for copy, file in zip(own, originals, strict=True)}
+        fixed.borrowed |= {file.key for file in own}
         fixed.files |= {file.key: file for file in own}
         flow = flow_of(version.model_copy(update={"files": own[: len(version.files)]}), node_id)
         try:

@@ -80,7 +80,7 @@ class Runs:
         written = {} if record.failure else run.written
         ledgers = {} if record.failure else await self._write_ledgers(run, record)
         keys = {*record.keys, *ledgers.values(), *(key for flow in written.values() for key in flow.keys)}
-        await self._store.keep({key: fixed.borrowed[key] for key in keys & fixed.borrowed.keys()})
+        await self._store.keep(keys & fixed.borrowed)
         files = await keep_only(self._store, job, keys, fixed.files)
         manifests = {} if record.failure else _manifests(job, run, record, fixed, files, ledgers)
         if not record.failure:
