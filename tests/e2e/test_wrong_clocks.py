@@ -207,3 +207,16 @@ async def test_an_email_its_reminder_and_a_locked_sign_in_do_not_wait_for_the_ye
 
     await platform.advance(days=1)
     assert mailbox.subjects(org) == [FAILED, f"Still failing: {FAILED}"]
+
+
+@pytest.mark.parametrize(("heard", "then"), [(0 * YEAR, YEAR), (YEAR, 0 * YEAR)], ids=["forward", "back"])
+async def test_a_full_disks_notice_ends_after_a_minute_that_has_really_passed(site, heard, then):
+    platform, _ = site
+    platform.clock.wrong_by = heard
+    await platform.nodes["ingest"].context.peers.call("notify", "POST", "/internal/disk-full")
+    await eventually(lambda: titles(platform.first_admin))
+
+    await jump(platform, then)
+    assert await titles(platform.first_admin) == ["Lastgood's disk is full"]
+    await platform.advance(seconds=61)
+    assert await titles(platform.first_admin) == []

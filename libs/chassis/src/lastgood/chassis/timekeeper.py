@@ -33,7 +33,7 @@ class Timekeeper:
         self._db = db
         self._clock = clock
         self._longest_age = longest_age
-        self._stopwatch = stopwatch
+        self.stopwatch = stopwatch
         self._spans: list[Span] = []
         self._own: Span | None = None
         self._has_noted = False
@@ -109,7 +109,7 @@ class Timekeeper:
     def _join(self, spans: Sequence[Span]) -> None:
         """Replicas share one running time, which goes on from where the last left it."""
         if spans:
-            self._lead = running_time(spans, self._clock().timestamp()) - self._stopwatch()
+            self._lead = running_time(spans, self._clock().timestamp()) - self.stopwatch()
 
     async def _close(self, tx: Transaction, own: Span, spans: Sequence[Span]) -> None:
         """Adds the time since the last note to the span that it was spent in."""
@@ -169,7 +169,7 @@ class Timekeeper:
         return abs(self._offset() - own.offset_seconds) > STEP
 
     def _running(self) -> float:
-        return self._stopwatch() + self._lead
+        return self.stopwatch() + self._lead
 
     def _offset(self) -> float:
         return self._clock().timestamp() - self._running()

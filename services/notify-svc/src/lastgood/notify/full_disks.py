@@ -5,7 +5,6 @@ If notify's own database can't be written, the emails go straight from memory.
 
 import asyncio
 from contextlib import suppress
-from datetime import timedelta
 from typing import Annotated, Any
 
 import sqlalchemy as sa
@@ -14,6 +13,7 @@ from lastgood.api.deliveries import DeliveryStatus
 from lastgood.api.notices import Status
 from lastgood.assets.context import Context
 from lastgood.assets.schemas import Contact
+from lastgood.chassis.db.database import Row
 from lastgood.chassis.errors import DiskFull
 from lastgood.chassis.http.routing import internal_router, part
 from lastgood.chassis.ids import new_id
@@ -27,7 +27,8 @@ from lastgood.notify.kinds.disk_full import FullDisk
 from lastgood.notify.notices import INSTALLATION, NOTICES_LOCK, Notice
 from lastgood.notify.storage import deliveries, notices
 
-QUIET = timedelta(minutes=1)
+QUIET_SECONDS = 60
+"""By the stopwatch, so that no jump of a clock ends the notice or keeps it."""
 
 _SUBJECT = (INSTALLATION.id, FullDisk.name)
 _IS_OPEN = (
@@ -35,6 +36,7 @@ _IS_OPEN = (
     notices.c.kind == FullDisk.name,
     notices.c.ending.is_(None),
 )
+_LAST_REPORT = sa.select(notices.c.episode, notices.c.sequence).where(*_IS_OPEN)
 _DELIVERED_TO = sa.select(deliveries.c.recipient_id).where(
     deliveries.c.notice_id.in_(sa.select(notices.c.id).where(*_IS_OPEN)),
     deliveries.c.status == DeliveryStatus.DELIVERED,
@@ -47,12 +49,13 @@ class FullDisks:
         self._incidents = incidents
         self._emails = emails
         # A replica that has just started can't know that all were quiet.
-        self._heard_at = context.clock()
+        self._heard_at = context.timekeeper.stopwatch()
+        self._last_report: Row | None = None
         self._is_unrecorded = False
         self.loop = Loop("full disks", self._step, idle_seconds=5)
 
     async def hear(self) -> None:
-        self._heard_at, self._is_unrecorded = self._context.clock(), True
+        self._heard_at, self._is_unrecorded = self._context.timekeeper.stopwatch(), True
         self._context.db.signals.send(self.loop.name)
 
     async def _step(self) -> None:
@@ -64,22 +67,23 @@ class FullDisks:
             # The notice may have fitted, and its deliveries not.
             if self._context.db.is_full:
                 await self._email(admins)
-        elif self._context.clock() - self._heard_at > QUIET:
-            await self._end()
+        else:
+            await self._end_if_quiet()
 
     async def _record(self, admins: list[Contact]) -> None:
-        """Its sequence is the time of the last report, which every replica can then see."""
+        """Its sequence counts the reports, so that the other replicas hear of them."""
         async with self._context.db.transaction() as tx:
             await tx.lock(NOTICES_LOCK)
-            row = await tx.first(sa.select(notices.c.id, notices.c.facts).where(*_IS_OPEN))
+            row = await tx.first(sa.select(*notices.c["id", "facts", "sequence"]).where(*_IS_OPEN))
             emailed = {*self._emails.told_of_full_disk, *(row.facts["emailed"] if row else ())}
-            news = {"sequence": int(self._heard_at.timestamp()), "facts": {"emailed": sorted(emailed)}}
+            news = {"sequence": row.sequence + 1 if row else 1, "facts": {"emailed": sorted(emailed)}}
             if row:
                 await tx.run(notices.update().filter_by(id=row.id).values(news))
             elif admins:
                 ended = (await episodes.marks_of(tx, [INSTALLATION.id])).get(_SUBJECT, Mark()).through
                 await tx.insert(notices, **self._new(admins[0], ended + 1) | news)
                 await announce_soon(self._context, tx, admins[0].organization_id)
+            self._last_report = await tx.first(_LAST_REPORT)
 
     async def _email(self, admins: list[Contact]) -> None:
         async with self._context.db.read() as db:
@@ -93,16 +97,16 @@ class FullDisks:
             )
         )
 
-    async def _end(self) -> None:
-        quiet_since = int((self._context.clock() - QUIET).timestamp())
-        over = sa.select(notices.c.episode).where(*_IS_OPEN, notices.c.sequence < quiet_since)
+    async def _end_if_quiet(self) -> None:
         async with self._context.db.read() as db:
-            episode = await db.value(over)
-            is_open = await db.first(sa.select(1).where(*_IS_OPEN))
-        if episode is not None:
-            async with self._context.db.transaction() as tx:
-                await self._incidents.recover(tx, [(_SUBJECT, Mark(through=episode))])
-        if episode is not None or not is_open:
+            row = await db.first(_LAST_REPORT)
+        now = self._context.timekeeper.stopwatch()
+        if row and row != self._last_report:
+            self._heard_at, self._last_report = now, row
+        if now - self._heard_at > QUIET_SECONDS:
+            if row:
+                async with self._context.db.transaction() as tx:
+                    await self._incidents.recover(tx, [(_SUBJECT, Mark(through=row.episode))])
             self._emails.told_of_full_disk.clear()
 
     def _new(self, admin: Contact, episode: int) -> dict[str, Any]:
@@ -112,7 +116,7 @@ class FullDisks:
             "asset_id": INSTALLATION.id,
             "kind": FullDisk.name,
             "episode": episode,
-            "began_at": self._heard_at,
+            "began_at": self._context.clock(),
             "status": Status.WAITING,
         }
 
