@@ -216,8 +216,8 @@ async def test_it_outlives_the_collector_pruning_and_a_restore(
         ahead = platform.clock.ahead
 
     assert await restore_into(settings, tmp_path / "backup") == 0
-    async with started(settings) as restored:
-        restored.clock.ahead, org = ahead, on(restored, org)
+    async with started(settings, ahead=ahead) as restored:
+        org = on(restored, org)
         await years_later(restored)
         for when in ({"signOffId": signed}, {"asOf": times[0]}):
             assert [(await org.post("/query", {"sql": each, **when}))["rows"] for each in queries] == reported

@@ -2,6 +2,7 @@
 
 import argparse
 from contextlib import asynccontextmanager
+from datetime import timedelta
 
 from lastgood.catalog.accounts.sign_in import reset_password
 from lastgood.chassis.settings import Settings
@@ -29,8 +30,9 @@ async def restore_into(settings, place, *flags, access=("--keep-access",)):
 
 
 @asynccontextmanager
-async def started(settings, kafka=None):
+async def started(settings, kafka=None, ahead=timedelta()):
     platform = Platform("cluster" if settings.database_url else "embedded", settings, kafka)
+    platform.clock.ahead = ahead
     try:
         await platform.start()
         yield platform
