@@ -9,7 +9,10 @@ from tools.reference.markdown import table
 
 def page():
     yield "# Commands"
-    yield "`lastgood COMMAND --help` prints the same. Commands on a server take its [settings](settings.md)."
+    yield (
+        "`lastgood COMMAND --help` prints the same, and `lastgood --version` the release. "
+        "Commands on a server take its [settings](settings.md)."
+    )
     for name, summary in COMMANDS.items():
         parser = argparse.ArgumentParser(add_help=False)
         import_module(f"lastgood.cli.commands.{name.replace('-', '_')}").add_arguments(parser)

@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from lastgood.chassis.processes.imports import import_for_good
 
@@ -32,6 +33,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="lastgood", description="A bad load never quietly changes a number."
     )
+    # Finding the version takes longer than all else here.
+    version = import_module("importlib.metadata").version("lastgood") if "--version" in arguments else ""
+    parser.add_argument("--version", action="version", version=f"lastgood {version}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
