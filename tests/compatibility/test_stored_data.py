@@ -31,7 +31,7 @@ from tools.compatibility.values import fields_lost, values_lost
 
 RELEASES = sorted((Path(__file__).parent / "releases").iterdir())
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-WAREHOUSES_TABLES = re.compile(r"/destinations/\w+/tables\.items\[\d+]\.")
+DELIVERIES = re.compile(r"/destinations\S*(\.lastJob|/jobs|/tables)\.")
 
 
 class Unpacked(Installation):
@@ -254,8 +254,8 @@ async def test_a_releases_backup_is_restored(release, components, tmp_path):
     await old.restore(at=old.written_at)
 
     async with old.opened() as platform:
-        # A restore can't know what a warehouse has by now.
-        lost = [each for each in await old.answers_lost(platform) if not WAREHOUSES_TABLES.match(each)]
+        # A restore can't know what a warehouse has by now, and delivers afresh.
+        lost = [each for each in await old.answers_lost(platform) if not DELIVERIES.match(each)]
     assert lost == []
 
 

@@ -75,4 +75,6 @@ async def _add_destination(platform, url):
     )
     await platform.settle()
     await admin.patch(f"/users/{owner.id}", {"active": False})
-    await platform.advance(seconds=30)
+    # Each failed try doubles the pause, until it outlasts the reading of the answers.
+    for seconds in (30, 31, 61, 121, 241):
+        await platform.advance(seconds=seconds)
