@@ -71,7 +71,8 @@ class Synced(Link):
         return Change(sum(amount for _, amount, _ in rows), self._sync)
 
     def reads(self) -> list[Read]:
-        return [*super().reads(), self._delivered]
+        """The destination comes first, since held rows would soon be taken back there."""
+        return [self._delivered, *super().reads()]
 
     async def _sync(self) -> Any:
         return await self._owner.start("POST", f"/connectors/{self._connector}/sync")
